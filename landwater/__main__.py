@@ -1,0 +1,3 @@
+from landwater.cli.app import main
+
+main()

@@ -1,0 +1,57 @@
+"""A distribution over height bands, taken as uniform within each band.
+
+`shares` is (points, bands) with rows that sum to 1; `edges_m` is (bands + 1,), rising.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+COLUMN = re.compile(r"logp_(-?\d+)_to_(-?\d+)")
+
+
+def column_names(edges_m: Sequence[int]) -> list[str]:
+    """Named by height, not by letter, so that a bare CSV explains itself."""
+    return [f"logp_{low}_to_{high}" for low, high in pairwise(edges_m)]
+
+
+def softmax(logp: np.ndarray) -> np.ndarray:
+    shares = np.exp(logp - logp.max(axis=-1, keepdims=True))
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def quantile(shares: np.ndarray, edges_m: np.ndarray, q: float) -> np.ndarray:
+    cumulative = shares.cumsum(axis=1)
+    band = (cumulative >= q).argmax(axis=1)
+    rows = np.arange(len(shares))
+    above = (cumulative[rows, band] - q) / shares[rows, band]
+    return edges_m[band + 1] - above * np.diff(edges_m)[band]
+
+
+def central_range(shares: np.ndarray, edges_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 80% range: the 10th and 90th percentiles."""
+    return quantile(shares, edges_m, 0.1), quantile(shares, edges_m, 0.9)
+
+
+def right_band_m(truth_m: np.ndarray, edges_m: np.ndarray) -> np.ndarray:
+    """The estimate of a model that is sure of the band that holds the truth."""
+    band = np.searchsorted(edges_m[1:-1], truth_m, side="right")
+    return (edges_m[band] + edges_m[band + 1]) / 2
+
+
+def crps_m(shares: np.ndarray, edges_m: np.ndarray, truth_m: np.ndarray) -> np.ndarray:
+    """The continuous ranked probability score, exactly: the integral of (CDF - step at truth)²."""
+    low, high = edges_m[:-1], edges_m[1:]
+    at_high = shares.cumsum(axis=1)
+    at_low = at_high - shares
+    cut = truth_m[:, None].clip(low, high)
+    at_cut = at_low + shares * (cut - low) / (high - low)
+
+    def mean_square(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return (a * a + a * b + b * b) / 3
+
+    inside = (cut - low) * mean_square(at_low, at_cut)
+    inside += (high - cut) * mean_square(1 - at_cut, 1 - at_high)
+    return inside.sum(axis=1) + np.abs(truth_m - truth_m.clip(low[0], high[-1]))

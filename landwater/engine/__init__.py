@@ -1,0 +1,1 @@
+"""Message to tokens to log-probabilities. Knows no geography; alone imports llama_cpp."""

@@ -1,0 +1,1 @@
+"""Maps, charts and the HTML page."""

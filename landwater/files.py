@@ -1,0 +1,50 @@
+"""Reading text within a limit, and writing files whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from landwater.errors import InputError
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("LANDWATER_CACHE") or platformdirs.user_cache_dir("landwater"), name)
+
+
+def read_text(path: Path, *, limit_mb: int = 1) -> str:
+    """UTF-8 text, with any line ends read as `\\n`."""
+    try:
+        if path.stat().st_size > limit_mb * 1_000_000:
+            raise InputError(f"{path} is over the limit of {limit_mb} MB; check that it is the right file")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name to write to, which becomes `path` only if the block succeeds."""
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")

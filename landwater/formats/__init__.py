@@ -1,0 +1,1 @@
+"""Other people's CSVs in; NetCDF and GeoTIFF out."""

@@ -1,0 +1,1 @@
+"""Name or path to verified GGUF files. Knows no geography."""

@@ -1,0 +1,1 @@
+"""Point to message and candidate answers. Knows no model."""

@@ -1,0 +1,1 @@
+"""Point to land, lake, coast or height."""

@@ -1,0 +1,1 @@
+"""The jobs that join the other packages: run, sweep, score, plot, verify."""
