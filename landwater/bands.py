@@ -4,17 +4,23 @@
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-COLUMN = re.compile(r"logp_(-?\d+)_to_(-?\d+)")
+_COLUMN = re.compile(r"logp_(-?\d+)_to_(-?\d+)")
 
 
 def column_names(edges_m: Sequence[int]) -> list[str]:
     """Named by height, not by letter, so that a bare CSV explains itself."""
     return [f"logp_{low}_to_{high}" for low, high in pairwise(edges_m)]
+
+
+def find_columns(header: Iterable[str]) -> tuple[list[str], np.ndarray]:
+    """The band columns of a table from the lowest, and their edges."""
+    edges_m = sorted({int(m) for name in header if (b := _COLUMN.fullmatch(name)) for m in b.groups()})
+    return column_names(edges_m), np.array(edges_m, dtype=float)
 
 
 def softmax(logp: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The points that are asked: cell centres, north to south, then west to east."""
+"""The worlds, and the points asked on them: cell centres, north to south, then west to east."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -9,6 +9,10 @@ from pydantic import Field, model_validator
 
 from landwater.settings import Settings
 
+LAND_WATER = "land-water"
+BODIES = ("moon", "mars", "mercury")
+RADIUS_M = {LAND_WATER: 6_371_000, "moon": 1_737_400, "mars": 3_396_190, "mercury": 2_439_400}
+QUADRANTS = ("NW", "NE", "SW", "SE")
 FINEST_STEP_DEG = 0.25
 DECIMALS = 6  # Coordinates are equal when they agree to a millionth of a degree.
 
@@ -34,6 +38,11 @@ def point_ids(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     south = np.rint((90 - lat) * unit).astype(np.int64)
     east = np.rint((wrap_lon(lon) + 180) * unit).astype(np.int64)
     return south * 360 * unit + east
+
+
+def quadrant_of(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """An index into QUADRANTS, or -1 on the equator, 0° or 180°, where a coordinate has no sign."""
+    return np.where((lat == 0) | (lon % 180 == 0), -1, 2 * (lat < 0) + (lon > 0))
 
 
 class Grid(Settings):

@@ -11,6 +11,7 @@ from landwater.errors import InputError, brief
 from landwater.files import read_text
 
 MAX_TEXT = 20_000
+MAX_SAMPLES = 64
 MAX_LANES = 127  # llama.cpp allows 256 sequences; a lane may need a spare, and one is filler.
 
 

@@ -7,7 +7,8 @@ questions are MoonMapBench's.
 from pathlib import Path
 
 from landwater.errors import InputError, require_choice
-from landwater.questions.question import LAND_WATER, Question
+from landwater.grid import BODIES, LAND_WATER
+from landwater.questions.question import Question
 from landwater.settings import read_toml
 
 _LETTERS_NOTE = (
@@ -41,8 +42,6 @@ _PLACE = {
 }
 _GUESS = "If you are unsure, give your best guess. Say only the {}. Do not say anything else. "
 
-TASKS = (LAND_WATER, *_DATUM)
-
 
 def is_question_file(task: str) -> bool:
     return task.lower().endswith(".toml")
@@ -55,7 +54,7 @@ def load_question(task: str, phrasing: str | None = None, readout: str | None = 
             raise InputError(f"{task} sets its own phrasing and readout; drop --phrasing and --readout")
         path = Path(task)
         return Question.of({"name": path.stem, **read_toml(path)}, path)
-    require_choice("task", task, [*TASKS, "FILE.toml"])
+    require_choice("task", task, [LAND_WATER, *BODIES, "FILE.toml"])
     phrasing = phrasing or "hemisphere"
     common = {"name": phrasing, "task": task, "coordinates": phrasing}
     if task == LAND_WATER:

@@ -7,10 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from landwater.grid import Point, format_deg
+from landwater.grid import LAND_WATER, Point, format_deg
 from landwater.settings import MAX_TEXT, Settings
 
-LAND_WATER = "land-water"
 Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
 
 # What follows the number, and what stands before the compass letter.

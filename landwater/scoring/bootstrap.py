@@ -1,0 +1,106 @@
+"""Statistics with their spread over the globe, by resampling 30° tiles.
+
+Neighbouring points are not independent, so whole tiles are drawn. Every statistic is an array of
+1 + DRAWS values: first its value on the points as they are, then one for each draw. The draws
+depend only on which tiles hold points, so the difference of two runs' arrays is paired.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+TILE_DEG = 30
+DRAWS = 1000
+FEWEST_TILES = 8
+_SEED = 0
+
+
+class Tiles:
+    def __init__(self, *, lat: np.ndarray, lon: np.ndarray) -> None:
+        row = ((90 - lat) // TILE_DEG).clip(max=180 // TILE_DEG - 1)
+        occupied, self._tile = np.unique(row * 360 + (lon + 180) // TILE_DEG, return_inverse=True)
+        self.count = n = len(occupied)
+        draws = DRAWS if n >= FEWEST_TILES else 0
+        # RandomState's stream is frozen, so stored intervals recompute under every NumPy.
+        picks = np.random.RandomState(_SEED).randint(n, size=(draws, n), dtype=np.int64)
+        self._times = np.array([np.ones(n), *(np.bincount(pick, minlength=n) for pick in picks)])
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return self._times @ np.bincount(self._tile, values, self.count)
+
+    def mean(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        weights = np.ones(len(values)) if weights is None else weights
+        return ratio(self.total(values * weights), self.total(weights))
+
+    def mean_deviation(self, values: np.ndarray) -> np.ndarray:
+        """The mean absolute difference from the mean, which each draw has its own of."""
+        centre = self.mean(values)
+        total = np.zeros(len(centre))
+        for tile in range(self.count):
+            own = np.sort(values[self._tile == tile])
+            running = np.concatenate([[0], own.cumsum()])
+            below = np.searchsorted(own, centre)
+            away = running[-1] - 2 * running[below] + centre * (2 * below - len(own))
+            total += self._times[:, tile] * away
+        return ratio(total, self.total(np.ones(len(values))))
+
+    def auc(
+        self,
+        score: np.ndarray,
+        positive: np.ndarray,
+        weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The share of positive-negative pairs ranked rightly, ties counting half.
+
+        With `groups`, only pairs from one group count. Pairs are summed once for every two tiles,
+        so that a draw costs a small matrix product and not a sort.
+        """
+        weights = np.ones(len(score)) if weights is None else weights
+        group = np.zeros(len(score), dtype=int) if groups is None else _ranks(groups)
+        keys = group * len(score) + _ranks(score)
+        distinct, rank = np.unique(keys, return_inverse=True)
+        starts = np.searchsorted(distinct, np.arange(group.max() + 2) * len(score))
+        own, first, last = rank[positive], starts[group[positive]], starts[group[positive] + 1]
+        tile, weight = self._tile[positive], weights[positive]
+        wins, pairs = np.zeros((2, self.count, self.count))
+        for other in range(self.count):
+            negative = (self._tile == other) & ~positive
+            at = np.bincount(rank[negative], weights[negative], len(distinct))
+            below = np.concatenate([[0], at.cumsum()])
+            beaten = below[own] - below[first] + at[own] / 2
+            wins[other] = np.bincount(tile, weight * beaten, self.count)
+            pairs[other] = np.bincount(tile, weight * (below[last] - below[first]), self.count)
+        return ratio(*(((self._times @ table) * self._times).sum(axis=1) for table in (wins, pairs)))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """NaN where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+def number(value: float | np.floating) -> float | None:
+    """For JSON. Rounding hides the last bits, which vary with the BLAS."""
+    return round(float(value), 10) + 0.0 if np.isfinite(value) else None
+
+
+def interval(statistic: np.ndarray) -> list[float | None] | None:
+    """The central 95% of the draws, if nearly all of them give a value."""
+    draws = statistic[1:][np.isfinite(statistic[1:])]
+    if len(draws) < 0.95 * DRAWS:
+        return None
+    return [number(end) for end in np.percentile(draws, [2.5, 97.5])]
+
+
+def values(statistics: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    return {name: number(statistic[0]) for name, statistic in statistics.items()}
+
+
+def summarise(statistics: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    intervals = {name: interval(statistic) for name, statistic in statistics.items()}
+    return values(statistics) | {"intervals": intervals}

@@ -1,0 +1,77 @@
+"""Rank runs on the points that they share, with paired intervals for their differences."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from landwater.errors import InputError, some
+from landwater.scoring import elevation, land
+from landwater.scoring.bootstrap import number, summarise
+from landwater.scoring.case import Case
+
+
+def groups(cases: Sequence[Case]) -> list[list[Case]]:
+    """Only runs of one task against one truth can be ranked together."""
+    found: dict[tuple[str, str | None], list[Case]] = {}
+    for case in cases:
+        found.setdefault((case.answers.task, case.truth.sha256), []).append(case)
+    return list(found.values())
+
+
+def on_shared_points(cases: Sequence[Case]) -> list[Case]:
+    shared = reduce(np.intersect1d, (case.answers.ids for case in cases))
+    names = some(case.answers.name for case in cases)
+    if not len(shared):
+        raise InputError(f"{names} share no point; compare runs whose grids overlap")
+    kept = [case.keeping(np.isin(case.answers.ids, shared)) for case in cases]
+    if "truth_m" in kept[0].answers and np.ptp([case["truth_m"] for case in kept], axis=0).max() > 1:
+        raise InputError(f"the truth_m columns of {names} differ; give one --truth for all")
+    return kept
+
+
+def leaderboard(group: Sequence[Case]) -> dict[str, Any]:
+    """Best first. `versus_best` is each run minus the best one."""
+    cases = on_shared_points(group)
+    is_land = cases[0].answers.is_land_water
+    scorer = land if is_land else elevation
+    ranked_by, also = ("auc_weighted", "accuracy_weighted") if is_land else ("skill", "mae_m")
+    measured = [scorer.statistics(case) for case in cases]
+    order = np.argsort([-found[ranked_by][0] for found in measured], kind="stable")
+    best = order[0]
+    rows = []
+    for i in order:
+        differences = {name: measured[i][name] - measured[best][name] for name in (ranked_by, also)}
+        row = {"run": cases[i].answers.name, "readout": cases[i].answers.readout}
+        versus = summarise(differences) | _disagreement(cases[i], cases[best])
+        rows.append(row | summarise(measured[i]) | {"versus_best": None if i == best else versus})
+    notes = [
+        f"{case.answers.name}: {note}"
+        for case in group
+        for note in case.notes()
+        if note.startswith(("WARNING", "Partial"))
+    ]
+    if rows[0][ranked_by] is None:
+        notes.append(f"The runs are not ranked: {ranked_by} is undefined, as the truth never varies.")
+    if any(row["readout"] == "votes" for row in rows):
+        notes.append("Runs marked votes are at a disadvantage: votes tie, which lowers AUC.")
+    if not is_land:
+        notes.append("Only the number readout compares with MoonMapBench.")
+    # A cell's size and the right band belong to one run, not to the table.
+    shown = {k: v for k, v in scorer.baselines(cases[0]).items() if k not in ("cell_average", "right_band")}
+    return {
+        "task": cases[0].answers.task,
+        "truth": cases[0].truth.model_dump(),
+        "points": len(cases[0].answers),
+        "ranked_by": ranked_by,
+        "runs": rows,
+        "baselines": shown,
+        "notes": notes,
+    }
+
+
+def _disagreement(one: Case, other: Case) -> dict[str, float | None]:
+    if one.answers.is_land_water:
+        return {"flips": number(np.abs(one.says_land - other.says_land).mean())}
+    return {"mean_change_m": number(np.abs(one["elevation_m"] - other["elevation_m"]).mean())}

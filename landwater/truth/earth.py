@@ -1,0 +1,47 @@
+"""Land, lake and coast at any point, from a raster of classes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from landwater.errors import InputError
+from landwater.grid import format_deg
+from landwater.lattice import Lattice
+from landwater.truth.raster import Raster
+
+WATER, LAND, LAKE = 0, 1, 2
+
+
+class EarthKey:
+    def __init__(self, path: Path) -> None:
+        self.raster = Raster(path)
+
+    def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        values = self.raster.nearest(lat=lat, lon=lon)
+        if (bad := ~np.isin(values, (WATER, LAND, LAKE))).any():
+            lat, lon = np.broadcast_arrays(lat, lon)
+            value = "no data" if np.isnan(values[bad][0]) else f"{values[bad][0]:g}"
+            raise InputError(
+                f"{self.raster.name} has {value} at latitude {format_deg(lat[bad][0])}, longitude "
+                f"{format_deg(lon[bad][0])}; a land key holds only 0 (water), 1 (land) and 2 (lake)"
+            )
+        return values.astype(np.int8)
+
+    def land(self, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land") -> np.ndarray:
+        classes = self.classes(lat=lat, lon=lon)
+        return classes != WATER if lakes == "land" else classes == LAND
+
+    def coast(
+        self, lattice: Lattice, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land"
+    ) -> np.ndarray:
+        """Whether one of a point's 8 neighbours differs. Longitude wraps; the poles do not."""
+        steps = np.array([[-1], [0], [1]])
+        rows = lattice.lat + steps * lattice.lat_step
+        rows = np.where(np.abs(rows) > 90.000001, lattice.lat, rows)
+        columns = lattice.lon + steps * lattice.lon_step
+        # Neighbours are mostly each other's points, so each is looked up once.
+        (ys, y), (xs, x) = (np.unique(v.round(6), return_inverse=True) for v in (rows, columns))
+        land = self.land(lat=ys[:, None], lon=xs[None, :], lakes=lakes)
+        row, column = lattice.cells(lat=lat, lon=lon)
+        around = land[y[:, None, row], x[None, :, column]]
+        return (around != around[1, 1]).any(axis=(0, 1))
