@@ -1,0 +1,99 @@
+"""Fill a run folder from an earlier run and from a model, keeping its record true."""
+
+import datetime
+import logging
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from landwater.errors import InputError
+from landwater.runs.folder import RunFolder
+from landwater.runs.read import Rows, read_rows
+from landwater.runs.record import Record, Reuse, SelfCheck, Stint, read_record
+from landwater.workflows.asking import Batch
+
+log = logging.getLogger(__name__)
+
+
+def reusable(path: Path, record: Record) -> tuple[Reuse, np.ndarray, Rows]:
+    """The rows of the run at `path`, and their places in the record's grid, or -1."""
+    other = read_record(path)
+    if differences := record.differences(other):
+        raise InputError(f"cannot reuse {path}: it differs in {', '.join(differences)}; drop --reuse")
+    rows = read_rows(path, other)
+    if other.finished and rows.sha256 != other.sha256["answers.csv"]:
+        raise InputError(f"cannot reuse {path}: its answers have been edited; drop --reuse")
+    if other.self_check and not other.self_check.passed:
+        raise InputError(f"cannot reuse {path}: it failed its self-check; drop --reuse")
+    index = record.grid.find(lat=rows.table["lat"].to_numpy(), lon=rows.table["lon"].to_numpy())
+    if not (index >= 0).any():
+        raise InputError(f"cannot reuse {path}: none of its points is on this grid; drop --reuse")
+    name, machines = path.resolve().name, tuple(other.machines)
+    return Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines), index, rows
+
+
+def take_over(folder: RunFolder, reuse: Reuse, index: np.ndarray, rows: Rows) -> None:
+    new = np.flatnonzero(np.isin(index, folder.missing))
+    if not len(new):
+        return
+    if all(known.answers_sha256 != reuse.answers_sha256 for known in folder.record.reused):
+        folder.note(reused=(*folder.record.reused, reuse.model_copy(update={"points": len(new)})))
+        folder.save()
+    folder.append(index[new], [rows.lines[i] for i in new])
+    log.info("Reused %s points of %s", f"{len(new):,}", reuse.run)
+
+
+def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
+    """A new machine and a self-check reach the disk before the lines that they speak of."""
+    started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    earlier, size = folder.record.stints, folder.record.grid.size
+    stints: dict[str, Stint] = {}
+    with progress_bar(size, done=size - len(folder.missing)) as bar:
+        for batch in batches:
+            record, new = folder.record, batch.worker not in stints
+            stint = Stint(started=started, **batch.by) if new else stints[batch.worker]
+            stints[batch.worker] = stint.model_copy(update={"points": stint.points + len(batch.lines)})
+            folder.note(
+                stints=(*earlier, *stints.values()),
+                prompt_tokens=record.prompt_tokens + batch.prompt_tokens,
+                decoded_tokens=record.decoded_tokens + batch.decoded_tokens,
+                seconds=round(record.seconds + batch.seconds, 6),
+                self_check=_combined(record.self_check, batch.check),
+            )
+            if new or batch.check:
+                folder.save()
+            if batch.check and not batch.check.passed:
+                log.warning(
+                    "WARNING: THE SELF-CHECK FAILED. The shared engine differs from the plain one "
+                    "by up to %.2g in log-odds on this model. Repeat the run with --engine plain.",
+                    batch.check.largest_difference,
+                )
+            folder.append(batch.index, batch.lines)
+            bar.update(len(batch.lines))
+
+
+def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | None:
+    if one is None or other is None:
+        return one or other
+    return SelfCheck(
+        points=one.points + other.points,
+        largest_difference=max(one.largest_difference, other.largest_difference),
+        passed=one.passed and other.passed,
+    )
+
+
+def progress_bar(total: int, *, done: int = 0) -> tqdm:
+    """On stderr. A log file gets an update every 15 s."""
+    every_s = 0.2 if sys.stderr.isatty() else 15
+    return tqdm(
+        total=total,
+        initial=done,
+        unit=" points",
+        smoothing=0,
+        mininterval=every_s,
+        maxinterval=60,
+        bar_format="{percentage:3.0f}% {bar} {n:,}/{total:,}, {rate_noinv_fmt}, {remaining} left",
+    )
