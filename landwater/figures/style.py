@@ -1,0 +1,63 @@
+"""The look that all figures share, and how they are saved."""
+
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import matplotlib
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from landwater.files import replacing
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+SKY, PURPLE, INK, GREY = "#56b4e9", "#cc79a7", "#1a1a1a", "#999999"
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
+WATER, LAND, UNASKED = "#17508c", "#e3b448", "#d9d9d9"
+WATER_TO_LAND = LinearSegmentedColormap.from_list("water_to_land", [WATER, "#f4f4f0", LAND])
+
+_RC = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.constrained_layout.use": True,
+    "legend.frameon": False,
+    "savefig.dpi": 160,
+    "text.parse_math": False,  # A run's name is text, whatever dollar signs it holds.
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+    "svg.hashsalt": "landwater",  # Equal figures are equal bytes.
+}
+_UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+FORMATS = tuple(_UNDATED)
+
+P, R = ParamSpec("P"), TypeVar("R")
+
+
+def styled(draw: Callable[P, R]) -> Callable[P, R]:
+    """Apply the style for one call, leaving a notebook's own settings alone."""
+
+    @wraps(draw)
+    def in_style(*args: P.args, **kwargs: P.kwargs) -> R:
+        with matplotlib.rc_context(_RC), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            return draw(*args, **kwargs)
+
+    return in_style
+
+
+@styled
+def save(figure: Figure, path: Path) -> None:
+    kind = path.suffix.removeprefix(".")
+    with replacing(path) as partial:
+        figure.savefig(partial, format=kind, metadata=_UNDATED[kind])
+
+
+def shorten(name: str, limit: int = 56) -> str:
+    """Keeps both ends, since runs' names differ there."""
+    half = (limit - 1) // 2
+    return name if len(name) <= limit else f"{name[:half]}…{name[-half:]}"
