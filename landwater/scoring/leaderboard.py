@@ -1,5 +1,6 @@
 """Rank runs on the points that they share, with paired intervals for their differences."""
 
+import logging
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -10,6 +11,8 @@ from landwater.errors import InputError, some
 from landwater.scoring import elevation, land
 from landwater.scoring.bootstrap import number, summarise
 from landwater.scoring.case import Case
+
+log = logging.getLogger("landwater")
 
 
 def groups(cases: Sequence[Case]) -> list[list[Case]]:
@@ -69,6 +72,15 @@ def leaderboard(group: Sequence[Case]) -> dict[str, Any]:
         "baselines": shown,
         "notes": notes,
     }
+
+
+def where_possible(group: Sequence[Case]) -> list[dict[str, Any]]:
+    """For output that is worth having without its leaderboard. If there is none, says why."""
+    try:
+        return [leaderboard(group)]
+    except InputError as error:
+        log.warning("No leaderboard: %s.", error)
+        return []
 
 
 def _disagreement(one: Case, other: Case) -> dict[str, float | None]:
