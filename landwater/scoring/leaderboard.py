@@ -87,3 +87,21 @@ def _disagreement(one: Case, other: Case) -> dict[str, float | None]:
     if one.answers.is_land_water:
         return {"flips": number(np.abs(one.says_land - other.says_land).mean())}
     return {"mean_change_m": number(np.abs(one["elevation_m"] - other["elevation_m"]).mean())}
+
+
+def flat_rows(board: dict[str, Any]) -> list[dict[str, Any]]:
+    """One row a run, with `_low` and `_high` columns for the intervals."""
+
+    def flat(found: dict[str, Any], suffix: str = "") -> dict[str, Any]:
+        row = {}
+        for key, value in found.items():
+            if key not in ("intervals", "versus_best"):
+                row[key + suffix] = value
+                if ends := found["intervals"].get(key):
+                    row |= {f"{key}{suffix}_low": ends[0], f"{key}{suffix}_high": ends[1]}
+        return row
+
+    table = {"task": board["task"], "truth": board["truth"]["name"], "points": board["points"]}
+    return [
+        table | flat(run) | flat(run["versus_best"] or {}, "_versus_best") for run in board["runs"]
+    ]

@@ -19,7 +19,7 @@ from landwater.runs.read import read_rows
 from landwater.runs.record import MAP, RECORD, read_record
 from landwater.settings import Settings, read_toml
 from landwater.workflows.asking import Slot
-from landwater.workflows.request import RUNS, Request
+from landwater.workflows.request import Request
 from landwater.workflows.run import carry_out
 
 log = logging.getLogger("landwater")
@@ -80,11 +80,11 @@ def read_sweep(path: Path, options: dict[str, Any]) -> list[Request]:
     return requests
 
 
-def _placed(request: Request, out: Path | None) -> Request:
-    return request.model_copy(update={"out": (out or RUNS) / request.name})
+def _placed(request: Request, out: Path) -> Request:
+    return request.model_copy(update={"out": out / request.name})
 
 
-def sweep(requests: Sequence[Request], out: Path | None) -> tuple[list[Path], list[str]]:
+def sweep(requests: Sequence[Request], out: Path) -> tuple[list[Path], list[str]]:
     """The folders of the runs that are finished, and why each of the others failed."""
     slot, finished, failures = Slot(), [], []
     for number, request in enumerate(requests, 1):
@@ -110,7 +110,7 @@ def _is_finished(request: Request) -> bool:
     return MAP in record.sha256 and record.question == request.question
 
 
-def forecast(requests: Sequence[Request], out: Path | None) -> Iterator[dict[str, Any]]:
+def forecast(requests: Sequence[Request], out: Path) -> Iterator[dict[str, Any]]:
     """What each run would ask and download. Nothing is fetched or written."""
     slot, counted = Slot(), set()
     for request in requests:

@@ -1,0 +1,68 @@
+"""The `landwater` command: its subcommands, and how failures become one line and an exit code.
+
+Commands import their workflows when called, so that `--help` and scoring never load llama.cpp.
+"""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from landwater import __version__
+from landwater.cli import assets, ask, results
+from landwater.errors import LandwaterError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    ask.run,
+    ask.prompt,
+    results.score,
+    results.quadrants,
+    results.compare,
+    results.plot,
+    results.report,
+    results.export,
+    results.verify,
+    ask.sweep,
+):
+    app.command()(command)
+app.add_typer(assets.models, name="models")
+app.add_typer(assets.mask, name="mask")
+
+
+@app.callback(invoke_without_command=True)
+def landwater(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Draw the world as an open-weight language model knows it, and score the map."""
+    if version or context.invoked_subcommand is None:
+        print(__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    log, handler = logging.getLogger("landwater"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        code = app(arguments, prog_name="landwater", standalone_mode=False) or 0
+    except LandwaterError as error:
+        return _fail(str(error), error.exit_code)
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message().rstrip('.')}; see --help", 2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}; mend that and repeat the command", 1)
+    finally:
+        log.removeHandler(handler)
+    if code == 130:
+        print("Interrupted. Answers so far are kept, and the same command resumes.", file=sys.stderr)
+    return int(code)
+
+
+def _fail(message: str, code: int) -> int:
+    print("Error:", *message.splitlines(), file=sys.stderr)
+    return code

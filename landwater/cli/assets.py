@@ -1,0 +1,81 @@
+"""Commands for what a run needs beforehand: weights and answer keys."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from landwater.cli import options as o
+from landwater.cli.options import option
+from landwater.errors import InputError
+
+models = typer.Typer(help="List and download weights.", rich_markup_mode=None)
+mask = typer.Typer(help="Build answer keys.", rich_markup_mode=None)
+
+
+@models.command("list")
+def list_models(as_json: o.Json = False) -> None:
+    """List the catalog: sizes, published results, and what is already here."""
+    from landwater.cli import output
+    from landwater.figures.sheets import Sheet
+    from landwater.models.catalog import catalog, format_size
+    from landwater.models.weights import find_source
+
+    listed = [
+        {"name": name, "bytes": entry.size, "downloaded": find_source(name).is_here}
+        | entry.model_dump(include={"repo", "revision", "tested", "published"})
+        for name, entry in catalog().items()
+    ]
+    if as_json:
+        output.print_json(listed)
+        return
+    rows = [["Name", "Size", "Here", "Published result"]]
+    rows += [
+        [m["name"] + "*" * (not m["tested"]), format_size(m["bytes"]), "yes" * m["downloaded"], m["published"]]
+        for m in listed
+    ]
+    notes = ["* The tests have not downloaded this pin. Results are others'; see the README."]
+    output.print_sheets([Sheet([], rows, notes)], left=4)
+
+
+@models.command()
+def pull(name: Annotated[str, typer.Argument(metavar="NAME", help=o.MODEL)]) -> None:
+    """Download a model, check its sha256, and print the GGUF's path."""
+    from landwater.models.weights import find_source
+
+    print(find_source(name).fetch()[0])
+
+
+def _source(text: str) -> object:
+    return option(text, "FILE")
+
+
+@mask.command()
+def build(
+    land: Annotated[Path | None, _source("Natural Earth's land polygons (.shp or .zip).")] = None,
+    lakes: Annotated[Path | None, _source("Natural Earth's lake polygons.")] = None,
+    moon: Annotated[Path | None, _source("A global GeoTIFF or PDS label of the Moon.")] = None,
+    mars: Annotated[Path | None, _source("The same, of Mars.")] = None,
+    mercury: Annotated[Path | None, _source("The same, of Mercury.")] = None,
+    out: Annotated[Path, option("The folder to write to.", "DIR")] = Path("masks"),
+    step: Annotated[float, option("Grid spacing of the Earth key's CSV.", "DEG")] = 2,
+) -> None:
+    """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
+    from landwater.grid import LAND_WATER, Grid, format_deg
+    from landwater.truth import build as builder
+    from landwater.truth.choose import builtin_path
+    from landwater.truth.earth import EarthKey
+
+    bodies = {"moon": moon, "mars": mars, "mercury": mercury}
+    if not land and (lakes or not any(bodies.values())):
+        raise InputError("give --land (and --lakes), or --moon, --mars or --mercury")
+    grid = Grid.of({"step_deg": step})
+    if land:
+        raster, table = builtin_path(LAND_WATER, out), out / f"earth-{format_deg(step)}deg.csv"
+        builder.build_earth(land, lakes, raster)
+        builder.write_key_csv(EarthKey(raster), grid, table)
+        print(raster, table, sep="\n")
+    for body, source in bodies.items():
+        if source:
+            builder.build_heights(body, source, builtin_path(body, out))
+            print(builtin_path(body, out))
