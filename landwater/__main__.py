@@ -1,3 +1,5 @@
+import sys
+
 from landwater.cli.app import main
 
-main()
+sys.exit(main())

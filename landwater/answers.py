@@ -86,14 +86,18 @@ class Answers:
         )
 
 
-def echo_share(numbers: Sequence[Sequence[float]], *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+def echo_share(
+    numbers: Sequence[Sequence[float]], *, lat: np.ndarray, lon: np.ndarray
+) -> np.ndarray:
     """The share of each point's numbers that repeat its latitude or longitude.
 
     The sign is ignored, and the coordinate may be cut to fewer decimals.
     """
     point = np.repeat(np.arange(len(numbers)), [len(each) for each in numbers])
     degrees = np.abs([lat[point], lon[point]])
-    forms = np.concatenate([np.floor(degrees * 10**places + 1e-6) / 10**places for places in range(4)])
+    forms = np.concatenate(
+        [np.floor(degrees * 10**places + 1e-6) / 10**places for places in range(4)]
+    )
     said = np.abs([number for each in numbers for number in each])
     return np.bincount(point, (np.abs(forms - said) < 1e-6).any(axis=0)) / np.bincount(point)
 

@@ -19,7 +19,9 @@ def column_names(edges_m: Sequence[int]) -> list[str]:
 
 def find_columns(header: Iterable[str]) -> tuple[list[str], np.ndarray]:
     """The band columns of a table from the lowest, and their edges."""
-    edges_m = sorted({int(m) for name in header if (b := _COLUMN.fullmatch(name)) for m in b.groups()})
+    edges_m = sorted(
+        {int(m) for name in header if (b := _COLUMN.fullmatch(name)) for m in b.groups()}
+    )
     return column_names(edges_m), np.array(edges_m, dtype=float)
 
 

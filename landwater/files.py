@@ -19,7 +19,9 @@ def read_text(path: Path, *, limit_mb: int = 1) -> str:
     """UTF-8 text, with any line ends read as `\\n`."""
     try:
         if path.stat().st_size > limit_mb * 1_000_000:
-            raise InputError(f"{path} is over the limit of {limit_mb} MB; check that it is the right file")
+            raise InputError(
+                f"{path} is over the limit of {limit_mb} MB; check that it is the right file"
+            )
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error

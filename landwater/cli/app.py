@@ -59,7 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
     if code == 130:
-        print("Interrupted. Answers so far are kept, and the same command resumes.", file=sys.stderr)
+        print(
+            "Interrupted. Answers so far are kept, and the same command resumes.", file=sys.stderr
+        )
     return int(code)
 
 

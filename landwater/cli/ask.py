@@ -17,7 +17,9 @@ def _variables(pairs: list[str] | None) -> dict[str, Any] | None:
     for pair in pairs or []:
         name, equals, text = pair.partition("=")
         if not (equals and name.strip().isidentifier()):
-            raise InputError(f"--template-var {pair!r} is not NAME=VALUE; try enable_thinking=false")
+            raise InputError(
+                f"--template-var {pair!r} is not NAME=VALUE; try enable_thinking=false"
+            )
         # As text, Python's `False` would be true in a template.
         spelt = {"true": "true", "false": "false", "none": "null"}.get(text.strip().lower(), text)
         try:
@@ -46,8 +48,12 @@ def run(
     points: Annotated[int | None, option("Ask a random sample of N grid points.", "N")] = None,
     seed: Annotated[int, option("Seeds --points and --samples.", "N")] = 0,
     truth: o.Truth = None,
-    out: Annotated[Path | None, option("The run folder. Default: a name under runs/.", "DIR")] = None,
-    reuse: Annotated[Path | None, option("Take the points that this run already has.", "RUN")] = None,
+    out: Annotated[
+        Path | None, option("The run folder. Default: a name under runs/.", "DIR")
+    ] = None,
+    reuse: Annotated[
+        Path | None, option("Take the points that this run already has.", "RUN")
+    ] = None,
     force: o.Force = False,
     engine: Annotated[str, option("shared, or plain to ask each prompt alone.", "NAME")] = "shared",
     threads: o.Threads = None,
@@ -123,10 +129,17 @@ def prompt(
         )
         return
     print(f"{shown.text}█\n\n{len(pieces)} tokens:")
-    print(*(f"{piece!r}:{token}" for piece, token in zip(pieces, shown.tokens, strict=True)), end="\n\n")
+    print(
+        *(f"{piece!r}:{token}" for piece, token in zip(pieces, shown.tokens, strict=True)),
+        end="\n\n",
+    )
     rows = [[repr(piece), str(token), f"{p:.2%}"] for piece, token, p in answers]
     likeliest = [[repr(piece), f"{p:.2%}"] for piece, p in look.likeliest]
-    note = f"Warning: {warning}." if warning else f"Allowed answers hold {look.mass:.1%} of the probability."
+    note = (
+        f"Warning: {warning}."
+        if warning
+        else f"Allowed answers hold {look.mass:.1%} of the probability."
+    )
     allowed = [Sheet([], [["Answer", "Token", "Probability"], *rows])] if rows else []
     output.print_sheets([*allowed, Sheet([], [["Likeliest", "Probability"], *likeliest], [note])])
 
@@ -134,7 +147,9 @@ def prompt(
 def sweep(
     config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="See configs/.")],
     out: Annotated[Path, option("The folder that the run folders go in.", "DIR")] = Path("runs"),
-    dry_run: Annotated[bool, option("Only print points, tokens and downloads.", None, "--dry-run")] = False,
+    dry_run: Annotated[
+        bool, option("Only print points, tokens and downloads.", None, "--dry-run")
+    ] = False,
     truth: o.Truth = None,
     force: o.Force = False,
     threads: o.Threads = None,

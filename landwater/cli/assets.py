@@ -31,7 +31,12 @@ def list_models(as_json: o.Json = False) -> None:
         return
     rows = [["Name", "Size", "Here", "Published result"]]
     rows += [
-        [m["name"] + "*" * (not m["tested"]), format_size(m["bytes"]), "yes" * m["downloaded"], m["published"]]
+        [
+            m["name"] + "*" * (not m["tested"]),
+            format_size(m["bytes"]),
+            "yes" * m["downloaded"],
+            m["published"],
+        ]
         for m in listed
     ]
     notes = ["* The tests have not downloaded this pin. Results are others'; see the README."]

@@ -36,18 +36,28 @@ Phrasing = Annotated[
     str | None, option("hemisphere (the default) or signed; for land-water also nsew or deg.", "P")
 ]
 Readout = Annotated[str | None, option("For elevation: bands (the default) or number.", "KIND")]
-Completion = Annotated[bool, option("Use no chat template, as for a base model.", None, "--completion")]
-Template = Annotated[Path | None, option("A Jinja chat template to use instead of the GGUF's.", "FILE")]
+Completion = Annotated[
+    bool, option("Use no chat template, as for a base model.", None, "--completion")
+]
+Template = Annotated[
+    Path | None, option("A Jinja chat template to use instead of the GGUF's.", "FILE")
+]
 TemplateVars = Annotated[
     list[str] | None,
     option("A template variable: JSON, or else text. Repeatable.", "NAME=VALUE", "--template-var"),
 ]
 System = Annotated[str | None, option("A system message.", "TEXT")]
 Prefill = Annotated[str | None, option("Text that the model's reply starts with.", "TEXT")]
-Date = Annotated[str | None, option("The date that templates see, instead of the fixed one.", "YYYY-MM-DD")]
+Date = Annotated[
+    str | None, option("The date that templates see, instead of the fixed one.", "YYYY-MM-DD")
+]
 
 Threads = Annotated[int | None, option("Default: the cores that this process may use.", "N")]
 Lanes = Annotated[int | None, option("Prompts decoded together. Default: sized to memory.", "N")]
-Numa = Annotated[str | None, option("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")]
+Numa = Annotated[
+    str | None, option("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")
+]
 Scheduler = Annotated[str | None, option("Ask on the Dask cluster at this address.", "ADDRESS")]
-Force = Annotated[bool, option("Go on when the answers hold almost no probability.", None, "--force")]
+Force = Annotated[
+    bool, option("Go on when the answers hold almost no probability.", None, "--force")
+]

@@ -113,7 +113,9 @@ def plot(
 ) -> None:
     """Draw maps, errors, quadrants, curves, a gallery and the leaderboard."""
     if out.suffix.lower() in (".png", ".svg", ".pdf"):
-        raise InputError(f"plot writes several files; give --out a folder, and --format {out.suffix[1:]}")
+        raise InputError(
+            f"plot writes several files; give --out a folder, and --format {out.suffix[1:]}"
+        )
     cases = _cases(runs, locals())
     from landwater.workflows.plot import plot as draw
 
@@ -158,10 +160,16 @@ def export(
 
 def verify(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run folder.")],
-    model: Annotated[str | None, option(f"Ask rows again with these weights. {o.MODEL}", "M")] = None,
-    sample: Annotated[int, typer.Option(help="How many rows to ask again.", metavar="N", min=1)] = 300,
+    model: Annotated[
+        str | None, option(f"Ask rows again with these weights. {o.MODEL}", "M")
+    ] = None,
+    sample: Annotated[
+        int, typer.Option(help="How many rows to ask again.", metavar="N", min=1)
+    ] = 300,
     every: Annotated[bool, option("Ask every row again.", None, "--all")] = False,
-    truth: Annotated[str | None, option("Where the truth is, if the run used a file.", "FILE")] = None,
+    truth: Annotated[
+        str | None, option("Where the truth is, if the run used a file.", "FILE")
+    ] = None,
     threads: o.Threads = None,
     as_json: o.Json = False,
 ) -> None:

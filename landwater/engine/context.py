@@ -54,7 +54,9 @@ class Context:
             f"{model.name} ({model.architecture}) does not predict a next token; "
             "use a chat or base model, not an embedding, encoder or diffusion model"
         )
-        if llama.llama_model_has_encoder(model.handle) or llama.llama_model_is_diffusion(model.handle):
+        if llama.llama_model_has_encoder(model.handle) or llama.llama_model_is_diffusion(
+            model.handle
+        ):
             raise refusal
         with native.native_call():
             handle = llama.llama_init_from_model(model.handle, self._params(threads))
@@ -98,7 +100,9 @@ class Context:
         width = len(filler)
         if first == last and width < MIN_ROWS:
             first -= 1
-        if width > self.max_width(last - first + 1) or any(len(p) != width for p in pieces.values()):
+        if width > self.max_width(last - first + 1) or any(
+            len(p) != width for p in pieces.values()
+        ):
             raise ValueError("the pieces do not form a rectangle that fits one micro-batch")
         batch, row, ends = self._batch, 0, {}
         for lane in range(first, last + 1):

@@ -12,7 +12,9 @@ from landwater.settings import PromptOptions
 
 MAX_PROMPT_TOKENS = 4096
 _MAX_PROMPT_CHARACTERS = 32 * MAX_PROMPT_TOKENS
-_HARMONY_FINAL = "<|channel|>analysis<|message|><|end|><|start|>assistant<|channel|>final<|message|>"
+_HARMONY_FINAL = (
+    "<|channel|>analysis<|message|><|end|><|start|>assistant<|channel|>final<|message|>"
+)
 
 # How a template may end before the answer can begin; the mark by which a prefill shows that it
 # deals with that itself; and what is added otherwise.

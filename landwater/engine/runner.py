@@ -48,7 +48,9 @@ class Runner:
         sequence = fixed + per_token * cells_for(length) + 8 * self.model.n_vocab
         lane_bytes = sequence * (1 if self.model.rewinds else 2)
         fit = resources.lanes_that_fit(
-            lane_bytes=lane_bytes, weight_bytes=self.model.weight_bytes, memory_bytes=self._memory_bytes
+            lane_bytes=lane_bytes,
+            weight_bytes=self.model.weight_bytes,
+            memory_bytes=self._memory_bytes,
         )
         if self._wanted_lanes and self._wanted_lanes * lane_bytes > self._memory_bytes:
             raise InputError(
@@ -62,7 +64,9 @@ class Runner:
         length = max(len(query.prompt) + query.room for query in queries)
         if engine not in self._contexts or self._contexts[engine].cells != cells_for(length):
             self._contexts.pop(engine, None)  # Free the old one first.
-            lanes = 1 if engine == "plain" else self.lanes(length) * (1 if self.model.rewinds else 2)
+            lanes = (
+                1 if engine == "plain" else self.lanes(length) * (1 if self.model.rewinds else 2)
+            )
             self._contexts[engine] = Context(
                 self.model, lanes=lanes, length=length, threads=self.threads, work=self.work
             )

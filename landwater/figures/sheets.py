@@ -76,7 +76,9 @@ def _bare_metres(value: float) -> str:
 
 
 def _truth_line(truth: Found) -> str:
-    return f"Truth: {truth['name']}" + ("" if truth["source"] == "column" else f" ({truth['source']})")
+    return f"Truth: {truth['name']}" + (
+        "" if truth["source"] == "column" else f" ({truth['source']})"
+    )
 
 
 def _land_details(scores: Found) -> list[str]:
@@ -154,7 +156,10 @@ def leaderboard(board: Found) -> Sheet:
     columns: list[tuple[str, str, Form]]
     if board["task"] == LAND_WATER:
         columns = [("AUC", "auc_weighted", ratio), ("Accuracy", "accuracy_weighted", percent)]
-        extra, change = ("AUC in half-rows", "auc_within_half_row", ratio), ("Flips", "flips", percent)
+        extra, change = (
+            ("AUC in half-rows", "auc_within_half_row", ratio),
+            ("Flips", "flips", percent),
+        )
         reading = "AUC and accuracy are by area. Flips are answers that differ from the best run's."
     else:
         columns = [("Skill", "skill", ratio), ("MAE", "mae_m", whole_metres)]
@@ -165,7 +170,9 @@ def leaderboard(board: Found) -> Sheet:
     versus = [*gaps, change] if len(board["runs"]) > 1 else []
     rows = [["Run", "Readout", *(label for label, _, _ in [*columns, extra, *versus])]]
     entries = [(run["run"], run["readout"], run) for run in board["runs"]]
-    entries += [(BASELINES[k], "baseline", found) for k, found in board["baselines"].items() if found]
+    entries += [
+        (BASELINES[k], "baseline", found) for k, found in board["baselines"].items() if found
+    ]
     for name, readout, found in entries:
         cells = [with_interval(found, key, form) for _, key, form in columns]
         cells.append(show(found[extra[1]], extra[2]))

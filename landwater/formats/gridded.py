@@ -45,7 +45,9 @@ def to_dataset(answers: Answers) -> xr.Dataset:
         data = lattice.image(values, **answers.where) if lattice else values
         return xr.Variable((*dims, *more), data, {"long_name": long_name, "units": units})
 
-    data = {name: variable(answers[name], *how) for name, how in _VARIABLES.items() if name in answers}
+    data = {
+        name: variable(answers[name], *how) for name, how in _VARIABLES.items() if name in answers
+    }
     coords = {
         name: xr.Variable(
             name if lattice else "point",
@@ -63,11 +65,16 @@ def to_dataset(answers: Answers) -> xr.Dataset:
         low, high = bands.central_range(shares, edges_m)
         data["p10_m"] = variable(low, "10th percentile of the model's elevation", "m")
         data["p90_m"] = variable(high, "90th percentile of the model's elevation", "m")
-        data["p_band"] = variable(shares, "probability of the band", "1", "band").transpose("band", ...)
+        data["p_band"] = variable(shares, "probability of the band", "1", "band").transpose(
+            "band", ...
+        )
         coords["band_low_m"] = xr.Variable("band", edges_m[:-1], {"units": "m"})
         coords["band_high_m"] = xr.Variable("band", edges_m[1:], {"units": "m"})
     if answers.task in RADIUS_M:
-        mapping = {"grid_mapping_name": "latitude_longitude", "crs_wkt": _crs(answers.task).to_wkt()}
+        mapping = {
+            "grid_mapping_name": "latitude_longitude",
+            "crs_wkt": _crs(answers.task).to_wkt(),
+        }
         coords["crs"] = xr.Variable((), 0, mapping)
         for each in data.values():
             each.attrs["grid_mapping"] = "crs"
@@ -102,6 +109,9 @@ def export(answers: Answers, path: Path) -> None:
     shape = {"count": len(layers), "height": len(lattice.lat), "width": len(lattice.lon)}
     place = {"crs": _crs(answers.task), "transform": transform}
     storage = {"driver": "GTiff", "dtype": "float64", "nodata": np.nan, "compress": "deflate"}
-    with replacing(path) as temporary, rasterio.open(temporary, "w", **shape, **place, **storage) as out:
+    with (
+        replacing(path) as temporary,
+        rasterio.open(temporary, "w", **shape, **place, **storage) as out,
+    ):
         out.write(np.stack(list(layers.values())))
         out.descriptions = tuple(layers)

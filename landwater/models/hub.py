@@ -29,8 +29,12 @@ def models_folder() -> Path:
 def _hub_errors(what: str) -> Iterator[None]:
     try:
         yield
-    except (hf.errors.RemoteEntryNotFoundError, hf.errors.RepositoryNotFoundError,
-            hf.errors.RevisionNotFoundError, hf.errors.HFValidationError) as error:
+    except (
+        hf.errors.RemoteEntryNotFoundError,
+        hf.errors.RepositoryNotFoundError,
+        hf.errors.RevisionNotFoundError,
+        hf.errors.HFValidationError,
+    ) as error:
         raise InputError(
             f"the hub has no {what} that you may read; check the name, and set HF_TOKEN if it is gated"
         ) from error
@@ -65,7 +69,9 @@ def missing_files(entry: Entry) -> list[RemoteFile]:
     return [
         file
         for file in entry.files
-        if not isinstance(hf.try_to_load_from_cache(entry.repo, file.name, folder, entry.revision), str)
+        if not isinstance(
+            hf.try_to_load_from_cache(entry.repo, file.name, folder, entry.revision), str
+        )
     ]
 
 
@@ -85,7 +91,9 @@ def download(entry: Entry) -> list[Path]:
 
 def _fetch(entry: Entry, file: RemoteFile, folder: Path) -> Path:
     with _hub_errors(f"{entry.repo}/{file.name}"):
-        path = Path(hf.hf_hub_download(entry.repo, file.name, revision=entry.revision, cache_dir=folder))
+        path = Path(
+            hf.hf_hub_download(entry.repo, file.name, revision=entry.revision, cache_dir=folder)
+        )
     if (found := file_sha256(path)) != file.sha256:
         path.resolve().unlink()
         path.unlink(missing_ok=True)

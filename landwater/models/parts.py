@@ -24,7 +24,9 @@ def local_parts(path: Path) -> list[Path]:
     """The parts beside `path`, each checked to be there and to begin as a GGUF does."""
     parts = [path.with_name(name) for name in part_names(path.name)]
     if missing := [part.name for part in parts if not part.is_file()]:
-        raise InputError(f"{path} is split, and {some(missing)} is missing; put all parts in one folder")
+        raise InputError(
+            f"{path} is split, and {some(missing)} is missing; put all parts in one folder"
+        )
     for part in parts:
         with part.open("rb") as file:
             if file.read(4) != b"GGUF":

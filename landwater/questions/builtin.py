@@ -51,7 +51,9 @@ def load_question(task: str, phrasing: str | None = None, readout: str | None = 
     """A built-in question, or the one in the TOML file that `task` names."""
     if is_question_file(task):
         if phrasing or readout:
-            raise InputError(f"{task} sets its own phrasing and readout; drop --phrasing and --readout")
+            raise InputError(
+                f"{task} sets its own phrasing and readout; drop --phrasing and --readout"
+            )
         path = Path(task)
         return Question.of({"name": path.stem, **read_toml(path)}, path)
     require_choice("task", task, [LAND_WATER, *BODIES, "FILE.toml"])
@@ -60,7 +62,9 @@ def load_question(task: str, phrasing: str | None = None, readout: str | None = 
     if task == LAND_WATER:
         require_choice("phrasing", phrasing, _LAND_WATER)
         if readout:
-            raise InputError("--readout is for elevation; drop it or add --task moon, mars or mercury")
+            raise InputError(
+                "--readout is for elevation; drop it or add --task moon, mars or mercury"
+            )
         answers = {"land": "Land", "water": "Water"}
         return Question.of({**common, "message": _LAND_WATER[phrasing], "answers": answers})
     require_choice("elevation phrasing", phrasing, _PLACE)

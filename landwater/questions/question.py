@@ -55,13 +55,19 @@ class Question(Settings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.task == LAND_WATER and (self.bands or not self.answers):
-            raise ValueError("a land-water question needs [answers] with land and water, and no [bands]")
+            raise ValueError(
+                "a land-water question needs [answers] with land and water, and no [bands]"
+            )
         if self.task != LAND_WATER and self.answers:
             raise ValueError(f"a {self.task} question takes no [answers]; use [bands], or neither")
         wanted = {"{lat}", "{lon}", "{bands}"} if self.bands else {"{lat}", "{lon}"}
         try:
             found = {
-                "{" + name + (f"!{conversion}" if conversion else "") + (f":{spec}" if spec else "") + "}"
+                "{"
+                + name
+                + (f"!{conversion}" if conversion else "")
+                + (f":{spec}" if spec else "")
+                + "}"
                 for _, name, spec, conversion in Formatter().parse(self.message)
                 if name is not None
             }

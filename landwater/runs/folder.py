@@ -35,7 +35,9 @@ def claim(path: Path) -> Iterator[Record | None]:
             f"another landwater process is writing {path}; wait for it, or choose another --out"
         ) from error
     except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}; choose another --out") from error
+        raise InputError(
+            f"cannot write to {path}: {error.strerror}; choose another --out"
+        ) from error
     try:
         recorded = (path / RECORD).exists()
         if not recorded and any((path / name).exists() for name in (ANSWERS, SCORES, MAP)):
@@ -59,7 +61,11 @@ class RunFolder:
         rows = read_rows(path, record)
         self.lines = np.full(record.grid.size, "", dtype=object)
         self.lines[rows.index] = rows.lines
-        if record.finished and not len(self.missing) and rows.sha256 != record.sha256["answers.csv"]:
+        if (
+            record.finished
+            and not len(self.missing)
+            and rows.sha256 != record.sha256["answers.csv"]
+        ):
             raise InputError(
                 f"{path / ANSWERS} has changed since the run finished; restore it, "
                 "or choose another --out"

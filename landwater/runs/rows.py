@@ -85,7 +85,9 @@ class Layout:
         write = _digits if self.readout == "words" else _height
         text = io.StringIO()
         writer = csv.DictWriter(text, self.header, extrasaction="ignore", lineterminator="\n")
-        for point, reading, raw, value in zip(points, readings, logp, derived.tolist(), strict=True):
+        for point, reading, raw, value in zip(
+            points, readings, logp, derived.tolist(), strict=True
+        ):
             writer.writerow(
                 {
                     "lat": format_deg(point.lat),
@@ -103,4 +105,6 @@ class Layout:
         candidates, and whether the same numbers were written."""
         a, b = csv.DictReader([one, other], self.header)
         change = np.array([float(a[name]) - float(b[name]) for name in self.logp_columns])
-        return float(max(np.ptp(change), np.abs(change).max())), a.get("answers") == b.get("answers")
+        return float(max(np.ptp(change), np.abs(change).max())), a.get("answers") == b.get(
+            "answers"
+        )

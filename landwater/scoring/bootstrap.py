@@ -72,7 +72,9 @@ class Tiles:
             beaten = below[own] - below[first] + at[own] / 2
             wins[other] = np.bincount(tile, weight * beaten, self.count)
             pairs[other] = np.bincount(tile, weight * (below[last] - below[first]), self.count)
-        return ratio(*(((self._times @ table) * self._times).sum(axis=1) for table in (wins, pairs)))
+        return ratio(
+            *(((self._times @ table) * self._times).sum(axis=1) for table in (wins, pairs))
+        )
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

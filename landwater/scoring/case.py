@@ -12,6 +12,7 @@ from landwater.answers import Answers
 from landwater.runs.record import TruthUsed
 from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, Tiles, number
 from landwater.settings import Settings
+from landwater.truth.earth import EarthKey
 
 
 class Rules(Settings):
@@ -38,6 +39,7 @@ class Case:
     truth: TruthUsed
     rules: Rules
     backdrop: Callable[[], np.ndarray] | None
+    key: EarthKey | None = None
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.answers[column]
@@ -94,5 +96,7 @@ class Case:
                 "the model would mostly say something else."
             )
         if self.tiles.count < FEWEST_TILES:
-            notes.append(f"No intervals: the points lie in fewer than {FEWEST_TILES} {TILE_DEG}° tiles.")
+            notes.append(
+                f"No intervals: the points lie in fewer than {FEWEST_TILES} {TILE_DEG}° tiles."
+            )
         return notes

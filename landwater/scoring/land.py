@@ -78,7 +78,9 @@ def baselines(case: Case) -> dict[str, dict[str, Any]]:
         "quadrant_only": case["by_quadrant"],
         "latitude_only": case["by_latitude"],
     }
-    return {name: values(_main_statistics(case, p, 1.0 * (p > 0.5), p)) for name, p in tables.items()}
+    return {
+        name: values(_main_statistics(case, p, 1.0 * (p > 0.5), p)) for name, p in tables.items()
+    }
 
 
 def accuracy_at_true_share(score: np.ndarray, land: np.ndarray, weights: np.ndarray) -> float:
@@ -124,7 +126,9 @@ def score(case: Case) -> dict[str, Any]:
         **case.heading(),
         "threshold": case.rules.threshold,
         "true_land_points": int(land.sum()),
-        "accuracy_at_true_share_weighted": number(accuracy_at_true_share(log_odds, land, case.weights)),
+        "accuracy_at_true_share_weighted": number(
+            accuracy_at_true_share(log_odds, land, case.weights)
+        ),
         "accuracy_at_true_share": number(accuracy_at_true_share(log_odds, land, plain)),
         **found,
         "baselines": baselines(case),

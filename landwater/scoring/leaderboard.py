@@ -29,7 +29,10 @@ def on_shared_points(cases: Sequence[Case]) -> list[Case]:
     if not len(shared):
         raise InputError(f"{names} share no point; compare runs whose grids overlap")
     kept = [case.keeping(np.isin(case.answers.ids, shared)) for case in cases]
-    if "truth_m" in kept[0].answers and np.ptp([case["truth_m"] for case in kept], axis=0).max() > 1:
+    if (
+        "truth_m" in kept[0].answers
+        and np.ptp([case["truth_m"] for case in kept], axis=0).max() > 1
+    ):
         raise InputError(f"the truth_m columns of {names} differ; give one --truth for all")
     return kept
 
@@ -56,13 +59,19 @@ def leaderboard(group: Sequence[Case]) -> dict[str, Any]:
         if note.startswith(("WARNING", "Partial"))
     ]
     if rows[0][ranked_by] is None:
-        notes.append(f"The runs are not ranked: {ranked_by} is undefined, as the truth never varies.")
+        notes.append(
+            f"The runs are not ranked: {ranked_by} is undefined, as the truth never varies."
+        )
     if any(row["readout"] == "votes" for row in rows):
         notes.append("Runs marked votes are at a disadvantage: votes tie, which lowers AUC.")
     if not is_land:
         notes.append("Only the number readout compares with MoonMapBench.")
     # A cell's size and the right band belong to one run, not to the table.
-    shown = {k: v for k, v in scorer.baselines(cases[0]).items() if k not in ("cell_average", "right_band")}
+    shown = {
+        k: v
+        for k, v in scorer.baselines(cases[0]).items()
+        if k not in ("cell_average", "right_band")
+    }
     return {
         "task": cases[0].answers.task,
         "truth": cases[0].truth.model_dump(),

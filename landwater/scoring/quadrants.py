@@ -47,7 +47,9 @@ def quadrants(case: Case) -> dict[str, Any]:
         "true_land": means(land),
         "r2": explained(case.says_land, quadrant),
         "true_r2": explained(land, quadrant),
-        "auc": {name: number(tiles.auc(log_odds, land, 1.0 * part)[0]) for name, part in inside.items()},
+        "auc": {
+            name: number(tiles.auc(log_odds, land, 1.0 * part)[0]) for name, part in inside.items()
+        },
         "auc_within_half_row": number(tiles.auc(log_odds, land, groups=half_rows(case))[0]),
     }
     biased, sentence = _verdict(found)
@@ -57,7 +59,10 @@ def quadrants(case: Case) -> dict[str, Any]:
 def _verdict(found: dict[str, Any]) -> tuple[bool | None, str]:
     r2, true_r2, auc = found["r2"], found["true_r2"], found["auc_within_half_row"]
     if r2 is None and any(found["quadrant_points"].values()):
-        return None, "No verdict: the answer is constant, the same in every quadrant and at every point."
+        return (
+            None,
+            "No verdict: the answer is constant, the same in every quadrant and at every point.",
+        )
     if min(found["quadrant_points"].values()) < FEWEST_POINTS:
         return None, f"No verdict: it needs at least {FEWEST_POINTS} points in each quadrant."
     if true_r2 is None or auc is None:

@@ -69,7 +69,9 @@ def _write(path: Path, values: np.ndarray, **profile: Any) -> None:
     profile |= {"driver": "GTiff", "count": 1, "compress": "deflate", "zlevel": 9}
     with (
         replacing(path) as temporary,
-        rasterio.open(temporary, "w", height=height, width=width, dtype=values.dtype, **profile) as out,
+        rasterio.open(
+            temporary, "w", height=height, width=width, dtype=values.dtype, **profile
+        ) as out,
     ):
         out.write(values, 1)
 

@@ -36,7 +36,9 @@ def open_truth(task: str, spec: str | None) -> Truth:
     if spec not in ("builtin", "official"):
         return _from_file(task, Path(spec).expanduser())
     if task not in RADIUS_M:
-        raise InputError("a CSV of heights does not name its body; add --task moon, mars or mercury")
+        raise InputError(
+            "a CSV of heights does not name its body; add --task moon, mars or mercury"
+        )
     if spec == "official" and task != LAND_WATER:
         product = official.PRODUCTS[task]
         used = TruthUsed(source="official", name=product.name, sha256=product.sha256)

@@ -65,8 +65,12 @@ class Raster:
     def _place(self) -> tuple[_Axis, _Axis]:
         file, affine = self._file, self._file.transform
         crs = file.crs.to_dict() if file.crs else {"proj": "longlat"}
-        if affine.is_identity or affine.b or affine.d or affine.a < 0 or (
-            crs.get("proj") not in ("longlat", "eqc")
+        if (
+            affine.is_identity
+            or affine.b
+            or affine.d
+            or affine.a < 0
+            or (crs.get("proj") not in ("longlat", "eqc"))
         ):
             raise InputError(
                 f"{self.name} is not placed on a latitude and longitude grid; "

@@ -16,7 +16,11 @@ class Surface:
 
     def __init__(self, path: Path, body: str) -> None:
         self.raster = raster = Raster(path)
-        if body in RADIUS_M and raster.radius_m and abs(raster.radius_m / RADIUS_M[body] - 1) > 0.05:
+        if (
+            body in RADIUS_M
+            and raster.radius_m
+            and abs(raster.radius_m / RADIUS_M[body] - 1) > 0.05
+        ):
             # Many tools label any grid of degrees with the Earth's ellipsoid.
             if not 6.3e6 < raster.radius_m < 6.4e6:
                 raise InputError(

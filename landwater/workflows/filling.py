@@ -22,7 +22,9 @@ def reusable(path: Path, record: Record) -> tuple[Reuse, np.ndarray, Rows]:
     """The rows of the run at `path`, and their places in the record's grid, or -1."""
     other = read_record(path)
     if differences := record.differences(other):
-        raise InputError(f"cannot reuse {path}: it differs in {', '.join(differences)}; drop --reuse")
+        raise InputError(
+            f"cannot reuse {path}: it differs in {', '.join(differences)}; drop --reuse"
+        )
     rows = read_rows(path, other)
     if other.finished and rows.sha256 != other.sha256["answers.csv"]:
         raise InputError(f"cannot reuse {path}: its answers have been edited; drop --reuse")
@@ -55,7 +57,9 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
         for batch in batches:
             record, new = folder.record, batch.worker not in stints
             stint = Stint(started=started, **batch.by) if new else stints[batch.worker]
-            stints[batch.worker] = stint.model_copy(update={"points": stint.points + len(batch.lines)})
+            stints[batch.worker] = stint.model_copy(
+                update={"points": stint.points + len(batch.lines)}
+            )
             folder.note(
                 stints=(*earlier, *stints.values()),
                 prompt_tokens=record.prompt_tokens + batch.prompt_tokens,

@@ -55,7 +55,8 @@ def _depth(path: Path, paths: Sequence[Path]) -> int:
     """How many of its last parts tell `path` from the others."""
     own, all_parts = path.resolve().parts, [other.resolve().parts for other in paths]
     return next(
-        (n for n in range(2, len(own)) if [p[-n:] for p in all_parts].count(own[-n:]) == 1), len(own)
+        (n for n in range(2, len(own)) if [p[-n:] for p in all_parts].count(own[-n:]) == 1),
+        len(own),
     )
 
 
@@ -100,7 +101,8 @@ class Judge:
         else:
             columns = _height_columns(truth.reader, answers)
         answers = replace(answers, table=answers.table.assign(**columns))
-        return Case(answers, truth.used, rules, self._backdrop(truth.reader, rules.lakes))
+        key = truth.reader if isinstance(truth.reader, EarthKey) else None
+        return Case(answers, truth.used, rules, self._backdrop(truth.reader, rules.lakes), key)
 
 
 def _land_columns(key: EarthKey, answers: Answers, lakes: str) -> dict[str, np.ndarray]:

@@ -61,7 +61,9 @@ class Auditor:
                 found.append((*asker.layout.difference(rows.lines[i], line), rows.lines[i] == line))
                 bar.update()
         change, same_text, identical = map(np.array, zip(*found, strict=True))
-        names = np.array([f"line {i + 2} ({p.lat:g}, {p.lon:g})" for i, p in zip(chosen, points, strict=True)])
+        names = np.array(
+            [f"line {i + 2} ({p.lat:g}, {p.lon:g})" for i, p in zip(chosen, points, strict=True)]
+        )
         machines = list(record.machines)
         # Where this machine reproduces the run's bits, no row has the excuse of another CPU.
         exact = len(machines) == 1 and (machines[0] == this_machine() or identical.mean() > 0.5)

@@ -94,7 +94,9 @@ def carry_out(request: Request, slot: Slot) -> Path:
         else:
             log.info("%s is finished; nothing to ask", path)
 
-        done = all(name in folder.record.sha256 and (path / name).exists() for name in (SCORES, MAP))
+        done = all(
+            name in folder.record.sha256 and (path / name).exists() for name in (SCORES, MAP)
+        )
         if not done or truth != folder.record.truth:
             _score_and_draw(folder, truth)
     return path
@@ -111,7 +113,9 @@ def _truth(request: Request, stored: Record | None) -> TruthUsed:
     return truth.used
 
 
-def _record(request: Request, paths: tuple[Path, ...], prompter: Prompter, truth: TruthUsed) -> Record:
+def _record(
+    request: Request, paths: tuple[Path, ...], prompter: Prompter, truth: TruthUsed
+) -> Record:
     entry = request.source.entry
     files = [
         WeightFile(name=path.name, sha256=sha256, bytes=path.stat().st_size)

@@ -74,7 +74,10 @@ def read_sweep(path: Path, options: dict[str, Any]) -> list[Request]:
         Request.of_options({"model": model} | question | grid.model_dump() | shared)
         for model, question, grid in product(models, questions, config.grids)
     ]
-    runs = Counter((r.model, r.question.task, r.question.readout, r.question.name, r.grid.label) for r in requests)
+    runs = Counter(
+        (r.model, r.question.task, r.question.readout, r.question.name, r.grid.label)
+        for r in requests
+    )
     if (first := runs.most_common(1)[0])[1] > 1:
         raise InputError(f"{path} lists the run {' '.join(first[0])} twice; remove or rename one")
     return requests
