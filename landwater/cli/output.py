@@ -22,23 +22,40 @@ def inert(text: str) -> str:
 
 
 def as_text(sheet: Sheet, left: int = 1) -> str:
-    """The first `left` columns are aligned left. Columns that don't fit continue below."""
+    """The first `left` columns are aligned left."""
     width = shutil.get_terminal_size((100, 24)).columns
-    first, *others = [
-        [(cell.ljust if i < left else cell.rjust)(max(map(len, cells))) for cell in cells]
-        for i, cells in enumerate(zip(*(map(inert, row) for row in sheet.rows), strict=True))
-    ]
+    rows = [list(map(inert, row)) for row in sheet.rows]
+    tables = _tables(rows, left, width)
+    if len(tables) > 1:
+        tables = _tables([line for row in rows for line in _brackets_below(row, left)], left, width)
+    notes = [textwrap.fill(inert(note), width, subsequent_indent="  ") for note in sheet.notes]
+    blocks = [list(map(inert, sheet.heading)), *tables, notes]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _brackets_below(row: list[str], left: int) -> list[list[str]]:
+    parts = [cell.partition(" (") for cell in row[left:]]
+    below = [""] * left + [f"({rest}" if rest else "" for _, _, rest in parts]
+    return [row[:left] + [value for value, _, _ in parts], below]
+
+
+def _tables(rows: list[list[str]], left: int, width: int) -> list[list[str]]:
+    """Columns that do not fit go on in another table, which repeats the first column."""
+    columns = []
+    for i, cells in enumerate(zip(*rows, strict=True)):
+        size = max(map(len, cells))
+        columns.append([cell.ljust(size) if i < left else cell.rjust(size) for cell in cells])
+    first, *others = columns
     tables = [first]
     for column in others:
         if len(tables[-1][0]) + 2 + len(column[0]) > width and tables[-1] is not first:
             tables.append(first)
         tables[-1] = [f"{line}  {cell}" for line, cell in zip(tables[-1], column, strict=True)]
-    blocks = [[inert(line) for line in sheet.heading]]
-    for header, *lines in tables:
-        filled = [line.rstrip() for line in lines if line[len(first[0]) :].strip()]
-        blocks.append([header.rstrip(), "-" * len(header), *filled])
-    blocks.append([textwrap.fill(inert(n), width, subsequent_indent="  ") for n in sheet.notes])
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return [
+        [header.rstrip(), "-" * len(header)]
+        + [line.rstrip() for line in lines if line[len(first[0]) :].strip()]
+        for header, *lines in tables
+    ]
 
 
 def as_markdown(sheet: Sheet) -> str:

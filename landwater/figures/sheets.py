@@ -157,16 +157,16 @@ def leaderboard(board: Found) -> Sheet:
     if board["task"] == LAND_WATER:
         columns = [("AUC", "auc_weighted", ratio), ("Accuracy", "accuracy_weighted", percent)]
         extra, change = (
-            ("AUC in half-rows", "auc_within_half_row", ratio),
+            ("Half-rows", "auc_within_half_row", ratio),
             ("Flips", "flips", percent),
         )
-        reading = "AUC and accuracy are by area. Flips are answers that differ from the best run's."
+        reading = "AUC and accuracy are by area. Half-rows is the AUC within half-rows."
     else:
         columns = [("Skill", "skill", ratio), ("MAE", "mae_m", whole_metres)]
         extra = ("Correlation", "correlation", ratio)
         change = ("Mean change", "mean_change_m", whole_metres)
-        reading = "Mean change is the distance from the best run's answers."
-    gaps = [(f"{label} minus best", key, form) for label, key, form in columns]
+        reading = "Skill is 1 - MAE / (MAE of always the mean)."
+    gaps = [(f"Δ {label}", key, form) for label, key, form in columns]
     versus = [*gaps, change] if len(board["runs"]) > 1 else []
     rows = [["Run", "Readout", *(label for label, _, _ in [*columns, extra, *versus])]]
     entries = [(run["run"], run["readout"], run) for run in board["runs"]]
@@ -183,5 +183,7 @@ def leaderboard(board: Found) -> Sheet:
         f"{wording.task_title(board['task'])}, on {board['points']:,} shared points",
         _truth_line(board["truth"]),
     ]
-    notes = ["Brackets hold 95% intervals; those of differences are paired.", reading]
+    notes = [f"Brackets hold 95% intervals. {reading}"]
+    if versus:
+        notes.append(f"Δ and {change[0]} compare each run with the best one, point by point.")
     return Sheet(heading, rows, notes + board["notes"])

@@ -25,9 +25,9 @@ BASELINES = {
     "quadrant_only": "Quadrant only",
     "latitude_only": "Latitude only",
     "always_zero": "Always 0 m",
-    "always_mean": "Always the mean",
-    "cell_average": "Exact cell average",
-    "right_band": "The right band",
+    "always_mean": "Always mean",
+    "cell_average": "Cell mean",
+    "right_band": "Right band",
 }
 
 
