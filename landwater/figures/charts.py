@@ -31,6 +31,7 @@ def quadrant_bars(found: dict[str, Any]) -> Figure:
         form, series = "{:z,.0f}".format, {"bias_m": "Mean error", "mae_m": "Mean absolute error"}
         axes.set(ylabel="Metres")
         axes.axhline(0, color=style.INK, linewidth=0.6)
+        axes.margins(y=0.1)
     places = np.arange(len(QUADRANTS))
     for (key, label), shift, colour in zip(
         series.items(), (-0.2, 0.2), (style.BLUE, style.ORANGE), strict=True
@@ -57,9 +58,11 @@ def curves(cases: Sequence[Case], scores: Sequence[dict[str, Any]]) -> Figure:
             ranks = np.unique(case["log_odds"], return_inverse=True)[1]  # Log-odds may be infinite.
             roc.plot(*roc_curve(case["land"], ranks, sample_weight=case.weights)[:2], **look)
         label = f"{shorten(case.answers.name)}, AUC {auc}"
-        calibration.plot(*_calibration(case), marker="o", markersize=3, label=label, **look)
+        said, true, share = _calibration(case)
+        calibration.plot(said, true, label=label, **look)
+        calibration.scatter(said, true, 3 + 120 * share, color=colour, clip_on=False)
     roc.set(title="ROC", xlabel="Share of water called Land", ylabel="Share of land called Land")
-    calibration.set(title="Calibration", xlabel="P(Land), in ten bins", ylabel="Share that is land")
+    calibration.set(title="Calibration (larger dots hold more)", xlabel="P(Land), in ten bins", ylabel="Share that is land")
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.7, zorder=0)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
@@ -67,12 +70,13 @@ def curves(cases: Sequence[Case], scores: Sequence[dict[str, Any]]) -> Figure:
     return figure
 
 
-def _calibration(case: Case) -> tuple[np.ndarray, np.ndarray]:
+def _calibration(case: Case) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     bins = np.minimum((case["p_land"] * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     total, said, true = (
         np.bincount(bins, case.weights * values) for values in (1, case["p_land"], case["land"])
     )
-    return said[total > 0] / total[total > 0], true[total > 0] / total[total > 0]
+    held = total > 0
+    return said[held] / total[held], true[held] / total[held], total[held] / total.sum()
 
 
 @styled

@@ -78,6 +78,7 @@ def _colour_bar(figure: Figure, scale: Scale) -> None:
         location="bottom",
         label=scale.label,
         extend=extend,
+        ticks=np.linspace(scale.low, scale.high, 5),
         shrink=min(0.5, 3.6 / figure.get_figwidth()),
         aspect=30,
         pad=0.02,

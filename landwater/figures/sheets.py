@@ -17,6 +17,7 @@ from landwater.figures.wording import (
     with_interval,
 )
 from landwater.grid import LAND_WATER, QUADRANTS
+from landwater.scoring.case import LOW_MASS
 
 Found = dict[str, Any]
 
@@ -66,7 +67,7 @@ def card(name: str, scores: Found) -> Sheet:
         _truth_line(scores["truth"]),
     ]
     details = _land_details(scores) if is_land else _elevation_details(scores)
-    if (mass := scores["answer_mass"]) is not None:
+    if (mass := scores["answer_mass"] or 0) >= LOW_MASS:  # Less gets a note of its own.
         details.append(f"{mass:.1%} of the model's probability fell on an allowed answer.")
     return Sheet(heading, rows, details + scores["notes"])
 
@@ -113,8 +114,6 @@ def _elevation_details(scores: Found) -> list[str]:
             f"The truth is inside the 80% range at {show(scores['inside_80'], percent)} of points; "
             f"that range averages {show(scores['width_80_m'], whole_metres)}.",
         ]
-    if scores["echo_share"] is not None:
-        lines.append(f"{scores['echo_share']:.1%} of the answers repeat a coordinate.")
     return lines
 
 

@@ -14,6 +14,8 @@ from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, Tiles, number
 from landwater.settings import Settings
 from landwater.truth.earth import EarthKey
 
+LOW_MASS = 0.5
+
 
 class Rules(Settings):
     """How answers are scored. `truth` and `task` default to what a stored run recorded."""
@@ -90,7 +92,7 @@ class Case:
                 f"Partial: {len(answers):,} of {answers.grid_points:,} points. "
                 "The scores describe only those."
             )
-        if "mass" in answers and (mass := answers["mass"].mean()) < 0.5:
+        if "mass" in answers and (mass := answers["mass"].mean()) < LOW_MASS:
             notes.append(
                 f"Only {mass:.1%} of the probability fell on an allowed answer: "
                 "the model would mostly say something else."
