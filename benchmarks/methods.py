@@ -1,0 +1,200 @@
+"""The ways of asking that the benchmark compares. Each is given the same prompts and threads."""
+
+import csv
+import json
+import resource
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+import psutil
+
+from landwater.engine.prompts import Prompter
+from landwater.workflows.asking import Asker, Job, Slot, describe_prompt
+from landwater.workflows.request import Request
+
+
+@dataclass
+class Lap:
+    """One method's work on some points. `logits` has a row a point and a column a candidate."""
+
+    logits: np.ndarray
+    tokens: int
+    decode_seconds: float | None
+    seconds: float = 0.0
+    compared: np.ndarray = field(init=False, repr=False)  # The row that every method asked.
+
+
+class Method:
+    label = ""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.slot = request, Slot()
+        self.path = request.source.fetch()[0]
+        self.prompter = Prompter(self.slot.vocabulary(self.path), request.prompt_options)
+        self.prompt = describe_prompt(self.prompter, request.question)
+
+    def prompts(self, index: np.ndarray) -> list[list[int]]:
+        messages = map(self.request.question.message_at, self.request.grid.at(index))
+        return [list(self.prompter.tokens(message)) for message in messages]
+
+    def ask(self, index: np.ndarray) -> Lap:
+        raise NotImplementedError
+
+    def timed(self, index: np.ndarray) -> Lap:
+        started = time.perf_counter()
+        lap = self.ask(index)
+        lap.seconds = time.perf_counter() - started
+        return lap
+
+    def finish(self) -> tuple[str, int]:
+        """The method's name and its peak memory in bytes."""
+        return self.label, peak_bytes(resource.RUSAGE_SELF)
+
+
+def peak_bytes(who: int) -> int:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+class Engine(Method):
+    """A run's own path, from templates to lines in a file."""
+
+    def __init__(self, request: Request, engine: str) -> None:
+        super().__init__(request)
+        self.label = engine
+        runner = self.slot.runner(self.path, request.compute)
+        self.asker = Asker(runner, Job(question=request.question, prompt=self.prompt), engine)
+
+    def ask(self, index: np.ndarray) -> Lap:
+        asker, grid, work = self.asker, self.request.grid, self.asker.runner.work
+        tokens, seconds, lines = work.tokens, work.seconds, {}
+        with tempfile.TemporaryFile("w") as file:
+            for block in grid.blocks(index, rows=asker.lanes):
+                for batch in asker.ask(block, grid.at(block), self.label):
+                    print(*batch.lines, sep="", end="", file=file, flush=True)
+                    lines.update(zip(batch.index.tolist(), batch.lines, strict=True))
+        rows = csv.DictReader((lines[i] for i in index), asker.layout.header)
+        logits = [[float(row[name]) for name in asker.layout.logp_columns] for row in rows]
+        return Lap(np.array(logits), work.tokens - tokens, work.seconds - seconds)
+
+
+class LlamaClass(Method):
+    """llama-cpp-python's `Llama`, which reuses the last prompt's prefix unless it is reset."""
+
+    def __init__(self, request: Request, reset: bool) -> None:
+        super().__init__(request)
+        from llama_cpp import Llama, llama_cpp
+
+        self.label, self.reset = "Llama, reset" if reset else "Llama, prefix reuse", reset
+        threads = request.compute.threads
+        self.llama = Llama(
+            str(self.path), n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
+        )
+        self.api, self.tokens, self.seconds = llama_cpp, 0, 0.0
+        decode = llama_cpp.llama_decode
+
+        def counted(context: Any, batch: Any) -> int:
+            started = time.perf_counter()
+            status = decode(context, batch)
+            self.seconds += time.perf_counter() - started
+            self.tokens += batch.n_tokens
+            return status
+
+        llama_cpp.llama_decode = counted
+
+    def ask(self, index: np.ndarray) -> Lap:
+        self.tokens, self.seconds, prompts = 0, 0.0, self.prompts(index)
+        logits = np.empty((len(prompts), len(self.prompt.answer_tokens)))
+        for i in sorted(range(len(prompts)), key=prompts.__getitem__):
+            if self.reset:
+                self.llama.reset()
+            next(self.llama.generate(prompts[i], temp=0))
+            last = self.api.llama_get_logits_ith(self.llama.ctx, -1)
+            logits[i] = [last[token] for token in self.prompt.answer_tokens]
+        return Lap(logits, self.tokens, self.seconds)
+
+
+class Server(Method):
+    """llama-server on loopback, with the settings that were fastest in a trial on one row."""
+
+    _TRIALS = ((1, "--no-kv-unified"), *product((4, 8, 16), ("--no-kv-unified", "--kv-unified")))
+
+    def __init__(self, request: Request, trial: np.ndarray) -> None:
+        super().__init__(request)
+        self.http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        self.process: subprocess.Popen[bytes] | None = None
+        seconds = {}
+        for settings in self._TRIALS:
+            self._start(*settings)
+            seconds[settings] = self.timed(trial).seconds
+            print(f"  {self.label}: {len(trial) / seconds[settings]:.1f} points/s", file=sys.stderr)
+        self._start(*min(seconds, key=seconds.__getitem__))
+
+    def _start(self, slots: int, cache: str) -> None:
+        self._stop()
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.url, self.slots = f"http://127.0.0.1:{port}", slots
+        self.label = f"llama-server -np {slots} {cache}"
+        threads, cells = self.request.compute.threads, 256 * (len(self.prompt.tokens) // 240 + 1)
+        flags = f"--host 127.0.0.1 --port {port} -t {threads} -tb {threads} -np {slots} {cache} "
+        flags += f"-c {cells * slots} -fa on -ngl 0 --cache-ram 0 --log-disable"
+        self.process = subprocess.Popen(
+            ["llama-server", "-m", str(self.path), *flags.split()],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        while not self._is_up():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"llama-server {flags} exited with {self.process.returncode}")
+            time.sleep(0.2)
+        for slot in range(slots):  # Every slot starts with the common prefix in its cache.
+            self._walk(slot, [list(self.prompt.tokens)])
+
+    def _is_up(self) -> bool:
+        try:
+            self.http.open(f"{self.url}/health").close()
+        except OSError:
+            return False
+        return True
+
+    def _stop(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def _walk(self, slot: int, prompts: Sequence[list[int]]) -> list[dict[str, Any]]:
+        replies = []
+        for prompt in prompts:
+            body = {"prompt": prompt, "id_slot": slot, "cache_prompt": True, "n_predict": 1}
+            body |= {"temperature": 0, "n_probs": 40}
+            with self.http.open(f"{self.url}/completion", json.dumps(body).encode()) as reply:
+                replies.append(json.load(reply))
+        return replies
+
+    def ask(self, index: np.ndarray) -> Lap:
+        prompts = self.prompts(index)
+        order = sorted(range(len(prompts)), key=prompts.__getitem__)
+        walks = [[prompts[i] for i in part] for part in np.array_split(order, self.slots)]
+        with ThreadPoolExecutor(self.slots) as pool:
+            replies = [r for walk in pool.map(self._walk, range(self.slots), walks) for r in walk]
+        logits = np.empty((len(prompts), len(self.prompt.answer_tokens)))
+        for i, reply in zip(order, replies, strict=True):
+            top = {t["id"]: t["logprob"] for t in reply["completion_probabilities"][0]["top_logprobs"]}
+            logits[i] = [top.get(token, np.nan) for token in self.prompt.answer_tokens]
+        return Lap(logits, sum(reply["timings"]["prompt_n"] for reply in replies), None)
+
+    def finish(self) -> tuple[str, int]:
+        assert self.process is not None
+        resident = psutil.Process(self.process.pid).memory_info().rss  # It frees nothing as it runs.
+        self._stop()
+        return self.label, resident
