@@ -97,7 +97,11 @@ class LlamaClass(Method):
         self.label, self.reset = "Llama, reset" if reset else "Llama, prefix reuse", reset
         threads = request.compute.threads
         self.llama = Llama(
-            str(self.path), n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
+            str(self.path),
+            n_threads=threads,
+            n_threads_batch=threads,
+            flash_attn=True,
+            verbose=False,
         )
         self.api, self.tokens, self.seconds = llama_cpp, 0, 0.0
         decode = llama_cpp.llama_decode
@@ -189,12 +193,16 @@ class Server(Method):
             replies = [r for walk in pool.map(self._walk, range(self.slots), walks) for r in walk]
         logits = np.empty((len(prompts), len(self.prompt.answer_tokens)))
         for i, reply in zip(order, replies, strict=True):
-            top = {t["id"]: t["logprob"] for t in reply["completion_probabilities"][0]["top_logprobs"]}
+            top = {
+                t["id"]: t["logprob"] for t in reply["completion_probabilities"][0]["top_logprobs"]
+            }
             logits[i] = [top.get(token, np.nan) for token in self.prompt.answer_tokens]
         return Lap(logits, sum(reply["timings"]["prompt_n"] for reply in replies), None)
 
     def finish(self) -> tuple[str, int]:
         assert self.process is not None
-        resident = psutil.Process(self.process.pid).memory_info().rss  # It frees nothing as it runs.
+        resident = (
+            psutil.Process(self.process.pid).memory_info().rss
+        )  # It frees nothing as it runs.
         self._stop()
         return self.label, resident

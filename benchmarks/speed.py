@@ -67,11 +67,16 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
             for name, worker in workers.items():
                 index = part.ravel() if name == "shared" else part[len(part) // 2]
                 laps[name].append(lap := worker.submit(_call, "timed", index).result())
-                print(f"Round {number}, {name}: {len(index) / lap.seconds:.1f} points/s", file=sys.stderr)
+                print(
+                    f"Round {number}, {name}: {len(index) / lap.seconds:.1f} points/s",
+                    file=sys.stderr,
+                )
                 lap.compared = lap.logits.reshape(-1, by_row.shape[1], lap.logits.shape[1])[
                     len(part) // 2 if name == "shared" else 0
                 ]
-        finished = {name: worker.submit(_call, "finish").result() for name, worker in workers.items()}
+        finished = {
+            name: worker.submit(_call, "finish").result() for name, worker in workers.items()
+        }
     prompts = Method(request).prompts(by_row[:rows].ravel())
     floor = tree_size(list(map(tuple, prompts))) / len(prompts)
     machine = this_machine()
@@ -81,7 +86,9 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
     ]
     whole = sum(map(len, prompts)) / len(prompts)
     note = f"Prompts average {whole:.2f} tokens, and the prefix-tree floor is {floor:.2f} a point."
-    return Sheet(heading, [_HEADER, *(_row(name, laps, floor, *finished[name]) for name in names)], [note])
+    return Sheet(
+        heading, [_HEADER, *(_row(name, laps, floor, *finished[name]) for name in names)], [note]
+    )
 
 
 def _row(name: str, laps: dict[str, list[Lap]], floor: float, label: str, peak: int) -> list[str]:
@@ -93,7 +100,9 @@ def _row(name: str, laps: dict[str, list[Lap]], floor: float, label: str, peak: 
 
     own = laps[name]
     tokens = sum(lap.tokens for lap in own) / points(own)
-    change = np.concatenate([a.compared - b.compared for a, b in zip(own, laps["plain"], strict=True)])
+    change = np.concatenate(
+        [a.compared - b.compared for a, b in zip(own, laps["plain"], strict=True)]
+    )
     decoding = sum(lap.decode_seconds or 0 for lap in own) / sum(lap.seconds for lap in own)
     return [
         label,
@@ -120,7 +129,9 @@ def main() -> None:
     parser.add_argument("--numa")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--rows", type=int, help="cover only this many rows of the grid")
-    parser.add_argument("--against", nargs="*", choices=others, default=others, help="besides plain")
+    parser.add_argument(
+        "--against", nargs="*", choices=others, default=others, help="besides plain"
+    )
     options = vars(parser.parse_args())
     rounds, rows, against = (options.pop(name) for name in ("rounds", "rows", "against"))
     if "server" in against and not shutil.which("llama-server"):

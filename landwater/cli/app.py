@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from landwater import __version__
-from landwater.cli import assets, ask, results
+from landwater.cli import ask, assets, results
 from landwater.errors import LandwaterError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from landwater.engine import native, resources
 from landwater.engine.context import Context, Work, cells_for
+from landwater.engine.crew import Crew
 from landwater.engine.readouts import NumberGrammar, Query
 from landwater.engine.trial import load_safely
 from landwater.engine.walks import ask_plain, ask_shared
@@ -18,7 +19,7 @@ class Runner:
         if compute.numa:
             native.use_numa(compute.numa)
         self.threads = compute.threads or resources.usable_cores()
-        self.work = Work()
+        self.work, self.crew = Work(), Crew(self.threads)
         self._memory_bytes = resources.usable_memory()
         self._wanted_lanes = compute.lanes
         self.model = load_safely(path)
@@ -70,4 +71,6 @@ class Runner:
             self._contexts[engine] = Context(
                 self.model, lanes=lanes, length=length, threads=self.threads, work=self.work
             )
-        return (ask_plain if engine == "plain" else ask_shared)(self._contexts[engine], queries)
+        if engine == "plain":
+            return ask_plain(self._contexts[engine], queries)
+        return ask_shared(self._contexts[engine], queries, self.crew)

@@ -1,10 +1,11 @@
 """The two ways to put queries to a context. Each yields the indices of finished queries."""
 
+import operator
 from collections.abc import Generator, Iterator, Sequence
-
-import numpy as np
+from functools import partial
 
 from landwater.engine.context import Context
+from landwater.engine.crew import Crew
 from landwater.engine.model import Tokens
 from landwater.engine.plan import Route, make_plan
 from landwater.engine.readouts import Query
@@ -20,7 +21,7 @@ def ask_plain(context: Context, queries: Sequence[Query]) -> Iterator[list[int]]
         yield [index]
 
 
-def ask_shared(context: Context, queries: Sequence[Query]) -> Iterator[list[int]]:
+def ask_shared(context: Context, queries: Sequence[Query], crew: Crew) -> Iterator[list[int]]:
     """Shared prefixes are decoded once, and all lanes advance in each decode.
 
     A model that cannot rewind uses the upper half of the context's lanes as spares.
@@ -42,7 +43,7 @@ def ask_shared(context: Context, queries: Sequence[Query]) -> Iterator[list[int]
     # Lanes join in order, each as late as lets it end with the first. So the busy lanes are
     # adjacent, and lanes with the same tails are in step.
     joins = [plan.routes[0].tokens - route.tokens for route in plan.routes]
-    pending: dict[int, tuple[Tokens, bool]] = {}
+    pending: dict[int, tuple[Tokens, Query | None]] = {}
     clock = joined = 0
     while pending or joined < len(walks):
         while joined < len(walks) and (joins[joined] <= clock or not pending):
@@ -53,15 +54,22 @@ def ask_shared(context: Context, queries: Sequence[Query]) -> Iterator[list[int]
             *(len(tokens) for tokens, _ in pending.values()),
             *(join - clock for join in joins[joined : joined + 1]),
         )
+        readers = {
+            lane: query
+            for lane, (tokens, query) in pending.items()
+            if query and len(tokens) == width
+        }
         logits = context.decode(
             {lane: tokens[:width] for lane, (tokens, _) in pending.items()},
-            {lane for lane, (tokens, read) in pending.items() if read and len(tokens) == width},
+            readers,
         )
+        readings = [partial(query.read, logits[lane]) for lane, query in readers.items()]
+        replies = dict(zip(readers, crew.map(operator.call, readings), strict=True))
         clock += width
-        for lane, (tokens, read) in list(pending.items()):
+        for lane, (tokens, query) in list(pending.items()):
             try:
                 rest = tokens[width:]
-                pending[lane] = (rest, read) if rest else walks[lane].send(logits.get(lane))
+                pending[lane] = (rest, query) if rest else walks[lane].send(replies.get(lane, ()))
             except StopIteration:
                 del pending[lane]
         if finished:
@@ -77,10 +85,10 @@ def _walk(
     *,
     lane: int,
     spare: int | None,
-) -> Generator[tuple[Tokens, bool], np.ndarray | None, None]:
-    """One lane's work. Yields tokens to decode and whether it wants the logits after them."""
+) -> Generator[tuple[Tokens, Query | None], Tokens, None]:
+    """One lane's work. Yields tokens to decode and who reads the logits, and is sent the reply."""
     if stem := queries[route.prompts[0]].prompt[context.held[lane] : route.base]:
-        yield stem, False
+        yield stem, None
     if spare is not None:
         context.copy(lane, spare)
     for index, keep in zip(route.prompts.tolist(), route.keep.tolist(), strict=True):
@@ -90,7 +98,5 @@ def _walk(
             context.copy(spare, lane)
         tokens = queries[index].prompt[keep:]
         while tokens:
-            logits = yield tokens, True
-            assert logits is not None
-            tokens = queries[index].read(logits)
+            tokens = yield tokens, queries[index]
         finished.append(index)

@@ -62,7 +62,11 @@ def curves(cases: Sequence[Case], scores: Sequence[dict[str, Any]]) -> Figure:
         calibration.plot(said, true, label=label, **look)
         calibration.scatter(said, true, 3 + 120 * share, color=colour, clip_on=False)
     roc.set(title="ROC", xlabel="Share of water called Land", ylabel="Share of land called Land")
-    calibration.set(title="Calibration (larger dots hold more)", xlabel="P(Land), in ten bins", ylabel="Share that is land")
+    calibration.set(
+        title="Calibration (larger dots hold more)",
+        xlabel="P(Land), in ten bins",
+        ylabel="Share that is land",
+    )
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.7, zorder=0)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")

@@ -178,7 +178,7 @@ class Asker:
         """Yields points as they finish, labelled by their entries in `index`."""
         since, decoded = time.perf_counter(), self.runner.work.tokens
         by = {"engine": engine, "threads": self.runner.threads, "lanes": self.lanes}
-        queries = [self._queries(point) for point in points]
+        queries = self.runner.crew.map(self._queries, points)
         each = len(queries[0])
         waiting = [each] * len(points)
         for finished in self.runner.ask([query for own in queries for query in own], engine):
