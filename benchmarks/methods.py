@@ -9,11 +9,11 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import psutil
@@ -31,7 +31,9 @@ class Lap:
     tokens: int
     decode_seconds: float | None
     seconds: float = 0.0
-    compared: np.ndarray = field(init=False, repr=False)  # The row that every method asked.
+
+
+Asking = Iterator[int | Lap]  # Counts of points as they finish, and at last the Lap.
 
 
 class Method:
@@ -47,14 +49,22 @@ class Method:
         messages = map(self.request.question.message_at, self.request.grid.at(index))
         return [list(self.prompter.tokens(message)) for message in messages]
 
-    def ask(self, index: np.ndarray) -> Lap:
+    def ask(self, index: np.ndarray) -> Asking:
         raise NotImplementedError
 
-    def timed(self, index: np.ndarray) -> Lap:
+    def begin(self, index: np.ndarray) -> None:
+        self._asking, self._size, self._done, self._seconds = self.ask(index), len(index), 0, 0.0
+
+    def turn(self, share: float) -> None:
+        """Ask on until `share` of the points are done."""
         started = time.perf_counter()
-        lap = self.ask(index)
-        lap.seconds = time.perf_counter() - started
-        return lap
+        while self._done < share * self._size:
+            self._done += cast(int, next(self._asking))
+        self._seconds += time.perf_counter() - started
+
+    def end(self) -> Lap:
+        self.turn(1)
+        return replace(cast(Lap, next(self._asking)), seconds=self._seconds)
 
     def finish(self) -> tuple[str, int]:
         """The method's name and its peak memory in bytes."""
@@ -74,7 +84,7 @@ class Engine(Method):
         runner = self.slot.runner(self.path, request.compute)
         self.asker = Asker(runner, Job(question=request.question, prompt=self.prompt), engine)
 
-    def ask(self, index: np.ndarray) -> Lap:
+    def ask(self, index: np.ndarray) -> Asking:
         asker, grid, work = self.asker, self.request.grid, self.asker.runner.work
         tokens, seconds, lines = work.tokens, work.seconds, {}
         with tempfile.TemporaryFile("w") as file:
@@ -82,9 +92,10 @@ class Engine(Method):
                 for batch in asker.ask(block, grid.at(block), self.label):
                     print(*batch.lines, sep="", end="", file=file, flush=True)
                     lines.update(zip(batch.index.tolist(), batch.lines, strict=True))
+                    yield len(batch.lines)
         rows = csv.DictReader((lines[i] for i in index), asker.layout.header)
         logits = [[float(row[name]) for name in asker.layout.logp_columns] for row in rows]
-        return Lap(np.array(logits), work.tokens - tokens, work.seconds - seconds)
+        yield Lap(np.array(logits), work.tokens - tokens, work.seconds - seconds)
 
 
 class LlamaClass(Method):
@@ -115,7 +126,7 @@ class LlamaClass(Method):
 
         llama_cpp.llama_decode = counted
 
-    def ask(self, index: np.ndarray) -> Lap:
+    def ask(self, index: np.ndarray) -> Asking:
         self.tokens, self.seconds, prompts = 0, 0.0, self.prompts(index)
         logits = np.empty((len(prompts), len(self.prompt.answer_tokens)))
         for i in sorted(range(len(prompts)), key=prompts.__getitem__):
@@ -124,7 +135,12 @@ class LlamaClass(Method):
             next(self.llama.generate(prompts[i], temp=0))
             last = self.api.llama_get_logits_ith(self.llama.ctx, -1)
             logits[i] = [last[token] for token in self.prompt.answer_tokens]
-        return Lap(logits, self.tokens, self.seconds)
+            yield 1
+        yield Lap(logits, self.tokens, self.seconds)
+
+    def finish(self) -> tuple[str, int]:
+        self.llama.close()
+        return super().finish()
 
 
 class Server(Method):
@@ -139,7 +155,8 @@ class Server(Method):
         seconds = {}
         for settings in self._TRIALS:
             self._start(*settings)
-            seconds[settings] = self.timed(trial).seconds
+            self.begin(trial)
+            seconds[settings] = self.end().seconds
             print(f"  {self.label}: {len(trial) / seconds[settings]:.1f} points/s", file=sys.stderr)
         self._start(*min(seconds, key=seconds.__getitem__))
 
@@ -185,7 +202,7 @@ class Server(Method):
                 replies.append(json.load(reply))
         return replies
 
-    def ask(self, index: np.ndarray) -> Lap:
+    def ask(self, index: np.ndarray) -> Asking:
         prompts = self.prompts(index)
         order = sorted(range(len(prompts)), key=prompts.__getitem__)
         walks = [[prompts[i] for i in part] for part in np.array_split(order, self.slots)]
@@ -197,7 +214,8 @@ class Server(Method):
                 t["id"]: t["logprob"] for t in reply["completion_probabilities"][0]["top_logprobs"]
             }
             logits[i] = [top.get(token, np.nan) for token in self.prompt.answer_tokens]
-        return Lap(logits, sum(reply["timings"]["prompt_n"] for reply in replies), None)
+        yield len(index)  # In one go: a pause would leave its slots idle.
+        yield Lap(logits, sum(reply["timings"]["prompt_n"] for reply in replies), None)
 
     def finish(self) -> tuple[str, int]:
         assert self.process is not None

@@ -35,6 +35,7 @@ _HEADER = [
     "Outside decode",
     "Peak MB",
 ]
+_TURNS = 30  # In a round. Short turns give all methods the same share of a noisy machine.
 _own: list[Method] = []  # A worker process's method.
 
 
@@ -57,41 +58,54 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
         "server": (Server, request, by_row[0]),
     }
     laps: dict[str, list[Lap]] = {name: [] for name in names}
+    drift = dict.fromkeys(names, 0.0)
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         workers = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in names}
         for name, worker in workers.items():
             print(f"Loading {name}", file=sys.stderr)
             worker.submit(_build, *kinds[name]).result()
+
+        def each(call: str, *arguments: Any) -> dict[str, Any]:
+            return {name: workers[name].submit(_call, call, *arguments).result() for name in names}
+
         for number, part in enumerate(parts, 1):
+            middle = part[len(part) // 2]
             for name, worker in workers.items():
-                index = part.ravel() if name == "shared" else part[len(part) // 2]
-                laps[name].append(lap := worker.submit(_call, "timed", index).result())
+                worker.submit(_call, "begin", part.ravel() if name == "shared" else middle).result()
+            for turn in range(_TURNS):
+                each("turn", (turn + 1) / _TURNS)
+            done = each("end")
+            for name, lap in done.items():
+                laps[name].append(lap)
+                logits = lap.logits[middle - part[0, 0]] if name == "shared" else lap.logits
+                drift[name] = max(
+                    drift[name], np.nanmax(np.ptp(logits - done["plain"].logits, axis=1))
+                )
                 print(
-                    f"Round {number}, {name}: {len(index) / lap.seconds:.1f} points/s",
+                    f"Round {number}, {name}: {len(lap.logits) / lap.seconds:.1f} points/s",
                     file=sys.stderr,
                 )
-                lap.compared = lap.logits.reshape(-1, by_row.shape[1], lap.logits.shape[1])[
-                    len(part) // 2 if name == "shared" else 0
-                ]
-        finished = {
-            name: worker.submit(_call, "finish").result() for name, worker in workers.items()
-        }
+        finished = each("finish")
     prompts = Method(request).prompts(by_row[:rows].ravel())
     floor = tree_size(list(map(tuple, prompts))) / len(prompts)
     machine = this_machine()
     heading = [
         f"{request.name}, {request.compute.threads} threads",
-        f"{machine.cpu}; {' '.join(machine.cpu_features)}; {machine.versions}",
+        f"{machine.cpu}; {machine.cpu_features}; llama-cpp-python {machine.versions['llama-cpp-python']}",
     ]
     whole = sum(map(len, prompts)) / len(prompts)
     note = f"Prompts average {whole:.2f} tokens, and the prefix-tree floor is {floor:.2f} a point."
     return Sheet(
-        heading, [_HEADER, *(_row(name, laps, floor, *finished[name]) for name in names)], [note]
+        heading,
+        [_HEADER, *(_row(name, laps, floor, drift[name], *finished[name]) for name in names)],
+        [note],
     )
 
 
-def _row(name: str, laps: dict[str, list[Lap]], floor: float, label: str, peak: int) -> list[str]:
+def _row(
+    name: str, laps: dict[str, list[Lap]], floor: float, drift: float, label: str, peak: int
+) -> list[str]:
     def points(own: list[Lap]) -> int:
         return sum(len(lap.logits) for lap in own)
 
@@ -100,9 +114,6 @@ def _row(name: str, laps: dict[str, list[Lap]], floor: float, label: str, peak: 
 
     own = laps[name]
     tokens = sum(lap.tokens for lap in own) / points(own)
-    change = np.concatenate(
-        [a.compared - b.compared for a, b in zip(own, laps["plain"], strict=True)]
-    )
     decoding = sum(lap.decode_seconds or 0 for lap in own) / sum(lap.seconds for lap in own)
     return [
         label,
@@ -111,7 +122,7 @@ def _row(name: str, laps: dict[str, list[Lap]], floor: float, label: str, peak: 
         f"{rate(laps['shared']) / rate(own):.2f}×",
         f"{tokens:.2f}",
         f"{tokens / floor:.3f}",
-        f"{np.nanmax(np.ptp(change, axis=1)):.2g}",
+        f"{drift:.2g}",
         f"{1 - decoding:.1%}" if decoding else "n/a",
         f"{peak / 1e6:,.0f}",
     ]
