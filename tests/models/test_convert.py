@@ -1,0 +1,30 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from landwater.engine.prompts import Prompter
+from landwater.engine.readouts import Choice
+from landwater.engine.runner import Runner
+from landwater.grid import Point
+from landwater.models.convert import convert_smollm
+from landwater.questions.builtin import load_question
+from landwater.settings import Compute, PromptOptions
+
+# The publisher's weights, run by Hugging Face transformers.
+REFERENCE = Path(__file__).with_name("smollm2-135m-transformers.csv")
+
+
+def test_an_f16_conversion_agrees_with_transformers(demo_files, tmp_path):
+    convert_smollm(demo_files[1], tmp_path / "f16.gguf", "F16")
+    runner = Runner(tmp_path / "f16.gguf", Compute())
+    prompter = Prompter(runner.model, PromptOptions())
+    rows, queries = list(csv.DictReader(REFERENCE.read_text().splitlines())), []
+    for row in rows:
+        question = load_question("land-water", row["phrasing"])
+        message = question.message_at(Point(lat=float(row["lat"]), lon=float(row["lon"])))
+        queries.append(Choice(prompter.tokens(message), prompter.answer_tokens(message, question.candidates)))
+    list(runner.ask(queries, "shared"))
+    assert [len(query.prompt) for query in queries] == [int(row["prompt_tokens"]) for row in rows]
+    expected = [float(row["logp_land"]) - float(row["logp_water"]) for row in rows]
+    assert [q.logp[0] - q.logp[1] for q in queries] == pytest.approx(expected, abs=0.02)

@@ -1,0 +1,61 @@
+import json
+import os
+
+import pytest
+
+from landwater import digests
+from landwater.models.catalog import catalog
+from tests.support.running import finish, record, start
+from tests.support.web import COMMIT, serving
+
+
+@pytest.fixture
+def hub(tiny, tmp_path):
+    """huggingface-hub reads its endpoint on import, so commands get a process of their own."""
+    files = {"m.gguf": tiny().read_bytes(), "s-00001-of-00002.gguf": b"GGUF"}
+    with serving(files) as server:
+        env = os.environ | {"HF_ENDPOINT": server.url, "LANDWATER_MODELS": str(tmp_path / "m")}
+        server.cli = lambda *arguments: finish(start(*arguments, env=env))
+        yield server
+
+
+def test_a_model_is_downloaded_once_and_its_revision_recorded(hub, tiny, tmp_path):
+    pulled = hub.cli("models", "pull", "hf:owner/repo/m.gguf").ok()
+    assert "Downloading owner/repo (1 MB)" in pulled.err
+    assert (tmp_path / pulled.out.splitlines()[-1]).read_bytes() == tiny().read_bytes()
+    hub.cli("run", "--model", "hf:owner/repo/m.gguf", "--step", 60, "--out", "out").ok()
+    assert hub.downloads == [f"/owner/repo/resolve/{COMMIT}/m.gguf"]
+    model = record(tmp_path / "out")["model"]
+    assert (model["repo"], model["revision"]) == ("owner/repo", COMMIT)
+
+
+def test_a_damaged_download_is_refused_and_can_be_retried(hub):
+    hub.corrupt = True
+    hub.cli("models", "pull", "hf:owner/repo/m.gguf").refused("sha256", code=1)
+    hub.corrupt = False
+    hub.cli("models", "pull", "hf:owner/repo/m.gguf").ok()
+
+
+def test_a_part_missing_on_the_hub_is_named(hub):
+    hub.cli("models", "pull", "hf:owner/repo/s-00001-of-00002.gguf").refused("s-00002-of-00002.gguf")
+    assert not hub.downloads
+
+
+def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch):
+    path = tmp_path / "big.gguf"
+    path.write_bytes(b"a" * 2**25)
+    first = digests.file_sha256(path)
+    with monkeypatch.context() as patch:
+        patch.delattr("hashlib.file_digest")
+        assert digests.file_sha256(path) == first
+    path.write_bytes(b"b" * 2**25)
+    assert digests.file_sha256(path) != first
+
+
+def test_the_catalog_holds_the_reference_pins(data, cli):
+    reference = (data / "reference/models.csv").read_text()
+    for entry in catalog().values():
+        assert entry.repo in reference and entry.revision in reference
+        assert entry.converted or all(file.sha256 in reference for file in entry.files)
+    listed = json.loads(cli("models", "list", "--json").out)
+    assert [model["name"] for model in listed if model["tested"]] == ["smollm2-135m"]

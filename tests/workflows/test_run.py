@@ -1,0 +1,161 @@
+import csv
+import json
+import resource
+import signal
+import statistics
+
+import pytest
+
+import landwater
+from landwater.engine import context
+from tests.support.running import answers, finish, record, start, wait_for_rows
+
+
+@pytest.fixture
+def ask(cli, tiny):
+    return lambda *more, out="out": cli("run", "--model", tiny(), "--step", 30, "--out", out, *more)
+
+
+def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
+    result = cli("run", "--model", tiny(), "--step", 30).ok()
+    [run] = (tmp_path / "runs").iterdir()
+    assert run.name == f"{tiny().stem}-land-water-hemisphere-30deg"
+    assert f"runs/{run.name}/map.png" in result.out and "points/s" in result.err
+    assert answers(run).startswith(b"lat,lon,logp_land,logp_water,p_land,top_token\n75,-165,")
+    assert (run / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert cli("score", run, "--json").out == (run / "scores.json").read_text()
+    assert landwater.score(run) == json.loads((run / "scores.json").read_text())
+    stored = record(run)
+    assert stored["format_version"] == 1 and stored["self_check"]["largest_difference"] == 0
+    assert stored["prompt_tokens"] > 3 * stored["decoded_tokens"] > 0
+    assert str(tmp_path.parent) not in (run / "run.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "question",
+    [{}, {"task": "moon"}, {"task": "mars", "readout": "number"}],
+    ids=["words", "bands", "number"],
+)
+def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(demo, question):
+    options = {"step": 22.5, "points": 4 if question else 12, "truth": "builtin"} | question
+    shared = landwater.run(demo, out="shared", threads=2, **options)
+    plain = landwater.run(demo, out="plain", engine="plain", threads=2 if question else 1, **options)
+    assert answers(shared) == answers(plain)
+
+
+def test_a_finished_run_asks_nothing(ask, run):
+    before = {path.name: path.read_bytes() for path in run.iterdir()}
+    assert "nothing to ask" in ask(out=run).ok().err
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_it_resumes_after_every_kind_of_stop(ask, tiny, stored, tmp_path):
+    out, whole = tmp_path / "out", stored(step=5)
+    command = ("run", "--model", tiny(), "--step", 5, "--out", out, "--lanes", 2, "--threads", 1)
+
+    def rows():
+        return answers(out).count(b"\n")
+
+    first = start(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_for_rows(out, first)
+    first.send_signal(signal.SIGSTOP)
+    ask("--step", 5).refused("another")
+    first.send_signal(signal.SIGINT)
+    first.send_signal(signal.SIGCONT)
+    assert finish(first).code == 130
+
+    second = start(*command)
+    wait_for_rows(out, second, rows() + 10)
+    second.kill()
+    finish(second)
+    assert rows() < 2000
+
+    full = len(answers(out)) + 20_001  # Writes past this size fail, as on a full disk.
+    third = start(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (full, full)))
+    finish(third).refused(code=1)
+    (out / "answers.csv").write_bytes(answers(out)[:-7])
+    assert landwater.score(out)["partial"]
+
+    ask("--step", 5).ok()
+    assert answers(out) == answers(whole)
+    assert record(out)["prompt_tokens"] == record(whole)["prompt_tokens"]
+
+
+def test_resuming_something_else_is_refused(ask, run, tiny):
+    before = answers(run)
+    ask("--model", tiny(seed=1), out=run).refused("weights")
+    ask("--phrasing", "signed", out=run).refused("question")
+    ask("--system", "Be brief.", out=run).refused("prompt")
+    ask("--step", 60, out=run).refused("grid")
+    assert answers(run) == before
+
+
+def test_reuse_takes_a_coarser_runs_points_and_says_so(ask, run, stored, tmp_path):
+    ask("--step", 10, "--reuse", run).ok()
+    assert answers(tmp_path / "out") == answers(stored(step=10))
+    assert [each["points"] for each in record(tmp_path / "out")["reused"]] == [72]
+    assert record(stored(step=10))["reused"] == []
+    ask("--step", 10, "--reuse", run, "--phrasing", "deg", out="other").refused("question")
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (["--step", 7], "180"),
+        (["--step", "nan"], "step"),
+        (["--step", 0.01], "step"),
+        (["--phrasing", "polite"], "hemisphere"),
+        (["--task", "venus"], "moon"),
+        (["--points", 1000], "points"),
+        (["--threads", 0], "threads"),
+        (["--engine", "fast"], "shared"),
+        (["--samples", 3], "--readout number"),
+        (["--template-var", "thinking"], "NAME=VALUE"),
+        (["--colour"], "--help"),
+    ],
+)
+def test_bad_options_get_one_line_and_leave_nothing(ask, tmp_path, options, named):
+    result = ask(*options)
+    result.refused(named)
+    assert result.err.count("\n") == 1 and not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_cannot_be_written_or_is_someone_elses(ask, tmp_path):
+    (tmp_path / "file").write_text("")
+    ask(out="file/run").refused("file/run")
+    (tmp_path / "answers.csv").write_text("mine")
+    ask(out=tmp_path).refused("--out")
+    assert (tmp_path / "answers.csv").read_text() == "mine"
+
+
+def test_unlikely_answers_stop_the_run_unless_forced(ask, tiny):
+    ask("--model", tiny(flaw="shy")).refused("would rather say", "--force", code=1)
+    assert "Warning" in ask("--model", tiny(flaw="shy"), "--force").ok().err
+
+
+def test_a_failed_self_check_is_loud_and_lasting(ask, cli, monkeypatch):
+    monkeypatch.setattr(context, "MAX_WIDTH", 512)
+    assert "WARNING" in ask().ok().err
+    assert "WARNING" in cli("score", "out").out
+    assert cli("verify", "out").code == 1
+
+
+def test_prompt_shows_what_a_run_would_ask(cli, tiny, run):
+    shown = cli("prompt", "--model", tiny(), "--lat", 75, "--lon", -165, "--json").json
+    first = next(csv.DictReader(answers(run).decode().splitlines()))
+    land, water = (answer["p"] for answer in shown["answers"])
+    assert "75° N, 165° W" in shown["text"] and "".join(shown["pieces"][:2]) == "<|im_start|>u"
+    assert land / (land + water) == pytest.approx(float(first["p_land"]))
+    assert "Likeliest" in cli("prompt", "--model", tiny()).ok().out
+
+
+def test_samples_do_not_depend_on_order_or_engine(stored):
+    options = {"task": "moon", "readout": "number", "samples": 3, "step": 60}
+    whole = answers(stored(**options)).decode().splitlines()
+    assert answers(stored(**options, engine="plain")).decode().splitlines() == whole
+    assert set(answers(stored(**options, stride=2)).decode().splitlines()) < set(whole)
+    assert answers(stored(**options, seed=1)).decode().splitlines() != whole
+    for row in csv.DictReader(whole):
+        texts = row["answers"].strip("'").replace(",", "").replace("−", "-").split("|")
+        assert len(set(texts)) > 1
+        assert float(row["elevation_m"]) == pytest.approx(statistics.mean(map(float, texts)), abs=1e-3)
