@@ -4,6 +4,7 @@ Commands import their workflows when called, so that `--help` and scoring never 
 """
 
 import logging
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -13,6 +14,8 @@ import typer
 from landwater import __version__
 from landwater.cli import ask, assets, results
 from landwater.errors import LandwaterError
+
+_OFFLINE = "--truth builtin"
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -50,7 +53,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         code = app(arguments, prog_name="landwater", standalone_mode=False) or 0
     except LandwaterError as error:
-        return _fail(str(error), error.exit_code)
+        message = str(error)
+        if message.endswith(f"offline, use {_OFFLINE}"):
+            command = shlex.join(["landwater", *(sys.argv[1:] if arguments is None else arguments)])
+            message = f"{message.removesuffix(_OFFLINE)}{command} {_OFFLINE}"
+        return _fail(message, error.exit_code)
     except typer.TyperException as error:
         return _fail(f"{error.format_message().rstrip('.')}; see --help", 2)
     except OSError as error:

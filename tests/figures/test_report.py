@@ -1,0 +1,82 @@
+import shutil
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+from landwater import score
+from landwater.scoring.case import Rules
+from landwater.workflows.judge import open_cases
+from landwater.workflows.report import write_report
+from tests.support.maps import noisy, saved
+
+HOSTILE = "</script><b>"
+_OFFLINE = "background-networking", "component-update", "sync", "quic"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in _OFFLINE)]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def visit(browser):
+    page, problems = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+
+    def go(path):
+        page.goto(path.resolve().as_uri())
+        return page
+
+    yield go
+    page.close()
+    assert problems == []
+
+
+def assert_scores_are(page, expected):
+    shown = dict(page.eval_on_selector_all("#scores dd", "all => all.map(e => [e.dataset.key, +e.dataset.value])"))
+    assert len(shown) >= 6
+    for key, value in shown.items():
+        wanted = reduce(dict.get, key.split("."), expected)
+        assert value == pytest.approx(np.nan if wanted is None else wanted, nan_ok=True), key
+
+
+def test_its_scores_follow_the_controls_as_the_clis_do(visit, cli, stored, tmp_path):
+    words = [noisy(seed=seed) for seed in range(4)]
+    votes = pd.concat(t[["lat", "lon"]].assign(answer=np.where(t["log_odds"] > 0, "Land", "Water")) for t in words)
+    runs = [saved(noisy(5)), saved(votes, "votes.csv"), stored(task="moon")]
+    cli("report", *runs).ok()
+    page, pictures = visit(tmp_path / "report.html"), set()
+    for index, run in enumerate(runs):
+        page.select_option("#run", index=index)
+        for stride, threshold in [(1, 0.5), (3, 0.75)]:
+            page.select_option("#stride", str(stride))
+            if index < 2:
+                page.fill("#threshold", str(threshold))
+            assert_scores_are(page, score(run, stride=stride, threshold=threshold))
+        for view in page.locator("#view option").all_inner_texts():
+            page.select_option("#view", view)
+            pictures.add(page.evaluate("document.getElementById('map').toDataURL()"))
+    assert len(pictures) == 12
+
+
+def test_hover_provenance_and_a_hostile_name(visit, run, tmp_path):
+    [case] = open_cases([run], Rules())
+    write_report([replace(case, answers=replace(case.answers, name=HOSTILE))], tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    assert page.inner_text("#run option") == HOSTILE and page.locator("b").count() == 0
+    assert case.answers.record["model"]["files"][0]["sha256"] in page.inner_text(".provenance")
+    box = page.locator("#map").bounding_box()
+    page.hover("#map", position={"x": box["width"] * 1.5 / 12, "y": box["height"] * 0.5 / 6})
+    assert page.inner_text("#point").startswith(f"75°N, 135°W: P(Land) {case['p_land'][1]:.3f}")
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

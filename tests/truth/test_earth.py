@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from landwater.grid import Grid
+from landwater.truth import build
+from landwater.truth.choose import builtin_path
+from landwater.truth.earth import EarthKey
+from tests.support.maps import earth
+from tests.support.running import ROOT
+
+
+@pytest.fixture(scope="module")
+def key():
+    return EarthKey(builtin_path("land-water"))
+
+
+@pytest.mark.parametrize(("step", "count"), [(22.5, 39), (10, 212), (7.5, 382), (2, 5379), (1, 21_465), (0.5, 85_719)])
+def test_land_counts(step, count):
+    assert earth(step)["is_land"].sum() == count
+
+
+@pytest.mark.parametrize(
+    ("lat", "lon", "land"),
+    [(0, 0, False), (-90, 20, True), (67, -180, True), (42, 51, False), (-81, -175, False), (-1, 33, True)],
+    ids=["Null Island", "South Pole", "Chukotka on 180", "Caspian", "Ross Ice Shelf", "Lake Victoria"],
+)
+def test_awkward_places(key, lat, lon, land):
+    assert key.land(lat=np.array([lat]), lon=np.array([lon]), lakes="land")[0] == land
+
+
+def test_the_key_equals_point_in_polygon(key, data):
+    polygons = build.read_polygons(data / "earth/ne_10m_land.zip")
+    for grid in map(lambda step: Grid(step_deg=step), (22.5, 7.5, 2, 1)):
+        where = {"lat": grid.lat, "lon": grid.lon}
+        assert np.array_equal(key.land(**where, lakes="land"), build.inside(polygons, **where))
+
+
+def test_the_committed_csv_is_the_key():
+    assert np.array_equal(pd.read_csv(ROOT / "masks/earth-2deg.csv")["land"], earth(2)["is_land"])
+
+
+def test_mask_build_makes_what_is_shipped(cli, data, tmp_path):
+    sources = {
+        "land": "earth/ne_10m_land.zip",
+        "lakes": "earth/ne_10m_lakes.shp",
+        "moon": "moon/LDEM_4.LBL",
+        "mars": "mars/megt90n000cb.lbl",
+        "mercury": "mercury/mercury_mla_2ppd.tif",
+    }
+    cli("mask", "build", *(f"--{name}={data / path}" for name, path in sources.items())).ok()
+    for task in ("land-water", "moon", "mars", "mercury"):
+        shipped = builtin_path(task).read_bytes()
+        assert builtin_path(task, tmp_path / "masks").read_bytes() == shipped and len(shipped) < 500_000
+    assert (tmp_path / "masks/earth-2deg.csv").read_text() == (ROOT / "masks/earth-2deg.csv").read_text()
+
+
+def test_mask_build_names_a_bad_source(cli, tmp_path):
+    (tmp_path / "land.shp").write_text("no shapes")
+    cli("mask", "build", "--land", "land.shp").refused("land.shp")
+    cli("mask", "build").refused("--land")

@@ -1,0 +1,62 @@
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+
+from landwater.errors import LandwaterError
+from landwater.models.weights import find_source
+from landwater.runs.record import read_record
+from landwater.settings import Compute
+from landwater.workflows import cluster
+from landwater.workflows.asking import EXAMPLE, Job
+from tests.support.running import answers, finish, free_port, record, start, wait_for_rows
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """A scheduler's address and its two worker processes, all on loopback."""
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def launch(*arguments):
+            local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            command = [sys.executable, "-m", "dask", *arguments, *local]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        launch("scheduler", "--port", str(port))
+        options = ["--nthreads=1", "--no-nanny", "--memory-limit=0", f"--local-directory={tmp_path}"]
+        workers = [launch("worker", address, *options) for _ in range(2)]
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, workers
+
+
+def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, stored, tmp_path, cli):
+    address, workers = dask
+    command = ["run", "--model", tiny(), "--step", 5, "--scheduler", address, "--out"]
+    cli(*command, "whole").ok()
+    assert answers(tmp_path / "whole") == answers(stored(step=5))
+    stints = record(tmp_path / "whole")["stints"]
+    assert len(stints) == 2 and all(stint["machine"]["cpu_features"] for stint in stints)
+
+    order = cluster.Order(find_source(str(tiny())), ["0" * 64], Job.of_record(read_record(stored())), Compute())
+    with cluster.connect(address) as client, pytest.raises(LandwaterError, match="another sha256"):
+        cluster.Cluster(client, order).look([EXAMPLE])
+
+    process = start(*command, "hurt")
+    wait_for_rows(tmp_path / "hurt", process)
+    workers[0].kill()
+    assert answers(tmp_path / "hurt").count(b"\n") < 2592
+    finish(process).ok()
+    assert answers(tmp_path / "hurt") == answers(stored(step=5))
+
+
+def test_an_unreachable_scheduler(cli, tiny, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.5)
+    address = f"tcp://127.0.0.1:{free_port()}"
+    cli("run", "--model", tiny(), "--scheduler", address).refused(address, "dask scheduler")

@@ -1,0 +1,113 @@
+import json
+import math
+import random
+import subprocess
+import sys
+
+
+import pytest
+
+from landwater import score
+from landwater.runs.read import stored_sha256
+from landwater.runs.record import to_json
+from landwater.workflows.reask import caught_share
+from tests.support.running import answers, record
+
+
+def forge(run, change=lambda readings: None, cpu=None):
+    """Changes the answers, and makes the hashes and scores agree with them."""
+    header, *rows = [line.split(",", 2) for line in answers(run).decode().splitlines(True)]
+    readings = [row[2] for row in rows]
+    change(readings)
+    lines = [header, *([*row[:2], reading] for row, reading in zip(rows, readings, strict=True))]
+    (run / "answers.csv").write_text("".join(map(",".join, lines)))
+    stored = record(run)
+    if cpu:
+        stored["stints"][0]["machine"]["cpu"] = cpu
+    stored["sha256"]["answers.csv"] = stored_sha256(run / "answers.csv")
+    (run / "run.json").write_text(to_json(stored))
+    (run / "scores.json").write_text(to_json(score(run)))
+    stored["sha256"]["scores.json"] = stored_sha256(run / "scores.json")
+    (run / "run.json").write_text(to_json(stored))
+
+
+def failed(result):
+    assert result.code == 1, result.out + result.err
+    return {c["check"]: c["detail"] for c in json.loads(result.out)[0]["checks"] if not c["passed"]}
+
+
+def test_it_passes_without_importing_llama_cpp(run):
+    script = "import sys; sys.modules['llama_cpp'] = None; from landwater.cli.app import main; sys.exit(main())"
+    assert "passed" in subprocess.check_output([sys.executable, "-c", script, "verify", run], text=True)
+
+
+def test_a_windows_checkout_passes(cli, run, tiny):
+    for name in ("answers.csv", "run.json", "scores.json"):
+        (run / name).write_bytes((run / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert "bit-identical" in cli("verify", run, "--model", tiny()).ok().out
+
+
+def test_any_edited_digit_fails(cli, run):
+    whole = answers(run)
+    for place in random.Random(0).sample([i for i, b in enumerate(whole) if chr(b).isdigit()], 10):
+        digit = str((int(chr(whole[place])) + 1) % 10).encode()
+        (run / "answers.csv").write_bytes(whole[:place] + digit + whole[place + 1 :])
+        assert "hashes" in failed(cli("verify", run, "--json"))
+
+
+def test_a_missing_row_fails(cli, run):
+    (run / "answers.csv").write_bytes(b"".join(answers(run).splitlines(True)[:-1]))
+    assert "1 of 72" in failed(cli("verify", run, "--json"))["rows"]
+
+
+def test_a_flattering_score_fails(cli, run):
+    (run / "scores.json").write_text(to_json(score(run) | {"auc": 0.99}))
+    assert "auc" in failed(cli("verify", run, "--json"))["scores"]
+
+
+def test_shuffled_answers_fail_only_with_the_model(cli, run, tiny):
+    forge(run, random.Random(0).shuffle)
+    cli("verify", run).ok()
+    assert list(failed(cli("verify", run, "--model", tiny(), "--sample", 20, "--json"))) == ["answers"]
+
+
+@pytest.mark.parametrize("cpu", [None, "a claim of another CPU"])
+def test_one_forged_row_is_named(cli, run, tiny, cpu):
+    forge(run, lambda readings: readings.__setitem__(40, readings[41]), cpu)
+    detail = failed(cli("verify", run, "--model", tiny(), "--all", "--json"))["answers"]
+    assert detail.startswith("1 of the 72") and "line 42 (-15, -45)" in detail
+
+
+def nudged(by):
+    def change(readings):
+        for i, reading in enumerate(readings):
+            land, water, _, top = reading.split(",", 3)
+            land = float(land) - by
+            readings[i] = f"{land!r},{water},{1 / (1 + math.exp(float(water) - land))!r},'?'\n"
+
+    return change
+
+
+def test_another_builds_rounding_is_tolerated_only_from_another_build(cli, run, tiny):
+    forge(run, nudged(0.01))
+    assert "answers" in failed(cli("verify", run, "--model", tiny(), "--json"))
+    forge(run, cpu="another CPU")
+    assert "within the tolerance" in cli("verify", run, "--model", tiny()).out
+    forge(run, nudged(0.5))
+    assert "answers" in failed(cli("verify", run, "--model", tiny(), "--json"))
+
+
+def test_other_weights_fail(cli, run, tiny):
+    assert list(failed(cli("verify", run, "--model", tiny(seed=1), "--json"))) == ["weights"]
+
+
+@pytest.mark.parametrize("options", [{}, {"readout": "number", "samples": 2}])
+def test_elevation_runs_pass(cli, stored, tiny, options):
+    result = cli("verify", stored(task="moon", **options), "--model", tiny(), "--sample", 5).ok()
+    assert "5 of 72 rows asked again: bit-identical" in result.out
+
+
+def test_the_share_that_a_sample_catches():
+    forged = round(caught_share(16_200, 300) * 16_200)
+    missed = [math.comb(16_200 - k, 300) / math.comb(16_200, 300) for k in (forged, forged - 1)]
+    assert missed[0] <= 0.05 < missed[1]
