@@ -146,7 +146,10 @@ class LlamaClass(Method):
 class Server(Method):
     """llama-server on loopback, with the settings that were fastest in a trial on one row."""
 
-    _TRIALS = ((1, "--no-kv-unified"), *product((4, 8, 16), ("--no-kv-unified", "--kv-unified")))
+    _TRIALS = (
+        (1, "--no-kv-unified"),
+        *product((8, 16, 32, 64), ("--no-kv-unified", "--kv-unified")),
+    )
 
     def __init__(self, request: Request, trial: np.ndarray) -> None:
         super().__init__(request)
@@ -197,7 +200,10 @@ class Server(Method):
         replies = []
         for prompt in prompts:
             body = {"prompt": prompt, "id_slot": slot, "cache_prompt": True, "n_predict": 1}
-            body |= {"temperature": 0, "n_probs": 40}
+            # Lifted above all others, the candidates are read with no sort of the vocabulary.
+            answers = self.prompt.answer_tokens
+            body |= {"logit_bias": [[token, 50] for token in answers], "samplers": ["top_k"]}
+            body |= {"top_k": len(answers), "n_probs": len(answers), "post_sampling_probs": True}
             with self.http.open(f"{self.url}/completion", json.dumps(body).encode()) as reply:
                 replies.append(json.load(reply))
         return replies
@@ -211,9 +217,10 @@ class Server(Method):
         logits = np.empty((len(prompts), len(self.prompt.answer_tokens)))
         for i, reply in zip(order, replies, strict=True):
             top = {
-                t["id"]: t["logprob"] for t in reply["completion_probabilities"][0]["top_logprobs"]
+                t["id"]: np.log(t["prob"])
+                for t in reply["completion_probabilities"][0]["top_probs"]
             }
-            logits[i] = [top.get(token, np.nan) for token in self.prompt.answer_tokens]
+            logits[i] = [top[token] for token in self.prompt.answer_tokens]
         yield len(index)  # In one go: a pause would leave its slots idle.
         yield Lap(logits, sum(reply["timings"]["prompt_n"] for reply in replies), None)
 

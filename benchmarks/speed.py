@@ -80,7 +80,7 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
                 laps[name].append(lap)
                 logits = lap.logits[middle - part[0, 0]] if name == "shared" else lap.logits
                 drift[name] = max(
-                    drift[name], np.nanmax(np.ptp(logits - done["plain"].logits, axis=1))
+                    drift[name], np.max(np.ptp(logits - done["plain"].logits, axis=1))
                 )
                 print(
                     f"Round {number}, {name}: {len(lap.logits) / lap.seconds:.1f} points/s",

@@ -14,7 +14,7 @@ from landwater.grid import DECIMALS, LAND_WATER, point_ids, wrap_lon
 from landwater.lattice import Lattice
 
 Columns = dict[str, np.ndarray]
-_WORD_COLUMNS = "answer answers prediction predicted response reply output word vote guess".split()
+_WORD_COLUMNS = ["answer", "answers", "prediction", "predicted", "response", "reply", "output", "word", "vote", "guess"]
 _HIGHEST_M = 1e7
 
 

@@ -134,7 +134,7 @@ class Cluster:
                 if not running:
                     time.sleep(1)
                     continue
-                with suppress(TimeoutError):
+                with self.client.as_current(), suppress(TimeoutError):
                     distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED")
                 for future in [future for future in running if future.done()]:
                     del running[future]

@@ -20,13 +20,21 @@ x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the break is in
 
 
 @pytest.mark.parametrize("arch", ["llama", "gemma4", "qwen35", "mamba"])
-def test_q8_is_bit_identical(tiny, arch):
+def test_each_architecture_matches_plain(tiny, arch):
     assert drift(tiny(arch)) == 0
+    assert drift(tiny(arch, "F32")) < FLOAT_ROUNDING
 
 
 @pytest.mark.parametrize(
     ("arch", "quant"),
-    [("llama", "Q4_K_M"), ("gemma4", "Q4_K_M"), ("qwen35", "Q4_K_M"), ("llama", "Q4_0"), ("llama", "F16"), ("gemma4", "MXFP4_MOE")],
+    [
+        ("llama", "Q4_K_M"),
+        ("gemma4", "Q4_K_M"),
+        ("qwen35", "Q4_K_M"),
+        ("llama", "Q4_0"),
+        ("llama", "F16"),
+        ("gemma4", "MXFP4_MOE"),
+    ],
 )
 def test_other_quantizations_differ_by_float_rounding_at_most(tiny, arch, quant):
     assert drift(tiny(arch, quant)) < FLOAT_ROUNDING
@@ -37,7 +45,10 @@ def runner(tiny, request):
     return Runner(tiny(request.param), Compute(threads=2, lanes=4))
 
 
-@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=9), min_size=1, max_size=12), st.sampled_from([0, 70]))
+@given(
+    st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=9), min_size=1, max_size=12),
+    st.sampled_from([0, 70]),
+)
 def test_any_prompts_give_the_same_bits(runner, tails, stem):
     prompts = [[7] * stem + tail for tail in tails]
     assert np.array_equal(logp(runner, prompts, "shared"), logp(runner, prompts, "plain"))
@@ -63,22 +74,24 @@ def test_rows_decode_little_more_than_their_prefix_tree(tiny):
     assert tree_size(prompts) <= runner.work.tokens - before <= 1.05 * tree_size(prompts)
 
 
-# Each cure is switched off in turn, to show that its case does break without it.
+# Each cure is switched off in turn, to show that its case does break without it. Float weights
+# show a last-bit change that two quantized layers would mostly round away.
+CURES = {
+    "64 tokens a lane": (("llama", "F32"), branching(100, [9] * 4), 1, context, "MAX_WIDTH", 512),
+    "lone token past 256": (("llama", "F32"), branching(600, [1] * 4), 1, context, "MIN_ROWS", 1),
+    "lone token, experts": (("gemma4", "F32"), branching(20, [1] * 20), 1, context, "MIN_ROWS", 1),
+    "short window": (("gemma4",), branching(40, [1000] * 2), 1, context, "FULL_WINDOW", False),
+    "repacking": (("llama", "Q4_K_M"), branching(20, [2, 3, 5, 9] * 4), 4, model, "REPACK", True),
+}
+
+
 @x86
-@pytest.mark.parametrize(
-    ("weights", "prompts", "module", "cure", "off"),
-    [
-        pytest.param(("llama",), branching(100, [9, 9, 9]), context, "MAX_WIDTH", 512, id="64 tokens a lane"),
-        pytest.param(("llama",), branching(600, [1, 1, 1, 1]), context, "MIN_ROWS", 1, id="lone token past 256"),
-        pytest.param(("gemma4",), branching(20, [1] * 200), context, "MIN_ROWS", 1, id="lone token to experts"),
-        pytest.param(("gemma4",), branching(700, [700, 700]), context, "FULL_WINDOW", False, id="short window"),
-        pytest.param(("llama", "Q4_K_M"), branching(20, [2, 3, 5, 9] * 4), model, "REPACK", True, id="repacking"),
-    ],
-)
-def test_each_cure_is_needed(tiny, monkeypatch, weights, prompts, module, cure, off):
-    assert drift(tiny(*weights), prompts, lanes=1) == 0
+@pytest.mark.parametrize("case", CURES)
+def test_each_cure_is_needed(tiny, monkeypatch, case):
+    weights, prompts, lanes, module, cure, off = CURES[case]
+    assert drift(tiny(*weights), prompts, lanes) == 0
     monkeypatch.setattr(module, cure, off)
-    assert drift(tiny(*weights), prompts, lanes=1) > 0
+    assert drift(tiny(*weights), prompts, lanes) > 0
 
 
 @x86

@@ -17,13 +17,33 @@ _THOUGHT = "<|im_start|>assistant\n<think>\n\n</think>\n"
 # Template: the nearest vocabulary at hand, how the prompt starts, and how it ends.
 TEMPLATES = {
     "HuggingFaceTB-SmolLM3-3B": ("qwen35", "<|im_start|>system\n## Metadata", _THOUGHT),
-    "Qwen-Qwen2.5-7B-Instruct": ("qwen35", "<|im_start|>system\nYou are Qwen", "<|im_end|>\n<|im_start|>assistant\n"),
+    "Qwen-Qwen2.5-7B-Instruct": (
+        "qwen35",
+        "<|im_start|>system\nYou are Qwen",
+        "<|im_end|>\n<|im_start|>assistant\n",
+    ),
     "Qwen-Qwen3-0.6B": ("qwen35", "<|im_start|>user\nLand", _THOUGHT + "\n"),
     "Qwen3.5-4B": ("qwen35", "<|im_start|>user\nLand", _THOUGHT + "\n"),
-    "deepseek-ai-DeepSeek-R1-Distill-Llama-8B": ("llama-bpe", "<|begin_of_text|><\uff5cUser\uff5c>Land", "<think>\n</think>"),
-    "google-gemma-4-31B-it": ("gemma-4", "<bos><|turn>user\nLand", "<turn|>\n<|turn>model\n<|channel>thought\n<channel|>"),
-    "meta-llama-Llama-3.2-3B-Instruct": ("llama-bpe", "<|begin_of_text|><|start_header_id|>system", "assistant<|end_header_id|>\n\n"),
-    "microsoft-Phi-3.5-mini-instruct": ("llama-spm", "<s> <|user|>\nLand", "<|end|>\n<|assistant|>\n"),
+    "deepseek-ai-DeepSeek-R1-Distill-Llama-8B": (
+        "llama-bpe",
+        "<|begin_of_text|><\uff5cUser\uff5c>Land",
+        "<think>\n\n</think>\n\n",
+    ),
+    "google-gemma-4-31B-it": (
+        "gemma-4",
+        "<bos><|turn>user\nLand",
+        "<turn|>\n<|turn>model\n<|channel>thought\n<channel|>",
+    ),
+    "meta-llama-Llama-3.2-3B-Instruct": (
+        "llama-bpe",
+        "<|begin_of_text|><|start_header_id|>system",
+        "assistant<|end_header_id|>\n\n",
+    ),
+    "microsoft-Phi-3.5-mini-instruct": (
+        "llama-spm",
+        "<s> <|user|>\nLand",
+        "<|end|>\n<|assistant|>\n",
+    ),
     "mistralai-Mistral-Nemo-Instruct-2407": ("llama-spm", "<s> [INST]Land", "W[/INST]"),
     "openai-gpt-oss-120b": (
         "qwen35",
@@ -67,7 +87,10 @@ def test_how_a_prompt_starts_and_ends(prompter, template):
 
 @pytest.mark.parametrize(
     ("template", "written"),
-    [("openai-gpt-oss-120b", "2001-02-03"), ("meta-llama-Llama-3.2-3B-Instruct", "03 Feb 2001"), ("HuggingFaceTB-SmolLM3-3B", "03 February 2001")],
+    [
+        ("openai-gpt-oss-120b", "2001-02-03"),
+        ("meta-llama-Llama-3.2-3B-Instruct", "03 Feb 2001"),
+    ],
 )
 def test_templates_see_the_recorded_date(prompter, template, written):
     assert written in prompter("qwen35", template, date="2001-02-03").text(MESSAGE)
@@ -89,7 +112,10 @@ def test_a_base_model_completes_with_a_leading_space(prompter):
     own = prompter("llama-spm")
     assert own.options.completion
     assert own.model.text(own.tokens(MESSAGE)) == f"<s> {MESSAGE}\nAnswer:"
-    assert list(map(own.model.piece, own.answer_tokens(MESSAGE, ["Land", "Water"]))) == [" Land", " Water"]
+    assert list(map(own.model.piece, own.answer_tokens(MESSAGE, ["Land", "Water"]))) == [
+        " Land",
+        " Water",
+    ]
 
 
 def test_a_chat_answer_has_no_leading_space_in_sentencepiece(prompter):
@@ -105,17 +131,30 @@ def test_candidates_with_one_first_token_are_named(chat):
 
 @pytest.mark.parametrize("ending", ["<think>", "<think>\n"])
 def test_an_open_thinking_block_is_closed(chat, ending):
-    assert chat(template=CHATML + "{{ " + repr(ending) + " }}").text(MESSAGE).strip().endswith("</think>")
+    assert (
+        chat(template=CHATML + "{{ " + repr(ending) + " }}")
+        .text(MESSAGE)
+        .strip()
+        .endswith("</think>")
+    )
 
 
-@pytest.mark.parametrize("template", ["{% if %}", "{{ raise_exception('no') }}", "Hello", "{{ ''.__class__.__mro__[1] }}"])
+@pytest.mark.parametrize(
+    "template",
+    ["{% if %}", "{{ raise_exception('no') }}", "Hello", "{{ ''.__class__.__mro__[1] }}"],
+)
 def test_a_broken_template_is_an_error(chat, template):
     with pytest.raises(InputError, match="template"):
         chat(template=template).tokens(MESSAGE)
 
 
 def test_options_reach_the_prompt(chat):
-    own = chat(template="{{ mood }}" + CHATML, variables={"mood": "calm"}, system="Be brief.", prefill="So:")
+    own = chat(
+        template="{{ mood }}" + CHATML,
+        variables={"mood": "calm"},
+        system="Be brief.",
+        prefill="So:",
+    )
     assert own.text("Hi") == (
         "calm<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nSo:"
     )

@@ -13,7 +13,10 @@ from tests.support.maps import earth, noisy, saved
 
 def test_a_point_is_drawn_where_it_is():
     table = earth(30)
-    [case] = open_cases([saved(table.assign(p_land=1.0 * ((table["lat"] == -45) & (table["lon"] == -135))))], Rules())
+    [case] = open_cases(
+        [saved(table.assign(p_land=1.0 * ((table["lat"] == -45) & (table["lon"] == -135))))],
+        Rules(),
+    )
     canvas = FigureCanvasAgg(maps.answers(case, score_case(case)))
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1] / 255
@@ -22,7 +25,11 @@ def test_a_point_is_drawn_where_it_is():
         x, y = canvas.figure.axes[0].transData.transform((lon, lat)).astype(int)
         return to_hex(pixels[y, x])
 
-    assert [colour(-135, -45), colour(-135, 45), colour(135, -45)] == [style.LAND, style.WATER, style.WATER]
+    assert [colour(-135, -45), colour(-135, 45), colour(135, -45)] == [
+        style.LAND,
+        style.WATER,
+        style.WATER,
+    ]
 
 
 def test_error_kinds_add_up_to_the_scores():
@@ -30,10 +37,15 @@ def test_error_kinds_add_up_to_the_scores():
     counts = dict(zip(layers.ERRORS.kinds, np.bincount(layers.error_kinds(case)), strict=False))
     errors = score_case(case)["errors"]
     assert counts["False land, coast"] + counts["Missed land, coast"] == errors["coast"]["errors"]
-    assert counts["False land, open water"] + counts["Missed land, inland"] == errors["interior"]["errors"]
+    assert (
+        counts["False land, open water"] + counts["Missed land, inland"]
+        == errors["interior"]["errors"]
+    )
 
 
-@pytest.mark.parametrize(("kind", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+@pytest.mark.parametrize(
+    ("kind", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
 def test_every_land_figure_in_every_format(cli, kind, magic):
     paths = cli("plot", saved(noisy(30), r"$\bad{$.csv"), "--format", kind).ok().out.split()
     assert len(paths) == 6 and all(Path(path).read_bytes().startswith(magic) for path in paths)
@@ -41,4 +53,11 @@ def test_every_land_figure_in_every_format(cli, kind, magic):
 
 def test_elevation_figures(cli, stored):
     names = {Path(path).stem for path in cli("plot", stored(task="moon")).ok().out.split()}
-    assert names == {"run-map", "run-errors", "run-quadrants", "run-uncertainty", "moon-gallery", "moon-leaderboard"}
+    assert names == {
+        "run-map",
+        "run-errors",
+        "run-quadrants",
+        "run-uncertainty",
+        "moon-gallery",
+        "moon-leaderboard",
+    }

@@ -43,7 +43,11 @@ def visit(browser):
 
 
 def assert_scores_are(page, expected):
-    shown = dict(page.eval_on_selector_all("#scores dd", "all => all.map(e => [e.dataset.key, +e.dataset.value])"))
+    shown = dict(
+        page.eval_on_selector_all(
+            "#scores dd", "all => all.map(e => [e.dataset.key, +e.dataset.value])"
+        )
+    )
     assert len(shown) >= 6
     for key, value in shown.items():
         wanted = reduce(dict.get, key.split("."), expected)
@@ -52,7 +56,9 @@ def assert_scores_are(page, expected):
 
 def test_its_scores_follow_the_controls_as_the_clis_do(visit, cli, stored, tmp_path):
     words = [noisy(seed=seed) for seed in range(4)]
-    votes = pd.concat(t[["lat", "lon"]].assign(answer=np.where(t["log_odds"] > 0, "Land", "Water")) for t in words)
+    votes = pd.concat(
+        t[["lat", "lon"]].assign(answer=np.where(t["log_odds"] > 0, "Land", "Water")) for t in words
+    )
     runs = [saved(noisy(5)), saved(votes, "votes.csv"), stored(task="moon")]
     cli("report", *runs).ok()
     page, pictures = visit(tmp_path / "report.html"), set()

@@ -11,11 +11,17 @@ FORMS = {
     "shuffled": lambda t: saved(t.sample(frac=1, random_state=0)),
     "east of 0": lambda t: saved(t.assign(lon=t["lon"] % 360)),
     "semicolons": lambda t: saved(t, sep=";", decimal=","),
-    "tabs, CRLF and a BOM": lambda t: saved(t, sep="\t", lineterminator="\r\n", encoding="utf-8-sig"),
+    "tabs, CRLF and a BOM": lambda t: saved(
+        t, sep="\t", lineterminator="\r\n", encoding="utf-8-sig"
+    ),
     "long names": lambda t: saved(t.rename(columns={"lat": " Latitude", "lon": "LONGITUDE"})),
     "a title and empty rows": lambda t: written("My map\n\n" + t.to_csv(index=False) + ",,,\n\n"),
-    "log-probabilities": lambda t: saved(t[["lat", "lon"]].assign(logp_land=t["log_odds"] - 20, logp_water=-20)),
-    "a probability": lambda t: saved(t[["lat", "lon"]].assign(p_land=1 / (1 + np.exp(-t["log_odds"])))),
+    "log-probabilities": lambda t: saved(
+        t[["lat", "lon"]].assign(logp_land=t["log_odds"] - 20, logp_water=-20)
+    ),
+    "a probability": lambda t: saved(
+        t[["lat", "lon"]].assign(p_land=1 / (1 + np.exp(-t["log_odds"])))
+    ),
 }
 
 
@@ -34,7 +40,10 @@ def test_a_file_scores_the_same_however_it_is_saved(form):
 def test_the_reproductions_p_land_is_not_taken_as_two_way(data):
     path = data / "published/land-or-water-all-columns.csv"
     table = pd.read_csv(path)
-    assert score(path, weights="cos-lat")["says_land"] == (table["logp_land"] > table["logp_water"]).mean()
+    assert (
+        score(path, weights="cos-lat")["says_land"]
+        == (table["logp_land"] > table["logp_water"]).mean()
+    )
 
 
 def test_votes_give_a_share_and_a_tie_counts_half(cli):
@@ -48,7 +57,9 @@ def test_votes_give_a_share_and_a_tie_counts_half(cli):
 
 def test_a_corner_grid_with_both_ends():
     lat, lon = np.meshgrid(np.arange(-90, 91, 30), np.arange(-180, 181, 30))
-    path = saved(pd.DataFrame({"lat": lat.ravel(), "lon": lon.ravel(), "p_land": 1.0 * (lat.ravel() == -90)}))
+    path = saved(
+        pd.DataFrame({"lat": lat.ravel(), "lon": lon.ravel(), "p_land": 1.0 * (lat.ravel() == -90)})
+    )
     found = score(path)
     assert (found["points"], found["partial"]) == (7 * 12, False)
     assert found["recall_water"] == 1, "the South Pole is land"

@@ -23,7 +23,9 @@ def test_an_f16_conversion_agrees_with_transformers(demo_files, tmp_path):
     for row in rows:
         question = load_question("land-water", row["phrasing"])
         message = question.message_at(Point(lat=float(row["lat"]), lon=float(row["lon"])))
-        queries.append(Choice(prompter.tokens(message), prompter.answer_tokens(message, question.candidates)))
+        queries.append(
+            Choice(prompter.tokens(message), prompter.answer_tokens(message, question.candidates))
+        )
     list(runner.ask(queries, "shared"))
     assert [len(query.prompt) for query in queries] == [int(row["prompt_tokens"]) for row in rows]
     expected = [float(row["logp_land"]) - float(row["logp_water"]) for row in rows]

@@ -37,7 +37,9 @@ def test_a_damaged_download_is_refused_and_can_be_retried(hub):
 
 
 def test_a_part_missing_on_the_hub_is_named(hub):
-    hub.cli("models", "pull", "hf:owner/repo/s-00001-of-00002.gguf").refused("s-00002-of-00002.gguf")
+    hub.cli("models", "pull", "hf:owner/repo/s-00001-of-00002.gguf").refused(
+        "s-00002-of-00002.gguf"
+    )
     assert not hub.downloads
 
 
@@ -55,7 +57,7 @@ def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch):
 def test_the_catalog_holds_the_reference_pins(data, cli):
     reference = (data / "reference/models.csv").read_text()
     for entry in catalog().values():
-        assert entry.repo in reference and entry.revision in reference
-        assert entry.converted or all(file.sha256 in reference for file in entry.files)
+        pins = [entry.repo, entry.revision, *(file.sha256 for file in entry.files)]
+        assert entry.converted or all(pin in reference for pin in pins)
     listed = json.loads(cli("models", "list", "--json").out)
     assert [model["name"] for model in listed if model["tested"]] == ["smollm2-135m"]

@@ -52,12 +52,16 @@ def test_zero_has_no_letter():
 
 def test_the_reversed_bands_differ_only_in_their_letters():
     usual = load_question("moon").message_at(LUNAR).splitlines()
-    turned = load_question(str(ROOT / "configs/moon-bands-reversed.toml")).message_at(LUNAR).splitlines()
+    turned = (
+        load_question(str(ROOT / "configs/moon-bands-reversed.toml")).message_at(LUNAR).splitlines()
+    )
     assert (usual[1], turned[1]) == ("A: -9000 to -6000", "L: -9000 to -6000")
     assert [line[1:] for line in usual] == [line[1:] for line in turned]
 
 
-@pytest.mark.parametrize(("name", "ending"), [("spanish", "41° N, 73° O"), ("water-first", "41° N, 73° W")])
+@pytest.mark.parametrize(
+    ("name", "ending"), [("spanish", "41° N, 73° O"), ("water-first", "41° N, 73° W")]
+)
 def test_the_shipped_questions_load(name, ending):
     assert load_question(str(ROOT / f"configs/{name}.toml")).message_at(NEW_YORK).endswith(ending)
 

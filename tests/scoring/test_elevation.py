@@ -10,13 +10,20 @@ from tests.support.maps import MOON, earth, raster, saved
 
 def test_moonmapbenchs_answers(data):
     own = score(data / MOON)
-    assert [own[key] for key in ("mae_m", "mae_zero_m", "mae_weighted_m")] == pytest.approx([1513.5, 1924.8, 1255.0], abs=0.06)
+    assert [own[key] for key in ("mae_m", "mae_zero_m", "mae_weighted_m")] == pytest.approx(
+        [1513.5, 1924.8, 1255.0], abs=0.06
+    )
     assert own["skill"] == pytest.approx(1 - own["mae_m"] / own["mae_mean_m"])
     assert own["truth"]["source"] == "column"
-    assert score(data / MOON, truth=data / "moon/LDEM_4.LBL")["mae_m"] == pytest.approx(1480.4, abs=0.06)
+    assert score(data / MOON, truth=data / "moon/LDEM_4.LBL")["mae_m"] == pytest.approx(
+        1480.4, abs=0.06
+    )
 
 
-@pytest.mark.parametrize(("body", "skill", "right_band_m"), [("moon", 0.02, 278), ("mars", 0.54, 309), ("mercury", 0.32, 138)])
+@pytest.mark.parametrize(
+    ("body", "skill", "right_band_m"),
+    [("moon", 0.02, 278), ("mars", 0.54, 309), ("mercury", 0.32, 138)],
+)
 def test_what_latitude_and_the_right_band_earn(body, skill, right_band_m):
     found = score(saved(earth(2).assign(elevation_m=0)), task=body, truth="builtin")
     assert found["baselines"]["latitude_only"]["skill"] == pytest.approx(skill, abs=0.006)
@@ -33,20 +40,27 @@ def test_quantiles_and_crps_match_a_fine_sum():
     below = np.array([np.interp(heights, edges, [0, *row.cumsum()]) for row in shares])
     crps = ((below - (heights > truth[:, None])) ** 2).sum(axis=1)
     assert bands.crps_m(shares, edges, truth) == pytest.approx(crps, rel=1e-4)
-    assert bands.quantile(shares, edges, 0.5) == pytest.approx(heights[(below > 0.5).argmax(axis=1)], abs=1)
+    assert bands.quantile(shares, edges, 0.5) == pytest.approx(
+        heights[(below > 0.5).argmax(axis=1)], abs=1
+    )
 
 
 def test_echoes_are_counted_and_said(cli):
     table = earth(22.5)
     path = saved(table.assign(elevation_m=np.where(table["lon"] < 0, table["lat"].abs(), 5000)))
     assert score(path, task="mars", truth="builtin")["echo_share"] == 0.5
-    assert "50.0% of the answers repeat" in cli("score", path, "--task", "mars", "--truth", "builtin").out
+    assert (
+        "50.0% of the answers repeat"
+        in cli("score", path, "--task", "mars", "--truth", "builtin").out
+    )
     cli("score", path).refused("--task")
 
 
 def test_quadrants_show_the_mean_error(cli):
     table, flat = earth(30), raster("flat.tif", np.full((18, 36), 100, np.int16))
-    path = saved(table.assign(elevation_m=np.where((table["lat"] > 0) & (table["lon"] < 0), 400, 100)))
+    path = saved(
+        table.assign(elevation_m=np.where((table["lat"] > 0) & (table["lon"] < 0), 400, 100))
+    )
     [found] = cli("quadrants", path, "--truth", flat, "--json").json
     assert found["bias_m"] == pytest.approx({"NW": 300, "NE": 0, "SW": 0, "SE": 0})
 

@@ -21,7 +21,9 @@ def test_intervals_cover_correlated_errors(length_deg):
     covered = 0
     for _ in range(WORLDS):
         field = gaussian_filter(rng.normal(size=(90, 180)), sigma, mode="wrap").ravel() / spread
-        low, high = summarise({"a": tiles.mean(1.0 * (field < norm.ppf(0.75)), weights)})["intervals"]["a"]
+        low, high = summarise({"a": tiles.mean(1.0 * (field < norm.ppf(0.75)), weights)})[
+            "intervals"
+        ]["a"]
         covered += low <= 0.75 <= high
     assert 0.88 <= covered / WORLDS <= 0.99
 

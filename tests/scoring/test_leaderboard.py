@@ -13,7 +13,9 @@ def test_runs_are_ranked_on_the_points_they_share(cli):
     best, other = board["runs"]
     assert (board["points"], best["run"]) == (72, "good")
     assert best["auc_weighted"] == score(good)["auc_weighted"]
-    assert other["versus_best"]["auc_weighted"] == pytest.approx(other["auc_weighted"] - best["auc_weighted"])
+    assert other["versus_best"]["auc_weighted"] == pytest.approx(
+        other["auc_weighted"] - best["auc_weighted"]
+    )
     assert "72 shared points" in cli("compare", poor, good).out
 
 
@@ -27,8 +29,13 @@ def test_differences_are_paired(cli):
 
 
 def test_each_task_has_its_table(cli, stored):
-    boards = cli("compare", stored(), stored(task="moon"), stored(task="moon", readout="number"), "--json").json
-    assert [(b["task"], b["ranked_by"], len(b["runs"])) for b in boards] == [("land-water", "auc_weighted", 1), ("moon", "skill", 2)]
+    boards = cli(
+        "compare", stored(), stored(task="moon"), stored(task="moon", readout="number"), "--json"
+    ).json
+    assert [(b["task"], b["ranked_by"], len(b["runs"])) for b in boards] == [
+        ("land-water", "auc_weighted", 1),
+        ("moon", "skill", 2),
+    ]
 
 
 def test_names_stay_text(cli):

@@ -37,7 +37,9 @@ def raster(path, counts, *, west=0, north=90, step=None, scale=1, nodata=None):
     step = step or 180 / len(counts)
     shape = {"height": counts.shape[0], "width": counts.shape[1], "count": 1, "dtype": counts.dtype}
     transform = rasterio.transform.from_origin(west, north, step, step)
-    with rasterio.open(path, "w", driver="GTiff", transform=transform, nodata=nodata, **shape) as file:
+    with rasterio.open(
+        path, "w", driver="GTiff", transform=transform, nodata=nodata, **shape
+    ) as file:
         file.write(counts, 1)
         file.scales = (scale,)
     return Path(path)

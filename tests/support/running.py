@@ -36,7 +36,9 @@ class Result:
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "landwater", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def finish(process):

@@ -26,7 +26,9 @@ _LLAMA = _ATTENTION | _FEED | {"ffn_norm": _NORM}
 _GEMMA = (
     _LLAMA
     | _HEAD_NORMS
-    | dict.fromkeys(["post_ffw_norm", "pre_ffw_norm_2", "post_ffw_norm_1", "post_ffw_norm_2"], _NORM)
+    | dict.fromkeys(
+        ["post_ffw_norm", "pre_ffw_norm_2", "post_ffw_norm_1", "post_ffw_norm_2"], _NORM
+    )
     | {"ffn_gate_inp": (EXPERTS, WIDTH), "ffn_gate_inp.scale": _NORM}
     | {f"ffn_{x}_exps": (EXPERTS, *_SQUARE) for x in ("gate", "up", "down")}
 )
@@ -92,7 +94,16 @@ _KEYS = {
 
 
 def write_tiny(
-    path, arch="llama", quant="Q8_0", *, seed=0, template=CHATML, vocab=None, keys=(), flaw=None, split=0
+    path,
+    arch="llama",
+    quant="Q8_0",
+    *,
+    seed=0,
+    template=CHATML,
+    vocab=None,
+    keys=(),
+    flaw=None,
+    split=0,
 ):
     """`vocab` is a GGUF to take the tokenizer from. `flaw` is "nan", or "shy" of the answers."""
     raw = path if quant == "F32" else path.with_suffix(".f32")

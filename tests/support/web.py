@@ -23,8 +23,8 @@ class _Handler(BaseHTTPRequestHandler):
         return body or b""
 
     def do_GET(self):
-        self.server.downloads.append(self.path)
-        body = self.do_HEAD()
+        if body := self.do_HEAD():
+            self.server.downloads.append(self.path)
         self.wfile.write(body[::-1] if self.server.corrupt else body)
 
     def log_message(self, *_):

@@ -15,15 +15,31 @@ def key():
     return EarthKey(builtin_path("land-water"))
 
 
-@pytest.mark.parametrize(("step", "count"), [(22.5, 39), (10, 212), (7.5, 382), (2, 5379), (1, 21_465), (0.5, 85_719)])
+@pytest.mark.parametrize(
+    ("step", "count"), [(22.5, 39), (10, 212), (7.5, 382), (2, 5379), (1, 21_465), (0.5, 85_719)]
+)
 def test_land_counts(step, count):
     assert earth(step)["is_land"].sum() == count
 
 
 @pytest.mark.parametrize(
     ("lat", "lon", "land"),
-    [(0, 0, False), (-90, 20, True), (67, -180, True), (42, 51, False), (-81, -175, False), (-1, 33, True)],
-    ids=["Null Island", "South Pole", "Chukotka on 180", "Caspian", "Ross Ice Shelf", "Lake Victoria"],
+    [
+        (0, 0, False),
+        (-90, 20, True),
+        (67, -180, True),
+        (42, 51, False),
+        (-81, -175, False),
+        (-1, 33, True),
+    ],
+    ids=[
+        "Null Island",
+        "South Pole",
+        "Chukotka on 180",
+        "Caspian",
+        "Ross Ice Shelf",
+        "Lake Victoria",
+    ],
 )
 def test_awkward_places(key, lat, lon, land):
     assert key.land(lat=np.array([lat]), lon=np.array([lon]), lakes="land")[0] == land
@@ -51,8 +67,13 @@ def test_mask_build_makes_what_is_shipped(cli, data, tmp_path):
     cli("mask", "build", *(f"--{name}={data / path}" for name, path in sources.items())).ok()
     for task in ("land-water", "moon", "mars", "mercury"):
         shipped = builtin_path(task).read_bytes()
-        assert builtin_path(task, tmp_path / "masks").read_bytes() == shipped and len(shipped) < 500_000
-    assert (tmp_path / "masks/earth-2deg.csv").read_text() == (ROOT / "masks/earth-2deg.csv").read_text()
+        assert (
+            builtin_path(task, tmp_path / "masks").read_bytes() == shipped
+            and len(shipped) < 500_000
+        )
+    assert (tmp_path / "masks/earth-2deg.csv").read_text() == (
+        ROOT / "masks/earth-2deg.csv"
+    ).read_text()
 
 
 def test_mask_build_names_a_bad_source(cli, tmp_path):

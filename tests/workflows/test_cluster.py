@@ -29,7 +29,12 @@ def dask(tmp_path):
             return process
 
         launch("scheduler", "--port", str(port))
-        options = ["--nthreads=1", "--no-nanny", "--memory-limit=0", f"--local-directory={tmp_path}"]
+        options = [
+            "--nthreads=1",
+            "--no-nanny",
+            "--memory-limit=0",
+            f"--local-directory={tmp_path}",
+        ]
         workers = [launch("worker", address, *options) for _ in range(2)]
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
@@ -44,7 +49,9 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
     stints = record(tmp_path / "whole")["stints"]
     assert len(stints) == 2 and all(stint["machine"]["cpu_features"] for stint in stints)
 
-    order = cluster.Order(find_source(str(tiny())), ["0" * 64], Job.of_record(read_record(stored())), Compute())
+    order = cluster.Order(
+        find_source(str(tiny())), ["0" * 64], Job.of_record(read_record(stored())), Compute()
+    )
     with cluster.connect(address) as client, pytest.raises(LandwaterError, match="another sha256"):
         cluster.Cluster(client, order).look([EXAMPLE])
 

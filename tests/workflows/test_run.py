@@ -39,7 +39,9 @@ def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
 def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(demo, question):
     options = {"step": 22.5, "points": 4 if question else 12, "truth": "builtin"} | question
     shared = landwater.run(demo, out="shared", threads=2, **options)
-    plain = landwater.run(demo, out="plain", engine="plain", threads=2 if question else 1, **options)
+    plain = landwater.run(
+        demo, out="plain", engine="plain", threads=2 if question else 1, **options
+    )
     assert answers(shared) == answers(plain)
 
 
@@ -71,7 +73,9 @@ def test_it_resumes_after_every_kind_of_stop(ask, tiny, stored, tmp_path):
     assert rows() < 2000
 
     full = len(answers(out)) + 20_001  # Writes past this size fail, as on a full disk.
-    third = start(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (full, full)))
+    third = start(
+        *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (full, full))
+    )
     finish(third).refused(code=1)
     (out / "answers.csv").write_bytes(answers(out)[:-7])
     assert landwater.score(out)["partial"]
@@ -158,4 +162,6 @@ def test_samples_do_not_depend_on_order_or_engine(stored):
     for row in csv.DictReader(whole):
         texts = row["answers"].strip("'").replace(",", "").replace("−", "-").split("|")
         assert len(set(texts)) > 1
-        assert float(row["elevation_m"]) == pytest.approx(statistics.mean(map(float, texts)), abs=1e-3)
+        assert float(row["elevation_m"]) == pytest.approx(
+            statistics.mean(map(float, texts)), abs=1e-3
+        )

@@ -41,7 +41,9 @@ def test_a_dry_run_counts_and_writes_nothing(cli, config, stored, tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
-@pytest.mark.parametrize(("more", "named"), [("modles = []", "modles"), ("tasks = ['venus']", "venus")])
+@pytest.mark.parametrize(
+    ("more", "named"), [("modles = []", "modles"), ("tasks = ['venus']", "venus")]
+)
 def test_a_bad_config_is_refused_before_any_run(cli, config, more, named):
     cli("sweep", config(["one.gguf"], more)).refused(named)
 

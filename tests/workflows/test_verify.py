@@ -4,7 +4,6 @@ import random
 import subprocess
 import sys
 
-
 import pytest
 
 from landwater import score
@@ -38,7 +37,9 @@ def failed(result):
 
 def test_it_passes_without_importing_llama_cpp(run):
     script = "import sys; sys.modules['llama_cpp'] = None; from landwater.cli.app import main; sys.exit(main())"
-    assert "passed" in subprocess.check_output([sys.executable, "-c", script, "verify", run], text=True)
+    assert "passed" in subprocess.check_output(
+        [sys.executable, "-c", script, "verify", run], text=True
+    )
 
 
 def test_a_windows_checkout_passes(cli, run, tiny):
@@ -68,7 +69,9 @@ def test_a_flattering_score_fails(cli, run):
 def test_shuffled_answers_fail_only_with_the_model(cli, run, tiny):
     forge(run, random.Random(0).shuffle)
     cli("verify", run).ok()
-    assert list(failed(cli("verify", run, "--model", tiny(), "--sample", 20, "--json"))) == ["answers"]
+    assert list(failed(cli("verify", run, "--model", tiny(), "--sample", 20, "--json"))) == [
+        "answers"
+    ]
 
 
 @pytest.mark.parametrize("cpu", [None, "a claim of another CPU"])
