@@ -92,7 +92,8 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
     machine = this_machine()
     heading = [
         f"{request.name}, {request.compute.threads} threads",
-        f"{machine.cpu}; {machine.cpu_features}; llama-cpp-python {machine.versions['llama-cpp-python']}",
+        f"{machine.cpu}; {machine.cpu_features}; "
+        f"llama-cpp-python {machine.versions['llama-cpp-python']}",
     ]
     whole = sum(map(len, prompts)) / len(prompts)
     note = f"Prompts average {whole:.2f} tokens, and the prefix-tree floor is {floor:.2f} a point."

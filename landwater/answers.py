@@ -36,6 +36,9 @@ class Answers:
     def __getitem__(self, column: str) -> np.ndarray:
         return self.table[column].to_numpy()
 
+    def get(self, column: str) -> np.ndarray | None:
+        return self[column] if column in self.table else None
+
     def __contains__(self, column: str) -> bool:
         return column in self.table
 

@@ -49,9 +49,9 @@ class Grid(Settings):
     """Every `stride`-th row and column of a `step_deg` grid, or a seeded sample of those."""
 
     step_deg: float = 2
-    stride: int = Field(1, ge=1, le=720)
-    points: int | None = Field(None, ge=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    stride: int = Field(default=1, ge=1, le=720)
+    points: int | None = Field(default=None, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -63,12 +63,14 @@ class Grid(Settings):
         rows = 180 / self.step_deg
         if rows < 1 or abs(rows - round(rows)) > 1e-9:
             raise ValueError(
-                f"a step of {self.step_deg:g}° does not divide 180; use one such as 1, 2, 5, 10 or 22.5"
+                f"a step of {self.step_deg:g}° does not divide 180; use one such as 1, 2, 5, "
+                "10 or 22.5"
             )
         whole = len(self._axis(180)) * len(self._axis(360))
         if self.points and self.points > whole:
             raise ValueError(
-                f"this grid has only {whole:,} points, not {self.points:,}; ask for fewer or use a finer step"
+                f"this grid has only {whole:,} points, not {self.points:,}; "
+                "ask for fewer or use a finer step"
             )
         return self
 

@@ -54,8 +54,8 @@ class PromptOptions(Settings):
     completion: bool = False
     template: str | None = None
     variables: dict[str, JsonValue] = {}
-    system: str | None = Field(None, max_length=MAX_TEXT)
-    prefill: str = Field("", max_length=MAX_TEXT)
+    system: str | None = Field(default=None, max_length=MAX_TEXT)
+    prefill: str = Field(default="", max_length=MAX_TEXT)
     date: datetime.date = datetime.date(2025, 1, 1)
 
 
@@ -63,6 +63,6 @@ class Compute(Settings):
     """How the answers are computed. None of it changes them."""
 
     engine: Literal["shared", "plain"] = "shared"
-    threads: int | None = Field(None, ge=1, le=512)
-    lanes: int | None = Field(None, ge=1, le=MAX_LANES)
+    threads: int | None = Field(default=None, ge=1, le=512)
+    lanes: int | None = Field(default=None, ge=1, le=MAX_LANES)
     numa: Literal["distribute", "isolate", "numactl"] | None = None

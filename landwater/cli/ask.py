@@ -159,7 +159,7 @@ def sweep(
     as_json: o.Json = False,
 ) -> None:
     """Run every combination in a TOML file, skipping finished runs, then rank them."""
-    options = {"truth": truth, "force": force, "scheduler": scheduler}
+    options: dict[str, Any] = {"truth": truth, "force": force, "scheduler": scheduler}
     options |= {"threads": threads, "lanes": lanes, "numa": numa}
     from landwater.cli import output
     from landwater.figures import sheets

@@ -1,7 +1,7 @@
 """Commands for what a run needs beforehand: weights and answer keys."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,7 +21,7 @@ def list_models(as_json: o.Json = False) -> None:
     from landwater.models.catalog import catalog, format_size
     from landwater.models.weights import find_source
 
-    listed = [
+    listed: list[dict[str, Any]] = [
         {"name": name, "bytes": entry.size, "downloaded": find_source(name).is_here}
         | entry.model_dump(include={"repo", "revision", "tested", "published"})
         for name, entry in catalog().items()

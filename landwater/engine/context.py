@@ -67,7 +67,7 @@ class Context:
             )
         self._handle = handle
         self._batch = llama.llama_batch_init(BATCH_TOKENS, 0, 1)
-        weakref.finalize(self, _free, handle, self._batch, model).atexit = False  # type: ignore[misc]
+        weakref.finalize(self, _free, handle, self._batch, model).atexit = False
         memory = llama.llama_get_memory(handle)
         if not memory or llama.llama_pooling_type(handle) > llama.LLAMA_POOLING_TYPE_NONE:
             raise refusal

@@ -8,7 +8,8 @@ from typing import TypeVar
 # Tokenizing and numpy release the GIL, but the Python around them does not, so more gain little.
 MAX_THREADS = 8
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Crew:

@@ -37,7 +37,7 @@ class Model:
                 "download it again if it is damaged, or use another GGUF"
             )
         self.handle = handle
-        weakref.finalize(self, llama.llama_model_free, handle).atexit = False  # type: ignore[misc]
+        weakref.finalize(self, llama.llama_model_free, handle).atexit = False
         vocab = llama.llama_model_get_vocab(handle)
         if not vocab or llama.llama_vocab_type(vocab) == llama.LLAMA_VOCAB_TYPE_NONE:
             raise InputError(f"{path.name} has no tokenizer; use the GGUF of a language model")
@@ -98,7 +98,7 @@ class Model:
         if not 0 <= token < self.n_vocab:  # llama.cpp would abort.
             return b""
         if token not in self._pieces:
-            size = -llama.llama_token_to_piece(self._vocab, token, None, 0, 0, True)  # type: ignore[arg-type]
+            size = -llama.llama_token_to_piece(self._vocab, token, None, 0, 0, True)
             buffer = ctypes.create_string_buffer(size)
             llama.llama_token_to_piece(self._vocab, token, buffer, size, 0, True)
             self._pieces[token] = buffer.raw

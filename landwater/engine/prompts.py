@@ -137,7 +137,8 @@ class Prompter:
             piece = self.model.piece(first)
             if first in found:
                 raise InputError(
-                    f"the answers {found[first]!r} and {word!r} both begin with the token {piece!r}, "
+                    f"the answers {found[first]!r} and {word!r} both begin with the token "
+                    f"{piece!r}, "
                     "so the first token cannot tell them apart; choose other words"
                 )
             if not piece.strip():

@@ -55,7 +55,8 @@ class Runner:
         )
         if self._wanted_lanes and self._wanted_lanes * lane_bytes > self._memory_bytes:
             raise InputError(
-                f"{self._wanted_lanes} lanes need {self._wanted_lanes * lane_bytes / 1e9:.1f} GB, and "
+                f"{self._wanted_lanes} lanes need {self._wanted_lanes * lane_bytes / 1e9:.1f} "
+                "GB, and "
                 f"{self._memory_bytes / 1e9:.1f} GB is available; use --lanes {fit} or leave it out"
             )
         return self._wanted_lanes or fit

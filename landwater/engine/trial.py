@@ -27,7 +27,8 @@ def load_safely(path: Path, *, weights: bool = True) -> Model:
         if child.returncode:
             last = child.stderr.strip().rpartition("\n")[2].rpartition("/")[2]
             raise InputError(
-                f"llama.cpp crashes on {path.name} ({brief(last) or f'exit code {child.returncode}'}); "
+                f"llama.cpp crashes on {path.name} "
+                f"({brief(last) or f'exit code {child.returncode}'}); "
                 "use another GGUF, or rebuild llama-cpp-python if it was built on another CPU"
             )
         digests.remember(key, "no crash")

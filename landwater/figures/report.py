@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.image import imsave
 
-from landwater import __version__
 from landwater.figures import layers, sheets
 from landwater.figures.layers import Scale
 from landwater.runs.record import ANSWERS, Record
@@ -36,7 +36,7 @@ def render(runs: Sequence[Run], boards: Sequence[dict[str, Any]]) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    keyed = {run.case.truth.sha256: run.case for run in runs if run.case.key}
+    keyed = {str(run.case.truth.sha256): run.case for run in runs if run.case.key}
     return pages.get_template("report.html").render(
         data={
             "runs": list(map(_data, runs)),
@@ -51,7 +51,7 @@ def render(runs: Sequence[Run], boards: Sequence[dict[str, Any]]) -> str:
             for run in runs
         ],
         boards=list(map(sheets.leaderboard, boards)),
-        version=__version__,
+        version=version("landwater"),
     )
 
 

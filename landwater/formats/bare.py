@@ -14,7 +14,18 @@ from landwater.grid import DECIMALS, LAND_WATER, point_ids, wrap_lon
 from landwater.lattice import Lattice
 
 Columns = dict[str, np.ndarray]
-_WORD_COLUMNS = ["answer", "answers", "prediction", "predicted", "response", "reply", "output", "word", "vote", "guess"]
+_WORD_COLUMNS = [
+    "answer",
+    "answers",
+    "prediction",
+    "predicted",
+    "response",
+    "reply",
+    "output",
+    "word",
+    "vote",
+    "guess",
+]
 _HIGHEST_M = 1e7
 
 
@@ -132,7 +143,8 @@ def _votes(cells: Cells) -> np.ndarray:
         )
     if not found:
         raise InputError(
-            f"{cells.path} has no answers among its columns ({some(cells.text.columns, 8)}); it needs "
+            f"{cells.path} has no answers among its columns ({some(cells.text.columns, 8)}); "
+            "it needs "
             "logp_land and logp_water, p_land, a column of Land and Water, or elevation_m"
         )
     column = words[found[0]]

@@ -89,7 +89,8 @@ def _plain_numbers(cells: Cells, column: str) -> None:
     if column.endswith("_m") and commas and all(map(_THOUSANDS.fullmatch, commas)):
         if column in ("elevation_m", "truth_m"):
             raise InputError(
-                f"{cells.path}: the comma in {column} {commas[0]!r} may mark thousands or decimals; "
+                f"{cells.path}: the comma in {column} {commas[0]!r} may mark thousands or "
+                "decimals; "
                 "write the column without commas"
             )
     elif commas:

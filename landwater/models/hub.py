@@ -36,7 +36,8 @@ def _hub_errors(what: str) -> Iterator[None]:
         hf.errors.HFValidationError,
     ) as error:
         raise InputError(
-            f"the hub has no {what} that you may read; check the name, and set HF_TOKEN if it is gated"
+            f"the hub has no {what} that you may read; check the name, "
+            "and set HF_TOKEN if it is gated"
         ) from error
     except Exception as error:  # The HTTP client's errors have no common base with the hub's.
         raise LandwaterError(
@@ -82,7 +83,8 @@ def download(entry: Entry) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         if size and size > (free := shutil.disk_usage(folder).free):
             raise LandwaterError(
-                f"{entry.repo} needs {format_size(size)} and {folder} has {format_size(free)} free; "
+                f"{entry.repo} needs {format_size(size)} and {folder} has {format_size(free)} "
+                "free; "
                 "make room, or set LANDWATER_MODELS to a larger disk"
             )
         log.info("Downloading %s (%s) to %s", entry.repo, format_size(size), folder)

@@ -31,6 +31,7 @@ def local_parts(path: Path) -> list[Path]:
         with part.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise InputError(
-                    f"{part} is not a GGUF file; give a .gguf model, or a name from `landwater models list`"
+                    f"{part} is not a GGUF file; give a .gguf model, "
+                    "or a name from `landwater models list`"
                 )
     return parts

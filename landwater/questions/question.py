@@ -75,7 +75,8 @@ class Question(Settings):
             raise ValueError("the message has a lone brace; write {{ or }} for a brace") from error
         if unknown := sorted(found - wanted):
             raise ValueError(
-                f"unknown placeholder {unknown[0]!r} in the message; use {', '.join(sorted(wanted))}"
+                f"unknown placeholder {unknown[0]!r} in the message; "
+                f"use {', '.join(sorted(wanted))}"
             )
         if missing := sorted(wanted - found):
             raise ValueError(f"the message lacks {' and '.join(missing)}; add it")

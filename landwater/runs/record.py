@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import Field
 
@@ -13,7 +13,10 @@ from landwater.questions.question import Question
 from landwater.settings import MAX_SAMPLES, PromptOptions, Settings
 
 FORMAT_VERSION = 1
-RECORD, ANSWERS, SCORES, MAP = "run.json", "answers.csv", "scores.json", "map.png"
+RECORD: Final = "run.json"
+ANSWERS: Final = "answers.csv"
+SCORES: Final = "scores.json"
+MAP: Final = "map.png"
 # Float weights round differently in batches of other sizes, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
 
@@ -90,7 +93,7 @@ class Record(Settings):
     format_version: int = FORMAT_VERSION
     model: Weights
     question: Question
-    samples: int | None = Field(None, ge=1, le=MAX_SAMPLES)
+    samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
     grid: Grid
     prompt: Prompt
     truth: TruthUsed
@@ -100,7 +103,9 @@ class Record(Settings):
     stints: tuple[Stint, ...] = ()
     reused: tuple[Reuse, ...] = ()
     self_check: SelfCheck | None = None
-    sha256: dict[Literal["answers.csv", "scores.json", "map.png"], str] = {}
+    sha256: dict[Literal["answers.csv", "scores.json", "map.png"], str] = Field(
+        default_factory=dict
+    )
 
     @property
     def finished(self) -> bool:

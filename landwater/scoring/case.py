@@ -22,9 +22,9 @@ class Rules(Settings):
 
     task: str | None = None
     truth: str | None = None
-    threshold: float = Field(0.5, gt=0, lt=1)
+    threshold: float = Field(default=0.5, gt=0, lt=1)
     lakes: Literal["land", "water"] = "land"
-    stride: int = Field(1, ge=1, le=720)
+    stride: int = Field(default=1, ge=1, le=720)
     weights: Literal["cos-lat", "equal"] | None = None
 
 

@@ -52,8 +52,8 @@ def baselines(case: Case) -> dict[str, dict[str, Any] | None]:
     estimates = {
         "always_zero": np.zeros(len(truth)),
         "always_mean": np.full(len(truth), truth.mean()),
-        "latitude_only": answers["by_latitude"] if "by_latitude" in answers else None,
-        "cell_average": answers["cell_mean_m"] if "cell_mean_m" in answers else None,
+        "latitude_only": answers.get("by_latitude"),
+        "cell_average": answers.get("cell_mean_m"),
     }
     if answers.readout == "bands":
         estimates["right_band"] = bands.right_band_m(truth, answers.distribution()[1])

@@ -99,8 +99,8 @@ def _errors(case: Case) -> dict[str, Any] | None:
         name: {
             "points": int(part.sum()),
             "errors": number(wrong[part].sum()),
-            "rate": number(ratio(wrong[part].sum(), part.sum())[()]),
-            "share": number(ratio(wrong[part].sum(), wrong.sum())[()]),
+            "rate": number(ratio(wrong[part].sum(), part.sum()).item()),
+            "share": number(ratio(wrong[part].sum(), wrong.sum()).item()),
         }
         for name, part in (("coast", case["coast"]), ("interior", ~case["coast"]))
     }

@@ -92,7 +92,7 @@ def write_key_csv(key: EarthKey, grid: Grid, target: Path) -> None:
     flags = {
         "land": classes != WATER,
         "lake": classes == LAKE,
-        "coast": key.coast(Lattice.of_grid(grid), **where),
+        "coast": key.coast(Lattice.of_grid(grid), **where, lakes="land"),
     }
     table = pd.DataFrame(where | {name: flag.astype(int) for name, flag in flags.items()})
     write_text(target, table.to_csv(index=False, float_format="%.10g", lineterminator="\n"))

@@ -79,7 +79,7 @@ class Raster:
         x_deg = y_deg = 1.0
         if crs["proj"] == "eqc" and self.radius_m:
             y_deg = math.degrees(file.crs.linear_units_factor[1] / self.radius_m)
-            x_deg = y_deg / math.cos(math.radians(crs.get("lat_ts", 0)))
+            x_deg = y_deg / math.cos(math.radians(float(crs.get("lat_ts", 0))))
         west = (affine.c - crs.get("x_0", 0)) * x_deg + crs.get("lon_0", 0)
         top = (affine.f - crs.get("y_0", 0)) * y_deg + crs.get("lat_0", 0)
         across, down = affine.a * x_deg, affine.e * y_deg

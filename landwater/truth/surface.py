@@ -16,17 +16,14 @@ class Surface:
 
     def __init__(self, path: Path, body: str) -> None:
         self.raster = raster = Raster(path)
-        if (
-            body in RADIUS_M
-            and raster.radius_m
-            and abs(raster.radius_m / RADIUS_M[body] - 1) > 0.05
-        ):
-            # Many tools label any grid of degrees with the Earth's ellipsoid.
-            if not 6.3e6 < raster.radius_m < 6.4e6:
-                raise InputError(
-                    f"{raster.name} is of a body with a radius of {raster.radius_m / 1000:,.0f} km, "
-                    f"not {body.title()}; check --task and --truth"
-                )
+        radius_m = raster.radius_m
+        # Many tools label any grid of degrees with the Earth's ellipsoid.
+        names_a_body = radius_m and body in RADIUS_M and not 6.3e6 < radius_m < 6.4e6
+        if radius_m and names_a_body and abs(radius_m / RADIUS_M[body] - 1) > 0.05:
+            raise InputError(
+                f"{raster.name} is of a body with a radius of {radius_m / 1000:,.0f} km, "
+                f"not {body.title()}; check --task and --truth"
+            )
         if body == "mars" and raster.holds_radii:
             raise InputError(
                 f"{raster.name} holds radii, not heights above the areoid; use a topography product"

@@ -163,7 +163,7 @@ class Asker:
         tokens = self.prompter.tokens(message)
         if job.prompt.answer_tokens:
             return [Choice(tokens, job.prompt.answer_tokens)]
-        seeds = [f"{job.seed} {k} {message}" for k in range(job.samples or 0)]
+        seeds: list[str | None] = [f"{job.seed} {k} {message}" for k in range(job.samples or 0)]
         return [Number(tokens, self.runner.grammar, seed) for seed in seeds or [None]]
 
     def _reading(self, queries: list[Choice] | list[Number]) -> Reading:

@@ -89,7 +89,8 @@ class Judge:
     def case(self, answers: Answers, rules: Rules) -> Case:
         if answers.lattice is None and rules.weights is None:
             raise InputError(
-                f"{answers.name} is on no grid of {FINEST_STEP_DEG}° or coarser, so say how to weight "
+                f"{answers.name} is on no grid of {FINEST_STEP_DEG}° or coarser, "
+                "so say how to weight "
                 "its points: --weights equal if they are spread evenly over the sphere, "
                 "--weights cos-lat if evenly in latitude and longitude"
             )

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
 from landwater.scoring import leaderboard
@@ -32,7 +30,7 @@ def plot(cases: Sequence[Case], out: Path, kind: str) -> Iterator[Path]:
             yield out / f"{stem}.{kind}"
 
 
-def _figures(group: Sequence[Case]) -> Iterator[tuple[str, Figure]]:
+def _figures(group: Sequence[Case]) -> Iterator[tuple[str, style.Figure]]:
     scores = list(map(score_case, group))
     for case, score in zip(group, scores, strict=True):
         name = case.answers.name

@@ -78,7 +78,8 @@ class Auditor:
             return f"all {total:,} rows asked again: {verdict}"
         return (
             f"{len(chosen):,} of {total:,} rows asked again: {verdict}; a forged share of "
-            f"{caught_share(total, len(chosen)):.2%} or more is sampled {_CONFIDENCE:.0%} of the time"
+            f"{caught_share(total, len(chosen)):.2%} or more is sampled {_CONFIDENCE:.0%} of "
+            "the time"
         )
 
 

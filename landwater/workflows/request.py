@@ -25,7 +25,7 @@ class Request(Settings):
     task: str = LAND_WATER
     phrasing: str | None = None
     readout: str | None = None
-    samples: int | None = Field(None, ge=1, le=MAX_SAMPLES)
+    samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
     grid: Grid = Grid()
     prompt: PromptOptions = PromptOptions()
     compute: Compute = Compute()

@@ -37,10 +37,10 @@ class _Grid(Settings):
 
 class _Config(Settings):
     models: list[str] = Field(min_length=1)
-    tasks: list[str] = Field([LAND_WATER], min_length=1)
-    phrasings: list[str] = Field(["hemisphere"], min_length=1)
-    readouts: list[str] = Field(["bands"], min_length=1)
-    grids: list[_Grid] = Field([_Grid()], min_length=1)
+    tasks: list[str] = Field(default=[LAND_WATER], min_length=1)
+    phrasings: list[str] = Field(default=["hemisphere"], min_length=1)
+    readouts: list[str] = Field(default=["bands"], min_length=1)
+    grids: list[_Grid] = Field(default=[_Grid()], min_length=1)
     truth: str | None = None
 
 

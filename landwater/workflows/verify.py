@@ -45,8 +45,7 @@ def attempt(name: str, check: Callable[[], str]) -> Finding:
 
 
 def _hashes(folder: Path, record: Record) -> str:
-    names = (ANSWERS, SCORES, MAP)
-    if not all(name in record.sha256 for name in names):
+    if len(names := record.sha256) < len((ANSWERS, SCORES, MAP)):
         raise LandwaterError("the run is not finished; repeat its `landwater run` command")
     if absent := [name for name in names if not (folder / name).is_file()]:
         raise LandwaterError(f"missing: {', '.join(absent)}")

@@ -125,7 +125,7 @@ def test_a_chat_answer_has_no_leading_space_in_sentencepiece(prompter):
 
 
 def test_candidates_with_one_first_token_are_named(chat):
-    with pytest.raises(InputError, match="Sand.*Sea"):
+    with pytest.raises(InputError, match=r"Sand.*Sea"):
         chat().answer_tokens(MESSAGE, ["Sand", "Sea"])
 
 
@@ -156,7 +156,8 @@ def test_options_reach_the_prompt(chat):
         prefill="So:",
     )
     assert own.text("Hi") == (
-        "calm<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nSo:"
+        "calm<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n"
+        "<|im_start|>assistant\nSo:"
     )
 
 

@@ -47,7 +47,7 @@ def test_awkward_places(key, lat, lon, land):
 
 def test_the_key_equals_point_in_polygon(key, data):
     polygons = build.read_polygons(data / "earth/ne_10m_land.zip")
-    for grid in map(lambda step: Grid(step_deg=step), (22.5, 7.5, 2, 1)):
+    for grid in (Grid(step_deg=step) for step in (22.5, 7.5, 2, 1)):
         where = {"lat": grid.lat, "lon": grid.lon}
         assert np.array_equal(key.land(**where, lakes="land"), build.inside(polygons, **where))
 

@@ -36,7 +36,7 @@ def failed(result):
 
 
 def test_it_passes_without_importing_llama_cpp(run):
-    script = "import sys; sys.modules['llama_cpp'] = None; from landwater.cli.app import main; sys.exit(main())"
+    script = "import sys; sys.modules['llama_cpp'] = None; import landwater.__main__"
     assert "passed" in subprocess.check_output(
         [sys.executable, "-c", script, "verify", run], text=True
     )
@@ -84,7 +84,7 @@ def test_one_forged_row_is_named(cli, run, tiny, cpu):
 def nudged(by):
     def change(readings):
         for i, reading in enumerate(readings):
-            land, water, _, top = reading.split(",", 3)
+            land, water, _ = reading.split(",", 2)
             land = float(land) - by
             readings[i] = f"{land!r},{water},{1 / (1 + math.exp(float(water) - land))!r},'?'\n"
 

@@ -1,0 +1,76 @@
+PYTHON ?= python3
+MODEL ?=
+THREADS ?=
+PHRASING ?= hemisphere
+ARGS ?=
+
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
+LEAN := -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE='$(CURDIR)/tools/lean-build.cmake'
+THREADS_FLAG := $(if $(THREADS),--threads $(THREADS))
+GRID_MODEL := $(or $(MODEL),gemma-4-26b-a4b)
+OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
+COMMITTED = $(dir $(or $(shell git ls-files 'runs/*/run.json' 2>/dev/null),$(wildcard runs/*/run.json)))
+
+.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-scale docs
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
+
+setup: .venv/.engine ## Make .venv and install landwater into it
+
+demo: .venv/.engine ## Ask a small real model at 648 points, and draw its map
+	rm -rf out/demo
+	$(BIN)/landwater run --model smollm2-135m --step 10 --out out/demo
+
+full-grid: .venv/.engine ## The 2° grid, scores and figures (MODEL= THREADS= PHRASING= OUT= ARGS=)
+	$(BIN)/landwater run --model '$(GRID_MODEL)' --phrasing $(PHRASING) --out '$(OUT)' $(THREADS_FLAG) $(ARGS)
+	$(BIN)/landwater quadrants '$(OUT)'
+	$(BIN)/landwater plot '$(OUT)'
+
+test: .venv/.dev ## Run the tests
+	$(BIN)/landwater models pull smollm2-135m
+	$(BIN)/pytest $(ARGS)
+
+check: lint test ## The tests, plus format, lint, types and import order; edits nothing
+
+lint: .venv/.dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+audit: .venv/.base ## Verify the committed runs and their table; compiles nothing
+	$(BIN)/landwater verify $(COMMITTED)
+	$(BIN)/python -m tools.generated --check $(COMMITTED)
+
+notebooks: .venv/.dev ## Execute the notebooks; edits nothing
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter execute notebooks/*.ipynb
+
+bench: .venv/.engine ## Compare the engine with other ways of asking (MODEL= THREADS= ARGS=)
+	$(BIN)/python -m benchmarks.speed $(if $(MODEL),--model '$(MODEL)') $(THREADS_FLAG) $(ARGS)
+
+bench-scale: .venv/.engine ## Measure memory and time on large grids, vocabularies and rasters
+	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+docs: .venv/.base ## Rewrite the table of runs and the CLI reference
+	$(BIN)/python -m tools.generated $(COMMITTED)
+
+# Everything but llama.cpp, which scoring and auditing never load.
+.venv/.base: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "landwater needs Python 3.11 or later; try make PYTHON=python3.11")'
+	@echo "Installing the Python packages into .venv."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' | grep -v llama-cpp > .venv/base.txt
+	@$(PIP) --requirement .venv/base.txt
+	@$(PIP) --no-deps --editable .
+	@touch $@
+
+.venv/.engine: .venv/.base
+	@echo "Compiling llama.cpp for this CPU. The first build is slow: about five minutes on two cores."
+	@CMAKE_ARGS="$(LEAN) $$CMAKE_ARGS" $(PIP) --editable .
+	@touch $@
+
+.venv/.dev: .venv/.engine
+	@$(PIP) --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Upkeep of the repository. Not part of the package."""
