@@ -68,7 +68,12 @@ def run(
     date: o.Date = None,
     as_json: o.Json = False,
 ) -> None:
-    """Ask a model at every point of a grid; store, score and draw. The same command resumes."""
+    """Ask a model at each point; store, score and draw. Repeat it to resume.
+
+    \b
+    landwater run --model qwen3.5-9b --step 10
+    landwater run --model my.gguf --task moon --truth builtin --step 10
+    """
     options = _request_options(locals(), "as_json")
     from landwater.cli import output
     from landwater.figures import sheets
@@ -104,7 +109,11 @@ def prompt(
     date: o.Date = None,
     as_json: o.Json = False,
 ) -> None:
-    """Show one rendered prompt, its tokens and the likeliest answers."""
+    """Show one rendered prompt, its tokens and the likeliest answers.
+
+    \b
+    landwater prompt --model smollm2-135m --lat -33 --lon 151
+    """
     options = _request_options(locals(), "lat", "lon", "as_json")
     from landwater.cli import output
     from landwater.figures.sheets import Sheet
@@ -158,7 +167,11 @@ def sweep(
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
-    """Run every combination in a TOML file, skipping finished runs, then rank them."""
+    """Run every combination in a TOML file, skipping finished runs, then rank them.
+
+    \b
+    landwater sweep configs/sweep-sizes.toml --dry-run
+    """
     options: dict[str, Any] = {"truth": truth, "force": force, "scheduler": scheduler}
     options |= {"threads": threads, "lanes": lanes, "numa": numa}
     from landwater.cli import output

@@ -31,7 +31,12 @@ def score(
     weights: o.Weights = None,
     as_json: o.Json = False,
 ) -> None:
-    """Print the full score card. Changes no file."""
+    """Print the full score card. Changes no file.
+
+    \b
+    landwater score runs/smollm2-135m-hemisphere --stride 5
+    landwater score points.csv --task moon --truth builtin
+    """
     [case] = _cases([run], locals())
     from landwater.cli import output
     from landwater.figures import sheets
@@ -82,7 +87,11 @@ def compare(
     weights: o.Weights = None,
     as_json: o.Json = False,
 ) -> None:
-    """Rank runs on the points they share: one table for each task and truth."""
+    """Rank runs on the points they share: one table for each task and truth.
+
+    \b
+    landwater compare runs/*/ theirs.csv --format markdown
+    """
     require_choice("format", form, ["table", "markdown", "csv", "json"])
     cases = _cases(runs, locals())
     from landwater.cli import output
@@ -173,7 +182,11 @@ def verify(
     threads: o.Threads = None,
     as_json: o.Json = False,
 ) -> None:
-    """Audit runs: hashes, rows and scores, and with --model the answers themselves."""
+    """Audit runs: hashes, rows and scores, and with --model the answers themselves.
+
+    \b
+    landwater verify runs/smollm2-135m-signed --model smollm2-135m
+    """
     if every and not model:
         raise InputError("--all asks every row again, so it needs --model")
     from dataclasses import asdict

@@ -93,7 +93,7 @@ def _coastline(case: Case) -> str:
     land = case.backdrop()
     image = np.zeros((*land.shape, 4), np.uint8)
     image[..., 3] = 200 * (np.diff(land, axis=0, append=land[-1:]) | (land != np.roll(land, -1, 1)))
-    imsave(file := io.BytesIO(), image, format="png", metadata={"Software": None})
+    imsave(file := io.BytesIO(), image, format="png")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
