@@ -12,7 +12,7 @@ def option(text: str, metavar: str | None = None, *names: str) -> Any:
 
 _RUN = "A run folder, or a bare CSV of answers."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN)]
-Runs = Annotated[list[Path], Argument(metavar="RUN...", help=_RUN)]
+Runs = Annotated[list[Path], Argument(metavar="RUN", help=_RUN)]
 Json = Annotated[bool, option("Print JSON.", None, "--json")]
 
 Truth = Annotated[

@@ -52,7 +52,7 @@ def score(
 def quadrants(
     runs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[RUN...]", help="Default: every land and water run under runs/."),
+        typer.Argument(metavar="RUN", help="Default: every land and water run under runs/."),
     ] = None,
     task: o.Body = None,
     truth: o.Truth = None,
@@ -168,7 +168,7 @@ def export(
 
 
 def verify(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run folder.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="A run folder.")],
     model: Annotated[
         str | None, option(f"Ask rows again with these weights. {o.MODEL}", "M")
     ] = None,

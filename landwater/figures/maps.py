@@ -127,7 +127,7 @@ def uncertainty(case: Case, scores: Scores) -> Figure:
 def gallery(cases: Sequence[Case], scores: Sequence[Scores]) -> Figure:
     """The answers of runs of one task, then their truth, on one colour scale."""
     count = len(cases) + 1
-    columns = 1 if count == 2 else 2 if count <= 8 else 3
+    columns = 1 if count == 2 else 2 if count <= 8 and count != 3 else 3
     rows, width = math.ceil(count / columns), 7.2 if columns == 1 else 5.2
     figure = Figure(figsize=(width * columns, (width / 2 + 0.3) * rows + 0.7))
     panels = [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
