@@ -6,6 +6,8 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +48,14 @@ class Reading:
     logp: Sequence[float]
     top: str
     texts: Sequence[str] = ()
+
+
+class Difference(NamedTuple):
+    """Between two lines for one point."""
+
+    largest: float  # In any log-probability, or in the log-odds of any two candidates.
+    typical: float  # The mean over pairs of candidates, so it does not grow with their number.
+    same_text: bool  # Whether the same numbers were generated.
 
 
 class Layout:
@@ -100,11 +110,12 @@ class Layout:
             )
         return text.getvalue().splitlines(keepends=True)
 
-    def difference(self, one: str, other: str) -> tuple[float, bool]:
-        """Between two lines: the largest change in a log-probability or in the log-odds of two
-        candidates, and whether the same numbers were written."""
+    def difference(self, one: str, other: str) -> Difference:
         a, b = csv.DictReader([one, other], self.header)
         change = np.array([float(a[name]) - float(b[name]) for name in self.logp_columns])
-        return float(max(np.ptp(change), np.abs(change).max())), a.get("answers") == b.get(
-            "answers"
+        pairs = [abs(x - y) for x, y in combinations(change, 2)] or [abs(change[0])]
+        return Difference(
+            largest=float(max(*pairs, *np.abs(change))),
+            typical=float(np.mean(pairs)),
+            same_text=a.get("answers") == b.get("answers"),
         )
