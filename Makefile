@@ -67,7 +67,7 @@ docs: .venv/.base ## Rewrite the table of runs and the CLI reference
 	@touch $@
 
 .venv/.engine: .venv/.base
-	@echo "Compiling llama.cpp for this CPU. The first build is slow: about five minutes on two cores."
+	@echo "Compiling llama.cpp for this CPU. The first build is slow: three to eight minutes on two cores."
 	@CMAKE_ARGS="$(LEAN) $$CMAKE_ARGS" $(PIP) --editable .
 	@touch $@
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ class Difference(NamedTuple):
 
     largest: float  # In any log-probability, or in the log-odds of any two candidates.
     typical: float  # The mean over pairs of candidates, so it does not grow with their number.
-    same_text: bool  # Whether the same numbers were generated.
+    other_texts: float  # The share of the generated numbers that differ.
 
 
 class Layout:
@@ -114,8 +114,9 @@ class Layout:
         a, b = csv.DictReader([one, other], self.header)
         change = np.array([float(a[name]) - float(b[name]) for name in self.logp_columns])
         pairs = [abs(x - y) for x, y in combinations(change, 2)] or [abs(change[0])]
+        texts = zip_longest(*(split_texts(row.get("answers", "")) for row in (a, b)))
         return Difference(
             largest=float(max(*pairs, *np.abs(change))),
             typical=float(np.mean(pairs)),
-            same_text=a.get("answers") == b.get("answers"),
+            other_texts=float(np.mean([x != y for x, y in texts])),
         )

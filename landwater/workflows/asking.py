@@ -215,8 +215,8 @@ class Asker:
                 chosen = random.Random(len(points)).sample(range(len(points)), checks)
                 again = self.plain_lines([points[i] for i in chosen])
                 found = list(map(self.layout.difference, [lines[index[i]] for i in chosen], again))
-                largest = max(difference.largest for difference in found)
-                passed = largest <= ROUNDING and all(difference.same_text for difference in found)
+                largest = max(each.largest for each in found)
+                passed = largest <= ROUNDING and not any(each.other_texts for each in found)
                 check = SelfCheck(points=checks, largest_difference=largest, passed=passed)
                 batch = replace(batch, check=check)
             yield batch

@@ -6,18 +6,16 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import hypergeom
 
-from landwater.errors import LandwaterError, some
+from landwater.errors import LandwaterError
 from landwater.models.weights import find_source, hashes
+from landwater.runs.agreement import Agreement
 from landwater.runs.read import read_rows
-from landwater.runs.record import ROUNDING, Record, read_record
+from landwater.runs.record import Record, read_record
 from landwater.settings import Compute
 from landwater.workflows.asking import Asker, Job, Slot, this_machine
 from landwater.workflows.filling import progress_bar
 from landwater.workflows.verify import Finding, attempt
 
-# In log-odds, between llama.cpp builds. docs/runs.md has the measurement behind them.
-ROW_TOLERANCE = 1.0
-MEAN_TOLERANCE = 0.2
 _CONFIDENCE = 0.95
 
 
@@ -55,25 +53,16 @@ class Auditor:
         points = record.grid.at(rows.index[chosen])
         runner = self._slot.runner(self._paths[0], self._compute)
         asker = Asker(runner, Job.of_record(record), "plain")
-        found = []
+        again = []
         with progress_bar(len(chosen)) as bar:
-            for i, line in zip(chosen, asker.plain_lines(points), strict=True):
-                found.append((*asker.layout.difference(rows.lines[i], line), rows.lines[i] == line))
+            for line in asker.plain_lines(points):
+                again.append(line)
                 bar.update()
-        change, same_text, identical = map(np.array, zip(*found, strict=True))
-        names = np.array(
-            [f"line {i + 2} ({p.lat:g}, {p.lon:g})" for i, p in zip(chosen, points, strict=True)]
-        )
-        machines = list(record.machines)
-        # Where this machine reproduces the run's bits, no row has the excuse of another CPU.
-        exact = len(machines) == 1 and (machines[0] == this_machine() or identical.mean() > 0.5)
-        verdict = (
-            "bit-identical"
-            if identical.all()
-            else _on_same_build(names, change, same_text, identical)
-            if exact
-            else _on_other_build(names, change, same_text)
-        )
+        names = [
+            f"line {i + 2} ({p.lat:g}, {p.lon:g})" for i, p in zip(chosen, points, strict=True)
+        ]
+        agreement = Agreement(asker.layout, [rows.lines[i] for i in chosen], again, names)
+        verdict = agreement.verdict(record.machines, this_machine())
         if len(chosen) == total:
             return f"all {total:,} rows asked again: {verdict}"
         return (
@@ -88,31 +77,3 @@ def caught_share(total: int, asked: int) -> float:
     forged = np.arange(1, total + 1)
     missed = np.exp(hypergeom.logpmf(0, total, forged, asked))
     return float(forged[np.argmax(missed <= 1 - _CONFIDENCE)] / total)
-
-
-def _refuse(bad: np.ndarray, names: np.ndarray, change: np.ndarray, why: str) -> None:
-    if bad.any():
-        raise LandwaterError(
-            f"{bad.sum():,} of the {len(bad):,} rows asked again disagree {why} "
-            f"(log-odds differ by up to {change[bad].max():.2g}): {some(names[bad].tolist(), 10)}"
-        )
-
-
-def _on_same_build(
-    names: np.ndarray, change: np.ndarray, same_text: np.ndarray, identical: np.ndarray
-) -> str:
-    bad = (change > ROUNDING) | ~same_text | ((change == 0) & ~identical)
-    _refuse(bad, names, change, "on a build that should give the same bits")
-    return f"equal within float rounding ({change.max():.2g} in log-odds)"
-
-
-def _on_other_build(names: np.ndarray, change: np.ndarray, same_text: np.ndarray) -> str:
-    _refuse(change > ROW_TOLERANCE, names, change, f"beyond the tolerance of {ROW_TOLERANCE}")
-    if change.mean() > MEAN_TOLERANCE:
-        why = f"together, by {change.mean():.2g} on average where {MEAN_TOLERANCE} is allowed"
-        _refuse(change > MEAN_TOLERANCE, names, change, why)
-    return (
-        "within the tolerance for another CPU or llama.cpp build (log-odds differ by "
-        f"{change.mean():.2g} on average and {change.max():.2g} at most; "
-        f"an edit smaller than {ROW_TOLERANCE} would pass)"
-    )
