@@ -62,6 +62,12 @@ class Lattice:
         steps = dict.fromkeys([format_deg(self.lat_step), format_deg(self.lon_step)])
         return " × ".join(f"{step}°" for step in steps)
 
+    @property
+    def is_centred(self) -> bool:
+        """Whether the points are cell centres, as those of `--step` are."""
+        off = (90 - self.north) / self.lat_step - 0.5, (self.west + 180) / self.lon_step - 0.5
+        return max(map(abs, off)) < _SLACK
+
     def cells(self, *, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The row and column of each point."""
         return (

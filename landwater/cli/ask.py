@@ -192,8 +192,7 @@ def sweep(
     boards = [
         board
         for grid in grids
-        for group in leaderboard.groups([case for case in cases if case.answers.lattice == grid])
-        for board in leaderboard.where_possible(group)
+        for board in leaderboard.leaderboards([c for c in cases if c.answers.lattice == grid])
     ]
     if as_json:
         output.print_json(boards)

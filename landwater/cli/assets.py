@@ -29,7 +29,7 @@ def list_models(as_json: o.Json = False) -> None:
     if as_json:
         output.print_json(listed)
         return
-    rows = [["Name", "Size", "Here", "Published result"]]
+    rows = [["Name", "Size", "Here", "Published AUC, unweighted"]]
     rows += [
         [
             m["name"] + "*" * (not m["tested"]),

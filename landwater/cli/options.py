@@ -18,7 +18,8 @@ Json = Annotated[bool, option("Print JSON.", None, "--json")]
 Truth = Annotated[
     str | None,
     option(
-        "builtin, official or a raster file. Default: what a stored run recorded, else official.",
+        "builtin, official or a raster file. Default: what a stored run recorded, else official. "
+        "For land and water, both names mean the packaged key.",
         "TRUTH",
         "--truth",
     ),

@@ -62,7 +62,10 @@ def quadrants(
     weights: o.Weights = None,
     as_json: o.Json = False,
 ) -> None:
-    """Check whether a model reads only the signs of the coordinates."""
+    """Check whether a model reads only the signs of the coordinates.
+
+    For elevation, it gives the mean error in each quadrant.
+    """
     from landwater.cli import output
     from landwater.figures import sheets
     from landwater.scoring.quadrants import quadrants as by_quadrant
@@ -98,7 +101,7 @@ def compare(
     from landwater.figures import sheets
     from landwater.scoring import leaderboard
 
-    boards = list(map(leaderboard.leaderboard, leaderboard.groups(cases)))
+    boards = leaderboard.leaderboards(cases, required=True)
     if as_json or form == "json":
         output.print_json(boards)
     elif form == "csv":

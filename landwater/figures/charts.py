@@ -38,7 +38,7 @@ def quadrant_bars(found: dict[str, Any]) -> Figure:
     ):
         values = [found[key][name] for name in QUADRANTS]
         bars = axes.bar(places + shift, [v or 0 for v in values], 0.38, color=colour, label=label)
-        axes.bar_label(bars, [wording.show(value, form) for value in values], fontsize=8)
+        axes.bar_label(bars, [wording.show(value, form) for value in values], fontsize=8, padding=2)
     axes.set_xticks(places, QUADRANTS)
     axes.set_title(shorten(found["run"]))
     figure.legend(loc="outside lower center", ncols=2)

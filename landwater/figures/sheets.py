@@ -86,16 +86,18 @@ def _land_details(scores: Found) -> list[str]:
     def share(key: str) -> str:
         return show(scores[key], percent)
 
+    weighted = "with equal weights" if scores["weights"] == "equal" else "by area"
     lines = [
         f"Says Land (above {scores['threshold']:g}) at {share('says_land')} of points; "
         f"{scores['true_land_points'] / scores['points']:.1%} are land.",
         f"Recall: {share('recall_land')} of land, {share('recall_water')} of water.",
-        f"Accuracy at the true land share: {share('accuracy_at_true_share_weighted')} by area, "
+        f"Accuracy at the true land share: {share('accuracy_at_true_share_weighted')} {weighted}, "
         f"{share('accuracy_at_true_share')} plain.",
     ]
     for place, found in (scores["errors"] or {}).items():
+        label = f"Coast (within a {scores['grid']} step)" if place == "coast" else "Interior"
         lines.append(
-            f"{place.capitalize()}: {show(found['rate'], percent)} of {found['points']:,} points "
+            f"{label}: {show(found['rate'], percent)} of {found['points']:,} points "
             f"wrong, {show(found['share'], percent)} of all errors."
         )
     if (lakes := scores["lakes"])["points"]:
@@ -107,7 +109,8 @@ def _land_details(scores: Found) -> list[str]:
 
 
 def _elevation_details(scores: Found) -> list[str]:
-    lines = []
+    ceilings = [BASELINES[k] for k in ("cell_average", "right_band") if scores["baselines"].get(k)]
+    lines = [f"Ceilings, made from the truth: {', '.join(ceilings)}."] if ceilings else []
     if scores["crps_m"] is not None:
         lines += [
             f"CRPS of the distribution: {with_interval(scores, 'crps_m', whole_metres)}.",

@@ -28,6 +28,7 @@ _RC = {
     "figure.constrained_layout.use": True,
     "legend.frameon": False,
     "savefig.dpi": 160,
+    "savefig.bbox": "tight",  # The layout alone can push a fixed-aspect map's labels off the page.
     "text.parse_math": False,  # A run's name is text, whatever dollar signs it holds.
     "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
     "svg.hashsalt": "landwater",  # Equal figures are equal bytes.

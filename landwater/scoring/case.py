@@ -92,6 +92,11 @@ class Case:
                 f"Partial: {len(answers):,} of {answers.grid_points:,} points. "
                 "The scores describe only those."
             )
+        if (lattice := answers.lattice) and not lattice.is_centred:
+            notes.append(
+                f"This {lattice.label} grid starts at ({lattice.north:g}, {lattice.west:g}), "
+                "so its points are not the cell centres that --step gives."
+            )
         if "mass" in answers and (mass := answers["mass"].mean()) < LOW_MASS:
             notes.append(
                 f"Only {mass:.1%} of the probability fell on an allowed answer: "
@@ -99,6 +104,6 @@ class Case:
             )
         if self.tiles.count < FEWEST_TILES:
             notes.append(
-                f"No intervals: the points lie in fewer than {FEWEST_TILES} {TILE_DEG}° tiles."
+                f"No intervals: they need points in at least {FEWEST_TILES} tiles of {TILE_DEG}°."
             )
         return notes

@@ -117,7 +117,7 @@ def score(case: Case) -> dict[str, Any]:
         notes.append(f"AUC within {which} is undefined: none holds both land and water.")
     if case.answers.readout == "votes":
         notes.append(
-            f"These are votes, {case['votes'].mean():.3g} a point. Votes tie, which lowers AUC."
+            f"These are votes ({case['votes'].mean():.3g} per point). Votes tie, which lowers AUC."
         )
     if case.answers.lattice is None:
         notes.append("Errors are not split by coast: points on no grid have no neighbours.")

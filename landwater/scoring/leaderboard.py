@@ -64,6 +64,11 @@ def leaderboard(group: Sequence[Case]) -> dict[str, Any]:
         )
     if any(row["readout"] == "votes" for row in rows):
         notes.append("Runs marked votes are at a disadvantage: votes tie, which lowers AUC.")
+    if len(_builds(cases)) > 1:
+        notes.append(
+            "These answers come from unlike builds of llama.cpp. That alone moves log-odds by "
+            "tenths, and with them the scores of a model whose answers barely vary."
+        )
     if not is_land:
         notes.append("Only the number readout compares with MoonMapBench.")
     # A cell's size and the right band belong to one run, not to the table.
@@ -83,13 +88,28 @@ def leaderboard(group: Sequence[Case]) -> dict[str, Any]:
     }
 
 
-def where_possible(group: Sequence[Case]) -> list[dict[str, Any]]:
-    """For output that is worth having without its leaderboard. If there is none, says why."""
-    try:
-        return [leaderboard(group)]
-    except InputError as error:
-        log.warning("No leaderboard: %s.", error)
-        return []
+def leaderboards(cases: Sequence[Case], *, required: bool = False) -> list[dict[str, Any]]:
+    """One for each group that can be ranked, and a warning for each that cannot.
+
+    With `required`, getting none is an error.
+    """
+    boards, errors = [], []
+    for group in groups(cases):
+        try:
+            boards.append(leaderboard(group))
+        except InputError as error:
+            errors.append(error)
+    if required and not boards:
+        raise errors[0]
+    for reason in errors:
+        log.warning("No leaderboard: %s.", reason)
+    return boards
+
+
+def _builds(cases: Sequence[Case]) -> set[tuple[str, str | None]]:
+    stints = (stint for case in cases for stint in (case.answers.record or {}).get("stints", ()))
+    machines = (stint["machine"] for stint in stints)
+    return {(m["cpu_features"], m["versions"].get("llama-cpp-python")) for m in machines}
 
 
 def _disagreement(one: Case, other: Case) -> dict[str, float | None]:

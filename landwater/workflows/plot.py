@@ -43,5 +43,5 @@ def _figures(group: Sequence[Case]) -> Iterator[tuple[str, style.Figure]]:
     yield f"{task}-gallery", maps.gallery(group, scores)
     if group[0].answers.is_land_water:
         yield f"{task}-roc-calibration", charts.curves(group, scores)
-    for board in leaderboard.where_possible(group):
+    for board in leaderboard.leaderboards(group):
         yield f"{task}-leaderboard", charts.leaderboard(board)

@@ -35,7 +35,7 @@ def concern(looks: list[Look]) -> str | None:
     wanted = "a number holds" if not pieces else f"the answers {', '.join(map(repr, pieces))} hold"
     likeliest = ", ".join(f"{piece!r} {p:.0%}" for piece, p in worst.likeliest[:4])
     return (
-        f"{wanted} only {mass:.2%} of the probability, and the model would rather say "
+        f"{wanted} only {mass:.2%} of the probability, and the likeliest tokens are "
         f"{likeliest}; {_cure(worst)}"
     )
 

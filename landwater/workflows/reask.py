@@ -66,9 +66,9 @@ class Auditor:
         if len(chosen) == total:
             return f"all {total:,} rows asked again: {verdict}"
         return (
-            f"{len(chosen):,} of {total:,} rows asked again: {verdict}; a forged share of "
-            f"{caught_share(total, len(chosen)):.2%} or more is sampled {_CONFIDENCE:.0%} of "
-            "the time"
+            f"{len(chosen):,} of {total:,} rows asked again: {verdict}; had "
+            f"{caught_share(total, len(chosen)):.2%} of the rows been forged, a sample of this "
+            f"size would meet one {_CONFIDENCE:.0%} of the time"
         )
 
 

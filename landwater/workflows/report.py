@@ -22,8 +22,7 @@ def write_report(cases: Sequence[Case], out: Path) -> None:
             f"{points:,} points are too many for one page; report on {MAX_POINTS:,} at most"
         )
     runs = [report.Run(case, score_case(case), _thinnings(case)) for case in cases]
-    boards = [b for group in leaderboard.groups(cases) for b in leaderboard.where_possible(group)]
-    write_text(out, report.render(runs, boards))
+    write_text(out, report.render(runs, leaderboard.leaderboards(cases)))
 
 
 def _thinnings(case: Case) -> dict[int, np.ndarray]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
+from matplotlib.image import imread
 
 from landwater.figures import layers, maps, style
 from landwater.scoring.case import Rules
@@ -61,3 +62,8 @@ def test_elevation_figures(cli, stored):
         "moon-gallery",
         "moon-leaderboard",
     }
+
+
+def test_no_label_runs_off_the_map(run):
+    pixels = imread(run / "map.png")
+    assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 1

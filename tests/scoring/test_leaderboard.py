@@ -1,5 +1,6 @@
 import csv
 import io
+import shutil
 
 import pytest
 
@@ -48,3 +49,23 @@ def test_names_stay_text(cli):
 
 def test_grids_that_never_meet(cli):
     cli("compare", saved(noisy(10), "a.csv"), saved(noisy(22.5), "b.csv")).refused("share no point")
+
+
+def test_a_task_with_no_shared_point_leaves_the_other_tables(cli, stored):
+    apart = saved(noisy(10), "a.csv"), saved(noisy(22.5), "b.csv")
+    result = cli("compare", *apart, stored(task="moon")).ok()
+    assert "Elevation of the Moon" in result.out and "share no point" in result.err
+
+
+def test_unlike_builds_are_noted(cli, run, tmp_path):
+    other = shutil.copytree(run, tmp_path / "other")
+    assert "unlike builds" not in cli("compare", run, other).ok().out
+    text = (other / "run.json").read_text()
+    (other / "run.json").write_text(text.replace('"cpu_features": "', '"cpu_features": "NEON '))
+    assert "unlike builds" in cli("compare", run, other).ok().out
+
+
+def test_a_thinned_grid_is_not_passed_off_as_a_coarser_step(cli):
+    path = saved(noisy(10), "a.csv")
+    assert "cell centres" not in cli("score", path).ok().out
+    assert "30° grid starts at (85, -175)" in cli("score", path, "--stride", 3).ok().out

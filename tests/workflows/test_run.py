@@ -133,7 +133,7 @@ def test_a_folder_that_cannot_be_written_or_is_someone_elses(ask, tmp_path):
 
 
 def test_unlikely_answers_stop_the_run_unless_forced(ask, tiny):
-    ask("--model", tiny(flaw="shy")).refused("would rather say", "--force", code=1)
+    ask("--model", tiny(flaw="shy")).refused("likeliest tokens are", "--force", code=1)
     assert "Warning" in ask("--model", tiny(flaw="shy"), "--force").ok().err
 
 
