@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 
 from landwater.grid import Grid
 from landwater.truth import build
@@ -66,11 +67,16 @@ def test_mask_build_makes_what_is_shipped(cli, data, tmp_path):
     }
     cli("mask", "build", *(f"--{name}={data / path}" for name, path in sources.items())).ok()
     for task in ("land-water", "moon", "mars", "mercury"):
-        shipped = builtin_path(task).read_bytes()
-        assert (
-            builtin_path(task, tmp_path / "masks").read_bytes() == shipped
-            and len(shipped) < 500_000
-        )
+        path = builtin_path(task)
+        with (
+            rasterio.open(path) as shipped,
+            rasterio.open(builtin_path(task, tmp_path / "masks")) as built,
+        ):
+            assert built.profile == shipped.profile and path.stat().st_size < 500_000
+            change = built.read(1) - shipped.read(1)
+        # A mean of exactly half a metre rounds either way, depending on the CPU.
+        assert np.abs(change).max() <= (0 if task == "land-water" else 1)
+        assert np.count_nonzero(change) < change.size / 100
     assert (tmp_path / "masks/earth-2deg.csv").read_text() == (
         ROOT / "masks/earth-2deg.csv"
     ).read_text()

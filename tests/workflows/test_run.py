@@ -138,7 +138,11 @@ def test_unlikely_answers_stop_the_run_unless_forced(ask, tiny):
 
 
 def test_a_failed_self_check_is_loud_and_lasting(ask, cli, monkeypatch):
-    monkeypatch.setattr(context, "MAX_WIDTH", 512)
+    def copy_wrongly(self, source, target):
+        self.rewind(target, 0)
+        self.feed(target, [7] * self.held[source])
+
+    monkeypatch.setattr(context.Context, "copy", copy_wrongly)
     assert "WARNING" in ask().ok().err
     assert "WARNING" in cli("score", "out").out
     assert cli("verify", "out").code == 1
