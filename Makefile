@@ -28,9 +28,10 @@ full-grid: .venv/.engine ## The 2° grid, scores and figures (MODEL= THREADS= PH
 	$(BIN)/landwater quadrants '$(OUT)'
 	$(BIN)/landwater plot '$(OUT)'
 
+# The tests share the cores, so llama.cpp's idle threads must sleep and not spin.
 test: .venv/.dev ## Run the tests
 	$(BIN)/landwater models pull smollm2-135m
-	$(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 check: lint test ## The tests, plus format, lint, types and import order; edits nothing
 

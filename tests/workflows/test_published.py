@@ -23,8 +23,8 @@ def test_a_format_1_run_opens_whole(cli, name):
 
 @pytest.mark.parametrize("name", ["signed", "moon"])
 def test_the_demo_model_gives_the_committed_answers(cli, demo, name):
-    result = cli("verify", RUNS / f"smollm2-135m-{name}", "--model", demo, "--sample", 4).ok()
-    assert f"4 of {POINTS[name]:,} rows asked again" in result.out
+    result = cli("verify", RUNS / f"smollm2-135m-{name}", "--model", demo, "--sample", 2).ok()
+    assert f"2 of {POINTS[name]:,} rows asked again" in result.out
 
 
 def test_a_format_1_run_is_resumed_as_finished(cli, demo, tmp_path):

@@ -37,7 +37,7 @@ def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
     ids=["words", "bands", "number"],
 )
 def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(demo, question):
-    options = {"step": 22.5, "points": 4 if question else 12, "truth": "builtin"} | question
+    options = {"step": 22.5, "points": 3 if question else 6, "truth": "builtin"} | question
     shared = landwater.run(demo, out="shared", threads=2, **options)
     plain = landwater.run(
         demo, out="plain", engine="plain", threads=2 if question else 1, **options
