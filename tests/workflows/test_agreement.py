@@ -1,7 +1,5 @@
 """Another build's rounding, simulated at its measured size on the demo model's real answers."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -12,8 +10,9 @@ from landwater.runs.agreement import Agreement
 from landwater.runs.read import read_rows
 from landwater.runs.record import read_record
 from landwater.runs.rows import Layout, Reading
+from tests.support.running import ROOT
 
-RUNS = Path(__file__).parents[2] / "runs"
+RUNS = ROOT / "runs"
 NOISE = 0.11  # In each log-probability. It gives the measured 0.12 in log-odds.
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import landwater
-from tests.support.running import answers, record
+from tests.support.running import ROOT, answers, record
 
-RUNS = Path(__file__).parents[2] / "runs"
+RUNS = ROOT / "runs"
 POINTS = {"hemisphere": 16_200, "signed": 16_200, "moon": 128, "mars": 128, "mercury": 128}
 
 
