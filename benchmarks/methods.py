@@ -18,7 +18,7 @@ from typing import Any, cast
 import numpy as np
 import psutil
 
-from landwater.engine.prompts import Prompter
+from landwater.backends.llama.prompts import Prompter
 from landwater.workflows.asking import Asker, Job, Slot, describe_prompt
 from landwater.workflows.request import Request
 

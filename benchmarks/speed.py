@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.methods import Engine, Lap, LlamaClass, Method, Server
+from landwater.backends.llama.plan import tree_size
+from landwater.backends.llama.resources import usable_cores
 from landwater.cli.output import as_markdown
-from landwater.engine.plan import tree_size
-from landwater.engine.resources import usable_cores
 from landwater.errors import LandwaterError
 from landwater.figures.sheets import Sheet
-from landwater.lattice import Lattice
+from landwater.geo.lattice import Lattice
 from landwater.workflows.asking import this_machine
 from landwater.workflows.request import Request
 

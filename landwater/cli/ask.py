@@ -77,7 +77,7 @@ def run(
     options = _request_options(locals(), "as_json")
     from landwater.cli import output
     from landwater.figures import sheets
-    from landwater.runs.record import MAP, SCORES, read_json
+    from landwater.store.record import MAP, SCORES, read_json
     from landwater.workflows.request import Request
 
     request = Request.of_options(options)
@@ -117,12 +117,12 @@ def prompt(
     options = _request_options(locals(), "lat", "lon", "as_json")
     from landwater.cli import output
     from landwater.figures.sheets import Sheet
-    from landwater.grid import Point
-    from landwater.workflows import probe
+    from landwater.geo.grid import Point
+    from landwater.workflows import preview
     from landwater.workflows.request import Request
 
-    look, pieces = probe.look_at(Request.of_options(options), Point(lat=lat, lon=lon), 10)
-    shown, warning = look.prompt, probe.concern([look])
+    look, pieces = preview.look_at(Request.of_options(options), Point(lat=lat, lon=lon), 10)
+    shown, warning = look.prompt, preview.concern([look])
     answers = list(zip(shown.answer_pieces, shown.answer_tokens, look.answers, strict=True))
     if as_json:
         output.print_json(

@@ -66,7 +66,7 @@ def build(
     step: Annotated[float, option("Grid spacing of the Earth key's CSV.", "DEG")] = 2,
 ) -> None:
     """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
-    from landwater.grid import LAND_WATER, Grid, format_deg
+    from landwater.geo.grid import LAND_WATER, Grid, format_deg
     from landwater.truth import build as builder
     from landwater.truth.choose import builtin_path
     from landwater.truth.earth import EarthKey

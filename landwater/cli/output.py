@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from landwater.figures.sheets import Sheet
-from landwater.runs.record import to_json
+from landwater.store.record import to_json
 
 
 def print_json(found: Any) -> None:

@@ -161,7 +161,7 @@ def export(
     task: o.Body = None,
 ) -> None:
     """Write the answers as a georeferenced grid."""
-    from landwater.formats import gridded
+    from landwater.store import export as gridded
     from landwater.workflows.judge import open_answers
 
     [answers] = open_answers([run], task)
@@ -199,7 +199,7 @@ def verify(
 
     findings = {run: audit(run, truth) for run in runs}
     if model:
-        from landwater.settings import Compute
+        from landwater.base.settings import Compute
         from landwater.workflows.reask import Auditor
 
         auditor = Auditor(model, Compute.of({"threads": threads}))

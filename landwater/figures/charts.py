@@ -11,7 +11,7 @@ from sklearn.metrics import roc_curve
 
 from landwater.figures import style, wording
 from landwater.figures.style import shorten, styled
-from landwater.grid import LAND_WATER, QUADRANTS
+from landwater.geo.grid import LAND_WATER, QUADRANTS
 from landwater.scoring.case import Case
 
 _CALIBRATION_BINS = 10

@@ -6,8 +6,8 @@ import matplotlib
 import numpy as np
 from matplotlib.colors import Colormap, ListedColormap
 
-from landwater import bands
 from landwater.figures import style
+from landwater.questions import bands
 from landwater.scoring.case import Case
 
 # Fixed for each body, so that a colour means one height in every figure.

@@ -35,7 +35,7 @@ def _frame(axes: Axes, title: str) -> None:
 
 
 def _points(axes: Axes, case: Case, values: np.ndarray, scale: Scale) -> None:
-    """Cells on a grid. Points on none, or too sparse to see as cells, are dots."""
+    """Fields on a grid. Points on none, or too sparse to see as cells, are dots."""
     lattice = case.answers.lattice
     if lattice is None or (lattice.lon_step < 2 and len(values) < lattice.size / 20):
         size = min(30, max(1, 15_000 / len(values)))

@@ -15,8 +15,8 @@ from matplotlib.image import imsave
 
 from landwater.figures import layers, sheets
 from landwater.figures.layers import Scale
-from landwater.runs.record import ANSWERS, Record
 from landwater.scoring.case import Case
+from landwater.store.record import ANSWERS, Record
 
 PLACES = ("thinned away", "interior", "coast")
 _COLUMNS = ("lat", "lon", "log_odds", "p_land", "land", "elevation_m", "truth_m")

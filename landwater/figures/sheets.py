@@ -16,7 +16,7 @@ from landwater.figures.wording import (
     whole_metres,
     with_interval,
 )
-from landwater.grid import LAND_WATER, QUADRANTS
+from landwater.geo.grid import LAND_WATER, QUADRANTS
 from landwater.scoring.case import LOW_MASS
 
 Found = dict[str, Any]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from landwater.grid import BODIES, LAND_WATER
+from landwater.geo.grid import BODIES, LAND_WATER
 
 Form = Callable[[float], str]
 UNDEFINED = "n/a"

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from landwater.settings import PromptOptions, Settings, read_toml
+from landwater.base.settings import PromptOptions, Settings, read_toml
 
 
 class RemoteFile(Settings):

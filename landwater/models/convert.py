@@ -9,7 +9,7 @@ import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, which safetensors needs
 import numpy as np
 from safetensors import safe_open
 
-from landwater.files import replacing
+from landwater.base.files import replacing
 
 
 def convert_smollm(source: Path, target: Path, quantization: str = "Q8_0") -> None:

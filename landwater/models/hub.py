@@ -9,9 +9,9 @@ from pathlib import Path
 
 import huggingface_hub as hf
 
-from landwater.digests import file_sha256
+from landwater.base.files import cache_folder
+from landwater.base.hashing import file_sha256
 from landwater.errors import InputError, LandwaterError, brief
-from landwater.files import cache_folder
 from landwater.models.catalog import Entry, RemoteFile, format_size
 from landwater.models.parts import part_names
 

@@ -4,12 +4,12 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from landwater.digests import file_sha256
+from landwater.base.hashing import file_sha256
+from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
 from landwater.models import hub
 from landwater.models.catalog import Entry, catalog
 from landwater.models.parts import local_parts, model_name
-from landwater.settings import PromptOptions
 
 log = logging.getLogger(__name__)
 

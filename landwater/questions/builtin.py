@@ -6,10 +6,10 @@ questions are MoonMapBench's.
 
 from pathlib import Path
 
+from landwater.base.settings import read_toml
 from landwater.errors import InputError, require_choice
-from landwater.grid import BODIES, LAND_WATER
+from landwater.geo.grid import BODIES, LAND_WATER
 from landwater.questions.question import Question
-from landwater.settings import read_toml
 
 _LETTERS_NOTE = (
     "Land or Water? The coordinate below is in degrees with hemisphere letters (N or S for "

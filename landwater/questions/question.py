@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from landwater.grid import LAND_WATER, Point, format_deg
-from landwater.settings import MAX_TEXT, Settings
+from landwater.base.settings import MAX_TEXT, Settings
+from landwater.geo.grid import LAND_WATER, Point, format_deg
 
 Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
 

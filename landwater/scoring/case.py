@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from landwater.answers import Answers
-from landwater.runs.record import TruthUsed
+from landwater.base.settings import Settings
 from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, Tiles, number
-from landwater.settings import Settings
+from landwater.store.answers import Answers
+from landwater.store.record import TruthUsed
 from landwater.truth.earth import EarthKey
 
 LOW_MASS = 0.5

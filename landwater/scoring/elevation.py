@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from landwater import bands
+from landwater.questions import bands
 from landwater.scoring.bootstrap import number, ratio, summarise, values
 from landwater.scoring.case import Case
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from landwater.grid import quadrant_of
+from landwater.geo.grid import quadrant_of
 from landwater.scoring.bootstrap import number, ratio, summarise, values
 from landwater.scoring.case import Case
 

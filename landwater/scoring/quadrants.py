@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from landwater.grid import QUADRANTS, quadrant_of
+from landwater.geo.grid import QUADRANTS, quadrant_of
 from landwater.scoring.bootstrap import number
 from landwater.scoring.case import Case
 from landwater.scoring.land import half_rows

@@ -11,10 +11,10 @@ import rasterio
 import rasterio.features
 import shapely
 
+from landwater.base.files import replacing, write_text
 from landwater.errors import InputError, brief
-from landwater.files import replacing, write_text
-from landwater.grid import RADIUS_M, Grid
-from landwater.lattice import Lattice
+from landwater.geo.grid import RADIUS_M, Grid
+from landwater.geo.lattice import Lattice
 from landwater.truth.earth import LAKE, LAND, WATER, EarthKey
 from landwater.truth.surface import Surface
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from landwater import digests
+from landwater.base import hashing
 from landwater.errors import InputError
-from landwater.grid import LAND_WATER, RADIUS_M
-from landwater.runs.record import TruthUsed
+from landwater.geo.grid import LAND_WATER, RADIUS_M
+from landwater.store.record import TruthUsed
 from landwater.truth import official
 from landwater.truth.earth import EarthKey
 from landwater.truth.raster import DATA
@@ -44,7 +44,7 @@ def open_truth(task: str, spec: str | None) -> Truth:
         used = TruthUsed(source="official", name=product.name, sha256=product.sha256)
         return Truth(used, Surface(official.fetch(task), task))
     path = builtin_path(task)
-    used = TruthUsed(source="builtin", name=_BUILTIN[task], sha256=digests.file_sha256(path))
+    used = TruthUsed(source="builtin", name=_BUILTIN[task], sha256=hashing.file_sha256(path))
     return Truth(used, _reader(task, path))
 
 
@@ -57,21 +57,21 @@ def _from_file(task: str, path: Path) -> Truth:
         raise InputError(f"--truth {path} is not a file; give builtin, official or a raster's path")
     reader = _reader(task, path)
     # A label and its image are one truth.
-    hashes = sorted(map(digests.file_sha256, reader.raster.files))
-    sha256 = hashes[0] if len(hashes) == 1 else digests.text_sha256(" ".join(hashes))
-    digests.remember(_place_key(sha256), str(path.resolve()))
+    hashes = sorted(map(hashing.file_sha256, reader.raster.files))
+    sha256 = hashes[0] if len(hashes) == 1 else hashing.text_sha256(" ".join(hashes))
+    hashing.remember(_place_key(sha256), str(path.resolve()))
     return Truth(TruthUsed(source="file", name=path.name, sha256=sha256), reader)
 
 
 def _place_key(sha256: str | None) -> str:
-    return digests.text_sha256(f"truth {sha256}")
+    return hashing.text_sha256(f"truth {sha256}")
 
 
 def reopen_truth(task: str, used: TruthUsed) -> Truth:
     """A record holds no path, so a file is looked for where this user last gave it."""
     if used.source != "file":
         return open_truth(task, used.source)
-    place = digests.recall(_place_key(used.sha256))
+    place = hashing.recall(_place_key(used.sha256))
     if place and Path(place).is_file():
         truth = _from_file(task, Path(place))
         if truth.used.sha256 == used.sha256:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from landwater.errors import InputError
-from landwater.grid import format_deg
-from landwater.lattice import Lattice
+from landwater.geo.grid import format_deg
+from landwater.geo.lattice import Lattice
 from landwater.truth.raster import Raster
 
 WATER, LAND, LAKE = 0, 1, 2

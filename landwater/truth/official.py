@@ -4,9 +4,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from landwater.digests import file_sha256
+from landwater.base.files import cache_folder, write_text
+from landwater.base.hashing import file_sha256
 from landwater.errors import LandwaterError, brief
-from landwater.files import cache_folder, write_text
 
 log = logging.getLogger(__name__)
 _TIMEOUT_S = 10

@@ -12,7 +12,7 @@ import rasterio
 from rasterio.windows import Window
 
 from landwater.errors import InputError, brief
-from landwater.lattice import Lattice
+from landwater.geo.lattice import Lattice
 
 DATA = Path(__file__).with_name("data")
 _STRIP_ROWS = 128

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from landwater.errors import InputError
-from landwater.grid import RADIUS_M, format_deg
+from landwater.geo.grid import RADIUS_M, format_deg
 from landwater.truth.raster import Raster
 
 _HIGHEST_M = 30_000  # Olympus Mons is 21 km. An undeclared no-data value is usually 32,768.

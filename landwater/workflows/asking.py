@@ -10,19 +10,19 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from landwater import digests
-from landwater.engine import native
-from landwater.engine.model import Model
-from landwater.engine.prompts import Prompter
-from landwater.engine.readouts import Choice, Number
-from landwater.engine.runner import Runner
-from landwater.engine.trial import load_safely
+from landwater.backends.llama import native
+from landwater.backends.llama.loading import load_safely
+from landwater.backends.llama.model import Model
+from landwater.backends.llama.prompts import Prompter
+from landwater.backends.llama.queries import Choice, Number
+from landwater.backends.llama.runner import Runner
+from landwater.base import hashing
+from landwater.base.settings import Compute, Settings
 from landwater.errors import InputError
-from landwater.grid import Grid, Point
+from landwater.geo.grid import Grid, Point
 from landwater.questions.question import Question
-from landwater.runs.record import ROUNDING, Machine, Prompt, Record, SelfCheck
-from landwater.runs.rows import Layout, Reading
-from landwater.settings import Compute, Settings
+from landwater.store.record import ROUNDING, Machine, Prompt, Record, SelfCheck
+from landwater.store.rows import Layout, Reading
 
 EXAMPLE = Point(41, -73)
 SELF_CHECK_POINTS = 8
@@ -34,7 +34,7 @@ def describe_prompt(prompter: Prompter, question: Question, point: Point = EXAMP
     answers = prompter.answer_tokens(message, question.candidates)
     return Prompt(
         options=prompter.options,
-        template_sha256=prompter.template and digests.text_sha256(prompter.template),
+        template_sha256=prompter.template and hashing.text_sha256(prompter.template),
         text=prompter.model.text(tokens),
         tokens=tokens,
         answer_tokens=answers,
@@ -102,7 +102,7 @@ class Slot:
         self._runner: tuple[Compute, Runner] | None = None
 
     def _turn_to(self, path: Path) -> None:
-        if (stamp := digests.stamp(path)) != self._stamp:
+        if (stamp := hashing.stamp(path)) != self._stamp:
             self._stamp, self._vocabulary, self._runner = stamp, None, None
 
     def vocabulary(self, path: Path) -> Model:
@@ -178,7 +178,7 @@ class Asker:
         """Yields points as they finish, labelled by their entries in `index`."""
         since, decoded = time.perf_counter(), self.runner.work.tokens
         by = {"engine": engine, "threads": self.runner.threads, "lanes": self.lanes}
-        queries = self.runner.crew.map(self._queries, points)
+        queries = self.runner.pool.map(self._queries, points)
         each = len(queries[0])
         waiting = [each] * len(points)
         for finished in self.runner.ask([query for own in queries for query in own], engine):

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from landwater.engine.resources import usable_cores
+from landwater.backends.llama.resources import usable_cores
+from landwater.base.settings import Compute
 from landwater.errors import InputError, LandwaterError, brief
-from landwater.grid import Grid, Point
+from landwater.geo.grid import Grid, Point
 from landwater.models.weights import Source, hashes
-from landwater.settings import Compute
 from landwater.workflows.asking import Asker, Batch, Job, Look, Slot, with_checks
 
 try:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from landwater.formats.gridded import to_dataset
+from landwater.store.export import to_dataset
 from landwater.workflows.judge import PathLike, open_answers
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from landwater.errors import InputError
-from landwater.runs.folder import RunFolder
-from landwater.runs.read import Rows, read_rows
-from landwater.runs.record import Record, Reuse, SelfCheck, Stint, read_record
+from landwater.store.folder import RunFolder
+from landwater.store.read import Rows, read_rows
+from landwater.store.record import Record, Reuse, SelfCheck, Stint, read_record
 from landwater.workflows.asking import Batch
 
 log = logging.getLogger(__name__)

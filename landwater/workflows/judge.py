@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from landwater.answers import UNKNOWN_BODY, Answers
 from landwater.errors import InputError, require_choice
-from landwater.formats.bare import read_bare_csv
-from landwater.grid import BODIES, FINEST_STEP_DEG, LAND_WATER, Grid
-from landwater.lattice import Lattice
-from landwater.runs.read import read_run
-from landwater.runs.record import RECORD, TruthUsed, read_record
+from landwater.geo.grid import BODIES, FINEST_STEP_DEG, LAND_WATER, Grid
+from landwater.geo.lattice import Lattice
 from landwater.scoring import elevation, land
 from landwater.scoring.case import Case, Rules
+from landwater.store.answers import UNKNOWN_BODY, Answers
+from landwater.store.bare import read_bare_csv
+from landwater.store.read import read_run
+from landwater.store.record import RECORD, TruthUsed, read_record
 from landwater.truth.choose import Truth, open_truth, reopen_truth
 from landwater.truth.earth import LAKE, EarthKey
 from landwater.truth.surface import Surface

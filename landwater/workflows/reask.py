@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import hypergeom
 
+from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
 from landwater.models.weights import find_source, hashes
-from landwater.runs.agreement import Agreement
-from landwater.runs.read import read_rows
-from landwater.runs.record import Record, read_record
-from landwater.settings import Compute
+from landwater.store.agreement import Agreement
+from landwater.store.read import read_rows
+from landwater.store.record import Record, read_record
 from landwater.workflows.asking import Asker, Job, Slot, this_machine
 from landwater.workflows.filling import progress_bar
 from landwater.workflows.verify import Finding, attempt

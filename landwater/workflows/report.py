@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from landwater.base.files import write_text
 from landwater.errors import InputError
 from landwater.figures import report
-from landwater.files import write_text
 from landwater.scoring import leaderboard
 from landwater.scoring.case import Case
 from landwater.workflows.judge import score_case

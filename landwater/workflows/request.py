@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from landwater.base.files import read_text
+from landwater.base.settings import MAX_SAMPLES, Compute, PromptOptions, Settings
 from landwater.errors import InputError
-from landwater.files import read_text
-from landwater.grid import LAND_WATER, Grid
+from landwater.geo.grid import LAND_WATER, Grid
 from landwater.models.weights import Source, find_source
 from landwater.questions.builtin import load_question
 from landwater.questions.question import Question
-from landwater.settings import MAX_SAMPLES, Compute, PromptOptions, Settings
 
 RUNS = Path("runs")
 

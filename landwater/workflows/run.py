@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from landwater.engine.prompts import Prompter
+from landwater.backends.llama.prompts import Prompter
+from landwater.base.files import write_text
 from landwater.errors import InputError
-from landwater.files import write_text
 from landwater.models.weights import hashes
-from landwater.runs.folder import RunFolder, claim
-from landwater.runs.record import MAP, SCORES, Record, TruthUsed, WeightFile, Weights, to_json
 from landwater.scoring.case import Rules
+from landwater.store.folder import RunFolder, claim
+from landwater.store.record import MAP, SCORES, Record, TruthUsed, WeightFile, Weights, to_json
 from landwater.truth.choose import open_truth, reopen_truth
 from landwater.truth.surface import Surface
-from landwater.workflows import filling, probe
+from landwater.workflows import filling, preview
 from landwater.workflows.asking import Asker, Backend, Job, Slot, describe_prompt
 from landwater.workflows.judge import PathLike, open_cases, score_case
 from landwater.workflows.request import Request
@@ -85,8 +85,8 @@ def carry_out(request: Request, slot: Slot) -> Path:
                 if client
                 else Asker(slot.runner(paths[0], request.compute), job, request.compute.engine)
             )
-            looks = backend.look(record.grid.spread(probe.PROBE_POINTS))
-            probe.require_answers(looks, force=request.force)
+            looks = backend.look(record.grid.spread(preview.PROBE_POINTS))
+            preview.require_answers(looks, force=request.force)
             with folder.filling():
                 if reused:
                     filling.take_over(folder, *reused)

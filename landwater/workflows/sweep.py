@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from landwater.engine.prompts import Prompter
+from landwater.backends.llama.prompts import Prompter
+from landwater.base.settings import Settings, read_toml
 from landwater.errors import InputError, LandwaterError
-from landwater.grid import BODIES, LAND_WATER
+from landwater.geo.grid import BODIES, LAND_WATER
 from landwater.models.catalog import catalog
 from landwater.questions.builtin import is_question_file
-from landwater.runs.read import read_rows
-from landwater.runs.record import MAP, RECORD, read_record
-from landwater.settings import Settings, read_toml
+from landwater.store.read import read_rows
+from landwater.store.record import MAP, RECORD, read_record
 from landwater.workflows.asking import Slot
 from landwater.workflows.request import Request
 from landwater.workflows.run import carry_out

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from landwater.errors import InputError, LandwaterError, some
-from landwater.runs.read import read_rows, read_run, stored_sha256
-from landwater.runs.record import ANSWERS, MAP, SCORES, Record, read_json, read_record
 from landwater.scoring.case import Rules
+from landwater.store.read import read_rows, read_run, stored_sha256
+from landwater.store.record import ANSWERS, MAP, SCORES, Record, read_json, read_record
 from landwater.workflows.judge import Judge, score_case
 
 

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from landwater.engine.prompts import Prompter
-from landwater.engine.readouts import Choice
-from landwater.engine.runner import Runner
-from landwater.grid import Point
+from landwater.backends.llama.prompts import Prompter
+from landwater.backends.llama.queries import Choice
+from landwater.backends.llama.runner import Runner
+from landwater.base.settings import Compute, PromptOptions
+from landwater.geo.grid import Point
 from landwater.models.convert import convert_smollm
 from landwater.questions.builtin import load_question
-from landwater.settings import Compute, PromptOptions
 
 # The publisher's weights, run by Hugging Face transformers.
 REFERENCE = Path(__file__).with_name("smollm2-135m-transformers.csv")

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from landwater import digests
+from landwater.base import hashing
 from landwater.models.catalog import catalog
 from tests.support.running import finish, record, start
 from tests.support.web import COMMIT, serving
@@ -46,12 +46,12 @@ def test_a_part_missing_on_the_hub_is_named(hub):
 def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch):
     path = tmp_path / "big.gguf"
     path.write_bytes(b"a" * 2**25)
-    first = digests.file_sha256(path)
+    first = hashing.file_sha256(path)
     with monkeypatch.context() as patch:
         patch.delattr("hashlib.file_digest")
-        assert digests.file_sha256(path) == first
+        assert hashing.file_sha256(path) == first
     path.write_bytes(b"b" * 2**25)
-    assert digests.file_sha256(path) != first
+    assert hashing.file_sha256(path) != first
 
 
 def test_the_catalog_holds_the_reference_pins(data, cli):

@@ -1,7 +1,7 @@
 import pytest
 
 from landwater.errors import InputError
-from landwater.grid import Point
+from landwater.geo.grid import Point
 from landwater.questions.builtin import load_question
 from tests.support.running import ROOT
 

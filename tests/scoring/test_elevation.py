@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from landwater import bands, score
-from landwater.grid import Grid
+from landwater import score
+from landwater.geo.grid import Grid
+from landwater.questions import bands
 from landwater.questions.builtin import load_question
 from landwater.truth.choose import open_truth
 from tests.support.maps import MOON, earth, raster, saved

@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.stats import norm
 
 from landwater import score
-from landwater.grid import Grid
+from landwater.geo.grid import Grid
 from landwater.scoring.bootstrap import Tiles, summarise
 from tests.support.maps import noisy, saved
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from landwater.engine.prompts import Prompter
-from landwater.engine.readouts import Choice
-from landwater.engine.runner import Runner
-from landwater.grid import Grid
+from landwater.backends.llama.prompts import Prompter
+from landwater.backends.llama.queries import Choice
+from landwater.backends.llama.runner import Runner
+from landwater.base.settings import Compute, PromptOptions
+from landwater.geo.grid import Grid
 from landwater.questions.builtin import load_question
-from landwater.settings import Compute, PromptOptions
 
 
 def logp(runner, prompts, engine):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import rasterio
 
-from landwater.grid import Grid
+from landwater.geo.grid import Grid
 from landwater.truth.choose import builtin_path
 from landwater.truth.earth import EarthKey
 

@@ -8,7 +8,7 @@ import ctypes
 import gguf
 import numpy as np
 
-from landwater.engine.native import llama, start
+from landwater.backends.llama.native import llama, start
 
 WIDTH, HEADS, HEAD, EXPERTS = 256, 4, 64, 4  # A width of 256 allows K-quants.
 CHATML = (

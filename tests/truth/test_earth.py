@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import rasterio
 
-from landwater.grid import Grid
+from landwater.geo.grid import Grid
 from landwater.truth import build
 from landwater.truth.choose import builtin_path
 from landwater.truth.earth import EarthKey

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from landwater.errors import InputError
-from landwater.grid import Grid
+from landwater.geo.grid import Grid
 from landwater.truth import official
 from landwater.truth.choose import open_truth
 from landwater.truth.surface import Surface

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from landwater.errors import LandwaterError
-from landwater.grid import Point
+from landwater.geo.grid import Point
 from landwater.questions.builtin import load_question
-from landwater.runs.agreement import Agreement
-from landwater.runs.read import read_rows
-from landwater.runs.record import read_record
-from landwater.runs.rows import Layout, Reading
+from landwater.store.agreement import Agreement
+from landwater.store.read import read_rows
+from landwater.store.record import read_record
+from landwater.store.rows import Layout, Reading
 from tests.support.running import ROOT
 
 RUNS = ROOT / "runs"

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
+from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
 from landwater.models.weights import find_source
-from landwater.runs.record import read_record
-from landwater.settings import Compute
+from landwater.store.record import read_record
 from landwater.workflows import cluster
 from landwater.workflows.asking import EXAMPLE, Job
 from tests.support.running import answers, finish, free_port, record, start, wait_for_rows

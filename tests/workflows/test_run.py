@@ -7,7 +7,7 @@ import statistics
 import pytest
 
 import landwater
-from landwater.engine import context
+from landwater.backends.llama import context
 from tests.support.running import answers, finish, record, start, wait_for_rows
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from landwater.engine import runner
+from landwater.backends.llama import runner
 from landwater.workflows.sweep import read_sweep
 from tests.support.running import ROOT, answers, record
 

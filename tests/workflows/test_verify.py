@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from landwater import score
-from landwater.runs.read import stored_sha256
-from landwater.runs.record import to_json
+from landwater.store.read import stored_sha256
+from landwater.store.record import to_json
 from landwater.workflows.reask import caught_share
 from tests.support.running import answers, record
 

@@ -1,0 +1,1 @@
+"""Who answers: a question and points in, rows out."""

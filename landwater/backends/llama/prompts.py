@@ -1,0 +1,157 @@
+"""A message as the model was trained to see it, and the tokens that begin its answers."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from landwater.backends.llama.model import Model, Tokens
+from landwater.backends.llama.native import llama
+from landwater.backends.llama.queries import NumberGrammar
+from landwater.base.settings import PromptOptions
+from landwater.errors import InputError, brief
+
+MAX_PROMPT_TOKENS = 4096
+_MAX_PROMPT_CHARACTERS = 32 * MAX_PROMPT_TOKENS
+_HARMONY_FINAL = (
+    "<|channel|>analysis<|message|><|end|><|start|>assistant<|channel|>final<|message|>"
+)
+
+# How a template may end before the answer can begin; the mark by which a prefill shows that it
+# deals with that itself; and what is added otherwise.
+_OPEN_ENDINGS = (
+    ("<think>\n", "</think>", "\n</think>\n\n"),
+    ("<think>\n\n", "</think>", "</think>\n\n"),
+    ("<think>", "</think>", "</think>"),
+    ("[THINK]", "[/THINK]", "[/THINK]"),
+    ("<|channel>thought\n", "<channel|>", "<channel|>"),
+    ("<|start|>assistant", "<|channel|>", _HARMONY_FINAL),
+)
+
+
+class Prompter:
+    """`options` holds what is really used: the mode and the template's variables are filled in."""
+
+    def __init__(self, model: Model, options: PromptOptions) -> None:
+        self.model = model
+        self._is_control = cache(model.is_control)
+        own = options.template
+        self.template = None if options.completion else model.chat_template if own is None else own
+        if self.template is None:
+            if own is not None or options.variables or options.system is not None:
+                raise InputError(
+                    "completion mode uses no chat template; drop --system, --template and "
+                    "--template-var, or use a chat model"
+                )
+            self.options = options.model_copy(update={"completion": True})
+        else:
+            defaults: dict[str, object] = {"enable_thinking": False}
+            if "<|channel|>final" in self.template:  # gpt-oss cannot turn thinking off.
+                defaults["reasoning_effort"] = "low"
+            self.options = options.model_copy(update={"variables": defaults | options.variables})
+            self._formatter = self._compile(self.template)
+        self._limit = min(MAX_PROMPT_TOKENS, model.trained_length or MAX_PROMPT_TOKENS)
+        plain = self._render("Hello.", None if options.system is None else "Be brief.")
+        self._own_controls = sum(map(self._is_control, model.tokenize(plain)))
+
+    def _compile(self, template: str) -> "llama.llama_chat_format.Jinja2ChatFormatter":
+        try:
+            formatter = llama.llama_chat_format.Jinja2ChatFormatter(
+                template,
+                eos_token=self.model.piece(self.model.eos),
+                bos_token=self.model.piece(self.model.bos),
+            )
+        except Exception as error:
+            raise _broken(error) from error
+        formatter.strftime_now = self.options.date.strftime  # type: ignore[method-assign, assignment]
+        return formatter
+
+    def text(self, message: str) -> str:
+        return self._render(message, self.options.system)
+
+    def _render(self, message: str, system: str | None) -> str:
+        prefill = self.options.prefill
+        if self.template is None:
+            return f"{message}\nAnswer:{prefill}"
+        turns = [{"role": "user", "content": message}]
+        if system is not None:
+            turns.insert(0, {"role": "system", "content": system})
+        try:
+            text = self._formatter(messages=turns, **self.options.variables).prompt  # type: ignore[arg-type]
+        except Exception as error:  # A template is a program, and can raise anything.
+            raise _broken(error) from error
+        for turn in turns:
+            if turn["content"].strip() not in text:
+                raise _broken(f"it leaves out or alters the {turn['role']} message")
+        if len(text) > _MAX_PROMPT_CHARACTERS:
+            raise _broken(f"it writes {len(text):,} characters, past the limit of a prompt")
+        for ending, mark, closing in _OPEN_ENDINGS:
+            if text.endswith(ending) and mark not in prefill:
+                return text + closing + prefill
+        return text + prefill
+
+    def tokens(self, message: str, answer: str = "") -> Tokens:
+        text = self.text(message) + answer
+        tokens = self.model.tokenize(text)
+        if sum(map(self._is_control, tokens)) > self._own_controls:
+            tokens = self._tokenize_as_text(text, [message, self.options.system or "", answer])
+        bos = self.model.bos
+        while tokens[:2] == (bos, bos):
+            tokens = tokens[1:]
+        if self.model.adds_bos and tokens[0] != bos:
+            tokens = (bos, *tokens)
+        if len(tokens) + NumberGrammar.LONGEST > self._limit:
+            raise InputError(
+                f"the prompt is {len(tokens):,} tokens, which leaves no room for an answer within "
+                f"the limit of {self._limit:,}; shorten the message, system message or prefill"
+            )
+        return tokens
+
+    def _tokenize_as_text(self, prompt: str, texts: list[str]) -> Tokens:
+        """The user's text may spell a control token. It must not act as one."""
+        risky = [t.strip() for t in texts if any(map(self._is_control, self.model.tokenize(t)))]
+        pattern = "|".join(map(re.escape, sorted(risky, key=len, reverse=True)))
+        parts = re.split(f"({pattern})", prompt) if risky else [prompt]
+        return tuple(
+            token
+            for i, part in enumerate(parts)
+            for token in self.model.tokenize(part, special=i % 2 == 0)
+        )
+
+    def answer_tokens(self, message: str, candidates: Sequence[str]) -> Tokens:
+        """Each candidate's first token, as the tokenizer cuts it after this prompt.
+
+        After a word or a colon, as in `Answer:`, the candidate is written with a leading space.
+        """
+        prompt = self.tokens(message)
+        space = " " if re.search(r"[A-Za-z0-9:]\Z", self.text(message)) else ""
+        found: dict[int, str] = {}
+        for word in candidates:
+            whole = self.tokens(message, word if word[0].isspace() else space + word)
+            if whole[: len(prompt)] != prompt or len(whole) == len(prompt):
+                raise InputError(
+                    f"the answer {word!r} merges with the prompt's last token "
+                    f"{self.model.piece(prompt[-1])!r}; end the prefill or template another way, "
+                    "such as without a trailing space"
+                )
+            first = whole[len(prompt)]
+            piece = self.model.piece(first)
+            if first in found:
+                raise InputError(
+                    f"the answers {found[first]!r} and {word!r} both begin with the token "
+                    f"{piece!r}, "
+                    "so the first token cannot tell them apart; choose other words"
+                )
+            if not piece.strip():
+                raise InputError(
+                    f"the answer {word!r} begins with the blank token {piece!r}, which any word "
+                    "could follow; choose another word, or give the blank as --prefill"
+                )
+            found[first] = word
+        return tuple(found)
+
+
+def _broken(reason: object) -> InputError:
+    return InputError(
+        f"the chat template is broken: {brief(reason)}; check --template-var and --system, "
+        "give another with --template FILE, or use --completion"
+    )

@@ -1,0 +1,123 @@
+"""What is read from the logits at the end of a prompt: a choice, or a number."""
+
+import math
+import random
+import re
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from landwater.backends.llama.model import Model, Tokens
+from landwater.errors import LandwaterError
+
+
+class Query(Protocol):
+    prompt: Tokens
+    room: int  # The most tokens that `read` may add.
+
+    def read(self, logits: np.ndarray) -> Tokens:
+        """Take the next-token logits; return tokens to append, or none when done."""
+
+
+def normaliser(logits: np.ndarray) -> tuple[int, float]:
+    """The top token, and the log-sum-exp over the whole vocabulary."""
+    top = int(logits.argmax())  # The first NaN, if there is one.
+    if not math.isfinite(logits[top]):
+        raise _not_finite(float(logits[top]))
+    scaled = logits - logits[top]
+    return top, float(logits[top]) + math.log(np.exp(scaled, out=scaled).sum(dtype=np.float64))
+
+
+def _not_finite(value: float) -> LandwaterError:
+    return LandwaterError(
+        f"the model gave a logit of {'NaN' if math.isnan(value) else value}, so no answer is "
+        "stored for this point; its weights are damaged or overflow, so use another GGUF"
+    )
+
+
+@dataclass(slots=True)
+class Choice:
+    """The log-probabilities of the `candidates`, and the `keep_top` likeliest tokens."""
+
+    prompt: Tokens
+    candidates: Tokens
+    keep_top: int = 0
+    room: int = 0
+    logp: list[float] = field(default_factory=list)
+    top: int = -1
+    likeliest: list[tuple[int, float]] = field(default_factory=list)
+
+    def read(self, logits: np.ndarray) -> Tokens:
+        self.top, total = normaliser(logits)
+        self.logp = [float(logits[token]) - total for token in self.candidates]
+        if not math.isfinite(lowest := min(self.logp)):
+            raise _not_finite(lowest)
+        if self.keep_top:
+            best = np.argsort(-logits, kind="stable")[: self.keep_top].tolist()
+            self.likeliest = [(token, math.exp(float(logits[token]) - total)) for token in best]
+        return ()
+
+
+class NumberGrammar:
+    """Which tokens keep a text on its way to a signed number such as `-1,250.5`."""
+
+    LONGEST = 13
+    _PARTIAL = re.compile(r" ?[-+−]?(0{1,3},0{0,2}|(0{1,3},000|0{1,6})(\.0{0,3})?)?")
+    _SHAPE = str.maketrans("123456789", "000000000")
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        numeric = re.compile(r"[-+− .,0-9]+")
+        self._shapes = {
+            token: piece.translate(self._SHAPE)
+            for token in range(model.n_vocab)
+            if numeric.fullmatch(piece := model.piece(token))
+        }
+        self._allowed: dict[str, np.ndarray] = {}
+
+    def allowed_after(self, text: str) -> np.ndarray:
+        shape = text.translate(self._SHAPE)
+        if shape not in self._allowed:
+            fits = [t for t, more in self._shapes.items() if self._PARTIAL.fullmatch(shape + more)]
+            self._allowed[shape] = np.array(fits, dtype=int)
+        return self._allowed[shape]
+
+
+@dataclass(slots=True)
+class Number:
+    """Writes a number: greedily, or at temperature 1 when there is a `seed`.
+
+    Until the first digit the model must pick a token that leads to one. After it, any token that
+    does not continue the number ends it. Allowing only the end-of-turn token there would push a
+    model that wants to write `120 m` into writing `1200`.
+    """
+
+    prompt: Tokens
+    grammar: NumberGrammar
+    seed: str | None = None
+    room: int = NumberGrammar.LONGEST
+    text: str = ""
+    logp_start: float = math.nan
+    top: int = -1
+
+    def read(self, logits: np.ndarray) -> Tokens:
+        top, total = normaliser(logits)
+        allowed = self.grammar.allowed_after(self.text)
+        logp = logits[allowed].astype(np.float64) - total
+        if not self.text:
+            self.top, self.logp_start = top, float(np.logaddexp.reduce(logp))
+        may_end = any(map(str.isdigit, self.text))
+        if self.seed is None:
+            if may_end and top not in allowed:
+                return ()
+            pick = int(logp.argmax())
+        else:
+            cumulative = np.exp(logp if may_end else logp - np.logaddexp.reduce(logp)).cumsum()
+            draw = random.Random(f"{self.seed} {self.text}").random()
+            pick = int(np.searchsorted(cumulative, draw if may_end else draw * cumulative[-1]))
+            if pick == len(allowed):
+                return ()
+        token = int(allowed[pick])
+        self.text += self.grammar.model.piece(token)
+        return (token,) if len(self.grammar.allowed_after(self.text)) else ()

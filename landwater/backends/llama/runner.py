@@ -1,0 +1,77 @@
+"""Loaded weights, with contexts sized for the prompts that come."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from landwater.backends.llama import native, resources
+from landwater.backends.llama.context import Context, Work, cells_for
+from landwater.backends.llama.engines import ask_plain, ask_shared
+from landwater.backends.llama.loading import load_safely
+from landwater.backends.llama.queries import NumberGrammar, Query
+from landwater.backends.llama.threads import ThreadPool
+from landwater.base.settings import Compute
+from landwater.errors import InputError
+
+
+class Runner:
+    def __init__(self, path: Path, compute: Compute) -> None:
+        if compute.numa:
+            native.use_numa(compute.numa)
+        self.threads = compute.threads or resources.usable_cores()
+        self.work, self.pool = Work(), ThreadPool(self.threads)
+        self._memory_bytes = resources.usable_memory()
+        self._wanted_lanes = compute.lanes
+        self.model = load_safely(path)
+        self._contexts: dict[str, Context] = {}
+
+    @cached_property
+    def grammar(self) -> NumberGrammar:
+        return NumberGrammar(self.model)
+
+    @cached_property
+    def _state_bytes(self) -> tuple[int, int]:
+        """A sequence's fixed and per-token memory, as llama.cpp itself reports it.
+
+        Measured, because a formula would need a case for each architecture.
+        """
+        context = Context(self.model, lanes=1, length=4, threads=self.threads)
+        sizes = []
+        for _ in range(2):
+            context.feed(0, (0, 0))
+            sizes.append(context.state_bytes(0))
+        per_token = (sizes[1] - sizes[0]) // 2
+        return sizes[0] - 2 * per_token, per_token
+
+    def lanes(self, length: int) -> int:
+        """The number of lanes for prompts of up to `length` tokens."""
+        fixed, per_token = self._state_bytes
+        sequence = fixed + per_token * cells_for(length) + 8 * self.model.n_vocab
+        lane_bytes = sequence * (1 if self.model.rewinds else 2)
+        fit = resources.lanes_that_fit(
+            lane_bytes=lane_bytes,
+            weight_bytes=self.model.weight_bytes,
+            memory_bytes=self._memory_bytes,
+        )
+        if self._wanted_lanes and self._wanted_lanes * lane_bytes > self._memory_bytes:
+            raise InputError(
+                f"{self._wanted_lanes} lanes need {self._wanted_lanes * lane_bytes / 1e9:.1f} "
+                "GB, and "
+                f"{self._memory_bytes / 1e9:.1f} GB is available; use --lanes {fit} or leave it out"
+            )
+        return self._wanted_lanes or fit
+
+    def ask(self, queries: Sequence[Query], engine: str) -> Iterator[list[int]]:
+        """Fill in the queries, yielding the indices of those that have just finished."""
+        length = max(len(query.prompt) + query.room for query in queries)
+        if engine not in self._contexts or self._contexts[engine].cells != cells_for(length):
+            self._contexts.pop(engine, None)  # Free the old one first.
+            lanes = (
+                1 if engine == "plain" else self.lanes(length) * (1 if self.model.rewinds else 2)
+            )
+            self._contexts[engine] = Context(
+                self.model, lanes=lanes, length=length, threads=self.threads, work=self.work
+            )
+        if engine == "plain":
+            return ask_plain(self._contexts[engine], queries)
+        return ask_shared(self._contexts[engine], queries, self.pool)

@@ -1,0 +1,1 @@
+"""Files, hashes and validated settings, which every layer uses."""

@@ -1,0 +1,68 @@
+"""Validated settings that several layers share, and how they are read from TOML."""
+
+import datetime
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from landwater.base.files import read_text
+from landwater.errors import InputError, brief
+
+MAX_TEXT = 20_000
+MAX_SAMPLES = 64
+MAX_LANES = 127  # llama.cpp allows 256 sequences; a lane may need a spare, and one is filler.
+
+
+class Settings(BaseModel):
+    """Frozen, and strict about unknown keys: a misspelt one must not be ignored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, values: dict[str, Any], where: object = "") -> Self:
+        """Validate, or raise a one-line InputError. A value of None means the default."""
+        try:
+            return cls(**{key: value for key, value in values.items() if value is not None})
+        except ValidationError as error:
+            first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+            key = ".".join(map(str, first["loc"]))
+            if first["type"] == "extra_forbidden":
+                problem = f"unknown key {key!r}; remove it or check its spelling"
+                if len(first["loc"]) == 1:
+                    problem += f" (known: {', '.join(cls.model_fields)})"
+            elif first["type"] == "missing":
+                problem = f"the key {key!r} is missing; add it"
+            elif first["type"] == "value_error":
+                problem = str(first["ctx"]["error"])
+            else:
+                problem = f"{key} is {brief(repr(first['input']), 40)}: {first['msg']}"
+            raise InputError(f"{where}: {problem}" if where else problem) from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}; correct that line") from error
+
+
+class PromptOptions(Settings):
+    """How a message becomes a prompt. `template` is Jinja source that replaces the GGUF's."""
+
+    completion: bool = False
+    template: str | None = None
+    variables: dict[str, JsonValue] = {}
+    system: str | None = Field(default=None, max_length=MAX_TEXT)
+    prefill: str = Field(default="", max_length=MAX_TEXT)
+    date: datetime.date = datetime.date(2025, 1, 1)
+
+
+class Compute(Settings):
+    """How the answers are computed. None of it changes them."""
+
+    engine: Literal["shared", "plain"] = "shared"
+    threads: int | None = Field(default=None, ge=1, le=512)
+    lanes: int | None = Field(default=None, ge=1, le=MAX_LANES)
+    numa: Literal["distribute", "isolate", "numactl"] | None = None

@@ -1,1 +1,0 @@
-"""Message to tokens to log-probabilities. Knows no geography; alone imports llama_cpp."""

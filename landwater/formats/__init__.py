@@ -1,1 +1,0 @@
-"""Other people's CSVs in; NetCDF and GeoTIFF out."""

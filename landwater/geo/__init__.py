@@ -1,0 +1,1 @@
+"""Worlds, grids, regions and the points asked on them."""

@@ -1,0 +1,90 @@
+"""The regular global grid that a table of answers lies on, whoever made it."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from landwater.geo.grid import DECIMALS, FINEST_STEP_DEG, Grid, format_deg
+
+_SLACK = 1e-3  # Of a step: other people round their coordinates.
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Points at `north - row * lat_step` and `west + column * lon_step`, in degrees."""
+
+    north: float
+    west: float
+    lat_step: float
+    lon_step: float
+
+    @classmethod
+    def of_grid(cls, grid: Grid) -> Self:
+        step = grid.step_deg
+        return cls(90 - step / 2, step / 2 - 180, step, step).thinned(grid.stride)
+
+    @classmethod
+    def infer(cls, *, lat: np.ndarray, lon: np.ndarray) -> Self | None:
+        """The lattice that the points fill or are a sample of, if one is coarse enough."""
+        rows, columns = np.unique(lat), np.unique(lon)
+        lat_step, lon_step = _even_step(rows), _even_step(columns)
+        if not (lat_step and lon_step and len(rows) * len(columns) == len(lat)):
+            gaps = np.concatenate([np.diff(rows), np.diff(columns), [360]])
+            units = np.gcd.reduce(np.rint(gaps * 10**DECIMALS).astype(np.int64))
+            lat_step = lon_step = min(180, int(units) / 10**DECIMALS)
+        if min(lat_step, lon_step) < FINEST_STEP_DEG:
+            return None
+        north = rows[-1] + lat_step * math.floor((90 - rows[-1]) / lat_step + _SLACK)
+        west = columns[0] - lon_step * math.floor((columns[0] + 180) / lon_step + _SLACK)
+        return cls(float(north), float(west), lat_step, lon_step)
+
+    def thinned(self, stride: int) -> Self:
+        return type(self)(self.north, self.west, self.lat_step * stride, self.lon_step * stride)
+
+    @property
+    def lat(self) -> np.ndarray:
+        count = math.floor((self.north + 90) / self.lat_step + _SLACK) + 1
+        return np.round(self.north - self.lat_step * np.arange(count), DECIMALS)
+
+    @property
+    def lon(self) -> np.ndarray:
+        count = math.ceil((180 - self.west) / self.lon_step - _SLACK)
+        return np.round(self.west + self.lon_step * np.arange(count), DECIMALS)
+
+    @property
+    def size(self) -> int:
+        return len(self.lat) * len(self.lon)
+
+    @property
+    def label(self) -> str:
+        steps = dict.fromkeys([format_deg(self.lat_step), format_deg(self.lon_step)])
+        return " × ".join(f"{step}°" for step in steps)
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether the points are cell centres, as those of `--step` are."""
+        off = (90 - self.north) / self.lat_step - 0.5, (self.west + 180) / self.lon_step - 0.5
+        return max(map(abs, off)) < _SLACK
+
+    def cells(self, *, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The row and column of each point."""
+        return (
+            np.rint((self.north - lat) / self.lat_step).astype(int),
+            np.rint((lon - self.west) / self.lon_step).astype(int),
+        )
+
+    def image(self, values: np.ndarray, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """(rows, columns, ...) with NaN where there is no point."""
+        image = np.full((len(self.lat), len(self.lon), *values.shape[1:]), np.nan)
+        image[self.cells(lat=lat, lon=lon)] = values
+        return image
+
+
+def _even_step(values: np.ndarray) -> float:
+    """The spacing of sorted values if it is even, else 0."""
+    if len(values) < 2:
+        return 0
+    step = float(values[-1] - values[0]) / (len(values) - 1)
+    return step if np.abs(np.diff(values) - step).max() < _SLACK * step else 0

@@ -1,0 +1,1 @@
+"""Answers on disk: run folders, other people's files, and exports."""

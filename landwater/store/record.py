@@ -1,0 +1,171 @@
+"""run.json: all that is needed to repeat a run, and how it went."""
+
+import json
+from pathlib import Path
+from typing import Any, Final, Literal
+
+from pydantic import Field
+
+from landwater.base.files import read_text, write_text
+from landwater.base.settings import MAX_SAMPLES, PromptOptions, Settings
+from landwater.errors import InputError
+from landwater.geo.grid import Grid
+from landwater.questions.question import Question
+
+FORMAT_VERSION = 1
+RECORD: Final = "run.json"
+ANSWERS: Final = "answers.csv"
+SCORES: Final = "scores.json"
+MAP: Final = "map.png"
+# Float weights round differently in batches of other sizes, by up to about 1e-5 in log-odds.
+ROUNDING = 1e-4
+
+
+class WeightFile(Settings):
+    name: str
+    sha256: str
+    bytes: int
+
+
+class Weights(Settings):
+    name: str
+    architecture: str
+    files: tuple[WeightFile, ...]
+    repo: str | None = None
+    revision: str | None = None
+
+
+class Prompt(Settings):
+    """`text` and `tokens` are the whole prompt for latitude 41, longitude -73."""
+
+    options: PromptOptions
+    template_sha256: str | None = None
+    text: str
+    tokens: tuple[int, ...]
+    answer_tokens: tuple[int, ...]
+    answer_pieces: tuple[str, ...]
+
+
+class TruthUsed(Settings):
+    """`source` is what `--truth` takes, with `file` standing for a path."""
+
+    source: Literal["builtin", "official", "file", "column"]
+    name: str
+    sha256: str | None = None
+
+
+class Machine(Settings):
+    """What can change the last bits of an answer."""
+
+    cpu: str
+    cpu_features: str
+    platform: str
+    versions: dict[str, str]
+
+
+class Stint(Settings):
+    """The points that one process, or one worker, answered."""
+
+    started: str
+    engine: str
+    threads: int
+    lanes: int
+    points: int = 0
+    machine: Machine
+
+
+class SelfCheck(Settings):
+    """Points asked again with the plain engine. The difference is in log-odds."""
+
+    points: int
+    largest_difference: float
+    passed: bool
+
+
+class Reuse(Settings):
+    run: str
+    answers_sha256: str
+    points: int
+    machines: tuple[Machine, ...]
+
+
+class Record(Settings):
+    format_version: int = FORMAT_VERSION
+    model: Weights
+    question: Question
+    samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
+    grid: Grid
+    prompt: Prompt
+    truth: TruthUsed
+    prompt_tokens: int = 0
+    decoded_tokens: int = 0
+    seconds: float = 0
+    stints: tuple[Stint, ...] = ()
+    reused: tuple[Reuse, ...] = ()
+    self_check: SelfCheck | None = None
+    sha256: dict[Literal["answers.csv", "scores.json", "map.png"], str] = Field(
+        default_factory=dict
+    )
+
+    @property
+    def finished(self) -> bool:
+        return ANSWERS in self.sha256
+
+    @property
+    def machines(self) -> list[Machine]:
+        """Each kind of machine that answered a point."""
+        found = [stint.machine for stint in self.stints]
+        found += [machine for reuse in self.reused for machine in reuse.machines]
+        return [machine for i, machine in enumerate(found) if machine not in found[:i]]
+
+    def identity(self) -> dict[str, Any]:
+        """Everything that decides the answer at a point, under the name a user would know."""
+        options = self.prompt.options
+        return {
+            "weights": [file.sha256 for file in self.model.files],
+            "task": self.question.task,
+            "readout": self.question.readout,
+            "question or phrasing": self.question.model_dump(exclude={"name", "task"}),
+            "chat template": self.prompt.template_sha256,
+            "template variables": options.variables,
+            "template date": options.date,
+            "system message": options.system,
+            "prefill": options.prefill,
+            "prompt tokens": (self.prompt.tokens, self.prompt.answer_tokens),
+            "samples or seed": self.samples and (self.samples, self.grid.seed),
+        }
+
+    def differences(self, other: "Record") -> list[str]:
+        theirs = other.identity()
+        return [name for name, value in self.identity().items() if value != theirs[name]]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        values = json.loads(read_text(path, limit_mb=20))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not valid JSON: {error}; restore it from a copy") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path} holds no JSON object; restore it from a copy")
+    return values
+
+
+def to_json(values: object) -> str:
+    return json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def read_record(folder: Path) -> Record:
+    path = folder / RECORD
+    if not path.is_file():
+        raise InputError(f"{folder} has no {RECORD}; give a run folder, or a CSV of answers")
+    values = read_json(path)
+    if (version := values.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version!r}, and this landwater reads {FORMAT_VERSION}; "
+            "upgrade landwater"
+        )
+    return Record.of(values, path)
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_text(folder / RECORD, to_json(record.model_dump(mode="json")))

@@ -1,0 +1,98 @@
+"""Find the table in a CSV as people save it: any usual separator, a title above, empty rows."""
+
+import csv
+import io
+import re
+from itertools import islice, product
+from pathlib import Path
+
+from landwater.base.files import read_text
+from landwater.errors import InputError, brief
+from landwater.store.fields import MAX_TABLE_MB, Fields
+
+MAX_ROWS = 2_100_000
+_HEADER_WITHIN_LINES = 50
+_SEPARATORS = ",;\t|"
+_SYNONYMS = {
+    "lat": "latitude lat_deg latitude_deg",
+    "lon": "longitude long lng lon_deg longitude_deg",
+    "logp_land": "logprob_land land_logprob log_p_land land_logp logit_land land_logit",
+    "logp_water": "logprob_water water_logprob log_p_water water_logp logit_water water_logit",
+    "p_land": "prob_land probability_land land_prob land_probability probability prob p pland",
+    "p_water": "prob_water probability_water water_prob water_probability pwater",
+    "elevation_m": "prediction_m height_m elevation height",
+}
+_MEANING = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def _column_name(cell: str) -> str:
+    """`P(Land)` is `p_land`, and `Latitude (°)` is `lat`."""
+    name = "_".join(re.findall(r"(?:(?<=_)-)?[a-z0-9]+", cell.lower()))
+    return _MEANING.get(name, name)
+
+
+def _find_header(path: Path, text: str) -> tuple[int, str]:
+    """The header's line number and separator."""
+    top = enumerate(islice(io.StringIO(text), _HEADER_WITHIN_LINES), 1)
+    for (number, line), separator in product(top, _SEPARATORS):
+        if {"lat", "lon"} <= set(map(_column_name, line[:10_000].split(separator))):
+            return number, separator
+    raise InputError(
+        f"{path} has no header with latitude and longitude columns (it begins "
+        f"{brief(repr(text.lstrip().partition(chr(10))[0]), 50)}); name them lat and lon"
+    )
+
+
+def read_table(path: Path) -> Fields:
+    """Columns are under their usual names, and numbers have decimal points."""
+    text = read_text(path, limit_mb=MAX_TABLE_MB)
+    if text.count("\n") > MAX_ROWS:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows; split or thin it")
+    start, separator = _find_header(path, text)
+    source = islice(io.StringIO(text), start - 1, None)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    rows, lines = [], []
+    try:
+        names = next(reader)
+        for row in reader:
+            if "".join(row).strip() and row != names:  # Joined files repeat their header.
+                rows.append(row if any(row[len(names) :]) else row[: len(names)])
+                lines.append(start - 1 + reader.line_num)
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start - 1 + reader.line_num}: {error}; look for a stray quote above it"
+        ) from error
+    if not rows:
+        raise InputError(f"{path} has a header but no rows; give a file with answers")
+    header = [_column_name(name) or f"unnamed_{i}" for i, name in enumerate(names)]
+    while header[-1].startswith("unnamed_") and any(len(row) < len(header) for row in rows):
+        header.pop()  # A separator at the end of the header alone.
+    for name in header:
+        if header.count(name) > 1:
+            same = [repr(cell) for cell, other in zip(names, header, strict=False) if other == name]
+            raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
+    fields = Fields.of(path, header, rows, lines)
+    for name in header:
+        _plain_numbers(fields, name)
+    return fields
+
+
+def _plain_numbers(fields: Fields, column: str) -> None:
+    """Rewrite a column's typeset minus signs and decimal commas."""
+    values = fields.text[column].tolist()
+    if not re.search("[,−]", "".join(values)):
+        return
+    values = [value.strip().replace("−", "-") for value in values]
+    commas = [value for value in values if _DECIMAL_COMMA.fullmatch(value)]
+    if column.endswith("_m") and commas and all(map(_THOUSANDS.fullmatch, commas)):
+        if column in ("elevation_m", "truth_m"):
+            raise InputError(
+                f"{fields.path}: the comma in {column} {commas[0]!r} may mark thousands or "
+                "decimals; "
+                "write the column without commas"
+            )
+    elif commas:
+        values = [v.replace(",", ".") if _DECIMAL_COMMA.fullmatch(v) else v for v in values]
+    fields.text[column] = values
