@@ -63,6 +63,7 @@ class Compute(Settings):
     """How the answers are computed. None of it changes them."""
 
     engine: Literal["shared", "plain"] = "shared"
+    kernels: Literal["own", "stock"] = "own"
     threads: int | None = Field(default=None, ge=1, le=512)
     lanes: int | None = Field(default=None, ge=1, le=MAX_LANES)
     numa: Literal["distribute", "isolate", "numactl"] | None = None

@@ -8,11 +8,13 @@ picks the same arithmetic for every rectangle, and a token's logits depend only 
 import time
 import weakref
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from landwater.backends.llama import native
+from landwater.backends.llama.kernels.library import Kernels
 from landwater.backends.llama.model import Model, Tokens
 from landwater.backends.llama.native import llama
 from landwater.errors import InputError, LandwaterError
@@ -45,10 +47,17 @@ class Context:
     """`lanes` lanes of `length` tokens. Lane i is sequence i + 1; sequence 0 only takes filler."""
 
     def __init__(
-        self, model: Model, *, lanes: int, length: int, threads: int, work: Work | None = None
+        self,
+        model: Model,
+        *,
+        lanes: int,
+        length: int,
+        threads: int,
+        work: Work | None = None,
+        kernels: Kernels | None = None,
     ) -> None:
         self.model, self.lanes, self.cells = model, lanes, cells_for(length)
-        self.work = work or Work()
+        self.work, self.kernels = work or Work(), kernels
         self.held = dict.fromkeys(range(-1, lanes), 0)
         refusal = InputError(
             f"{model.name} ({model.architecture}) does not predict a next token; "
@@ -127,7 +136,7 @@ class Context:
         }
 
     def _run(self) -> None:
-        with native.native_call():
+        with native.native_call(), self.kernels.in_use() if self.kernels else nullcontext():
             started = time.perf_counter()
             status = llama.llama_decode(self._handle, self._batch)
             self.work.seconds += time.perf_counter() - started

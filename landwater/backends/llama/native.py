@@ -25,6 +25,8 @@ except ImportError as error:
 # kernel for every batch makes the result independent of the batch. ggml reads these once.
 os.environ.update(GGML_CPU_TILED_MM="1", GGML_CPU_TILED_MM_FORCE="1")
 
+ggml: ctypes.CDLL = llama.llama_cpp._lib  # Finds the functions of the libraries it links, too.
+
 _LOG_LEVEL_ERROR = 4  # enum ggml_log_level in ggml.h
 _errors: deque[str] = deque(maxlen=20)
 _interrupted = threading.Event()

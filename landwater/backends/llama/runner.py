@@ -7,6 +7,7 @@ from pathlib import Path
 from landwater.backends.llama import native, resources
 from landwater.backends.llama.context import Context, Work, cells_for
 from landwater.backends.llama.engines import ask_plain, ask_shared
+from landwater.backends.llama.kernels.choice import Choice, choose
 from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.queries import NumberGrammar, Query
 from landwater.backends.llama.threads import ThreadPool
@@ -23,7 +24,21 @@ class Runner:
         self._memory_bytes = resources.usable_memory()
         self._wanted_lanes = compute.lanes
         self.model = load_safely(path)
+        self._wanted_kernels = compute.kernels
         self._contexts: dict[str, Context] = {}
+
+    def _choice(self, engine: str) -> Choice:
+        """`plain` is the oracle, so it never gets our kernels."""
+        return choose() if engine != "plain" and self._wanted_kernels == "own" else Choice()
+
+    def kernels(self, engine: str) -> str:
+        """What multiplies this engine's matrices: "own (avx512-vnni)", "own (avx2)" or "stock"."""
+        own = self._choice(engine).kernels
+        return f"own ({own.name})" if own else "stock"
+
+    def kernels_notice(self, engine: str) -> str | None:
+        """One line for the user, if our kernels were wanted and cannot run here."""
+        return self._choice(engine).notice
 
     @cached_property
     def grammar(self) -> NumberGrammar:
@@ -70,7 +85,12 @@ class Runner:
                 1 if engine == "plain" else self.lanes(length) * (1 if self.model.rewinds else 2)
             )
             self._contexts[engine] = Context(
-                self.model, lanes=lanes, length=length, threads=self.threads, work=self.work
+                self.model,
+                lanes=lanes,
+                length=length,
+                threads=self.threads,
+                work=self.work,
+                kernels=self._choice(engine).kernels,
             )
         if engine == "plain":
             return ask_plain(self._contexts[engine], queries)
