@@ -1,71 +1,109 @@
-"""SmolLM2's safetensors to GGUF, without torch. The same input always gives the same bytes."""
+"""Safetensors to GGUF, without torch and a few rows at a time.
 
-import json
+Stored runs pin a conversion's sha256, so the same input must always give the same bytes.
+"""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import gguf
-import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, which safetensors needs)
 import numpy as np
-from safetensors import safe_open
+from gguf import GGMLQuantizationType as Kind
 
 from landwater.base.files import replacing
+from landwater.errors import InputError
+from landwater.models.architectures import Architecture
+from landwater.models.checkpoint import Checkpoint, UnsupportedError
+from landwater.models.vocabulary import add_vocabulary
+
+_PIECE_VALUES = 2**21
 
 
-def convert_smollm(source: Path, target: Path, quantization: str = "Q8_0") -> None:
-    """`source` is a snapshot of the publisher's repository. `quantization` is Q8_0 or F16."""
-    config = _read(source / "config.json")
-    kind = gguf.GGMLQuantizationType[quantization]
-    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    with replacing(target) as temporary, safe_open(source / "model.safetensors", "np") as tensors:
-        writer = gguf.GGUFWriter(temporary, "llama")
-        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
+def convert(folder: Path, target: Path, quantization: str = "Q8_0") -> None:
+    """`folder` is as transformers saves it. `quantization` is Q8_0, F16 or F32."""
+    try:
+        with replacing(target) as temporary:
+            _write(Checkpoint(folder), temporary, Kind[quantization])
+    except UnsupportedError as error:
+        out = f"{folder.resolve().name}-Q8_0.gguf"
+        command = ["convert_hf_to_gguf.py", str(folder), "--outtype", "q8_0", "--outfile", out]
+        raise InputError(
+            f"cannot convert {folder}, since {error}; use the script in llama.cpp's source, "
+            f"then give the GGUF: python {shlex.join(command)}"
+        ) from error
+    except KeyError as error:
+        raise InputError(f"{folder} lacks the setting {error}; save the model again") from error
+
+
+def _write(checkpoint: Checkpoint, path: Path, kind: Kind) -> None:
+    architecture = Architecture(checkpoint.config)
+    names = _tensor_names(checkpoint, architecture)
+    kinds = {name: _stored_as(checkpoint.shapes[name], kind) for name in names}
+    with closing(gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture.kind])) as writer:
+        file_type = "ALL_F32" if kind == Kind.F32 else f"MOSTLY_{kind.name}"
+        writer.add_file_type(gguf.LlamaFileType[file_type])
         writer.add_quantization_version(2)
-        _add_shape(writer, config)
-        _add_tokenizer(writer, source, config)
-        for name in sorted(tensors.keys()):
-            data = tensors.get_tensor(name).astype(np.float32)
-            if count := heads.get(name.split(".")[-2]):
-                # llama.cpp rotates adjacent rows; transformers rotates a head's two halves.
-                data = data.reshape(count, 2, -1, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
-            stored = kind if data.ndim == 2 else gguf.GGMLQuantizationType.F32
-            renamed = f"{names.get_name(name.removesuffix('.weight'))}.weight"
-            writer.add_tensor(renamed, gguf.quantize(data, stored), raw_dtype=stored)
+        architecture.add_to(writer)
+        add_vocabulary(writer, checkpoint.folder, checkpoint.config)
+        shapes = {new: (checkpoint.shapes[name], kinds[name]) for name, new in names.items()}
+        contents = [_pieces(checkpoint, architecture, name, kinds[name]) for name in names]
+        if (divisors := architecture.rope_divisors()) is not None:
+            shapes["rope_freqs.weight"] = (divisors.shape, Kind.F32)
+            contents.append(iter([divisors]))
+        for name, (shape, stored) in shapes.items():
+            size = int(np.prod(gguf.quant_shape_to_byte_shape(shape, stored)))
+            writer.add_tensor_info(name, shape, np.dtype(np.float32), size, stored)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+        writer.write_ti_data_to_file()
+    with path.open("ab") as file:
+        writer.write_padding(file, file.tell())
+        for pieces in contents:
+            file.writelines(piece.tobytes() for piece in pieces)
+            writer.write_padding(file, file.tell())
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes())
+def _tensor_names(checkpoint: Checkpoint, architecture: Architecture) -> dict[str, str]:
+    """llama.cpp's name for each tensor, in the order of the file."""
+    config = checkpoint.config
+    known = gguf.get_tensor_name_map(architecture.kind, config["num_hidden_layers"])
+    names = {}
+    for name in sorted(checkpoint.shapes):
+        if name.endswith("rotary_emb.inv_freq"):  # Old checkpoints keep what rope_theta implies.
+            continue
+        if not (new := known.get_name(name, try_suffixes=(".weight", ".bias"))):
+            raise UnsupportedError(f"it has the unknown tensor {name}")
+        names[name] = new
+    # Without a head llama.cpp would use the embedding, and answer as another model.
+    if "output.weight" not in names.values() and not config.get("tie_word_embeddings"):
+        raise InputError(
+            f"{checkpoint.folder} has no lm_head.weight, and its config.json does not tie the "
+            "head to the embedding; save the whole model again"
+        )
+    return names
 
 
-def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+def _stored_as(shape: tuple[int, ...], kind: Kind) -> Kind:
+    if len(shape) == 1:
+        return Kind.F32
+    return Kind.F16 if shape[-1] % gguf.GGML_QUANT_SIZES[kind][0] else kind
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
-    tokenizer = _read(source / "tokenizer.json")
-    ids = tokenizer["model"]["vocab"]
-    control = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(sorted(ids, key=ids.get))
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if i in control else gguf.TokenType.NORMAL for i in range(len(ids))]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
-    writer.add_chat_template(_read(source / "tokenizer_config.json")["chat_template"])
+def _pieces(
+    checkpoint: Checkpoint, architecture: Architecture, name: str, kind: Kind
+) -> Iterator[np.ndarray]:
+    """Each piece is a whole number of heads."""
+    (count, *rest), head = checkpoint.shapes[name], architecture.head_size
+    step = head * max(1, _PIECE_VALUES // (head * int(np.prod(rest))))
+    for start in range(0, count, step):
+        rows = checkpoint.rows(name, start, min(start + step, count))
+        if not np.isfinite(rows).all():
+            raise InputError(
+                f"{name} in {checkpoint.folder} holds values that are not finite, as when "
+                "training diverges; use an earlier checkpoint"
+            )
+        if architecture.interleaves and name.split(".")[-2] in ("q_proj", "k_proj"):
+            rows = rows.reshape(-1, 2, head // 2, *rest).swapaxes(1, 2).reshape(rows.shape)
+        yield gguf.quantize(rows, kind)

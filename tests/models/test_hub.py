@@ -1,11 +1,16 @@
 import json
 import os
+import signal
+import time
 
+import huggingface_hub as hf
 import pytest
 
 from landwater.base import hashing
+from landwater.errors import LandwaterError
 from landwater.models.catalog import catalog
-from tests.support.running import finish, record, start
+from landwater.models.weights import find_source
+from tests.support.running import finish, free_port, record, start
 from tests.support.web import COMMIT, serving
 
 
@@ -16,6 +21,7 @@ def hub(tiny, tmp_path):
     with serving(files) as server:
         env = os.environ | {"HF_ENDPOINT": server.url, "LANDWATER_MODELS": str(tmp_path / "m")}
         server.cli = lambda *arguments: finish(start(*arguments, env=env))
+        server.env = env
         yield server
 
 
@@ -34,6 +40,40 @@ def test_a_damaged_download_is_refused_and_can_be_retried(hub):
     hub.cli("models", "pull", "hf:owner/repo/m.gguf").refused("sha256", code=1)
     hub.corrupt = False
     hub.cli("models", "pull", "hf:owner/repo/m.gguf").ok()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_download_resumes(hub, tmp_path, stop):
+    body = hub.files["m.gguf"] = b"GGUF" + bytes(range(251)) * 100_000
+    hub.stall_after = 15_000_000
+    process = start("models", "pull", "hf:owner/repo/m.gguf", env=hub.env)
+    deadline = time.monotonic() + 60
+    while not any(path.stat().st_size for path in tmp_path.glob("m/*/blobs/*.partial")):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+    process.send_signal(stop)
+    assert finish(process).code
+    (kept,) = [path.stat().st_size for path in tmp_path.glob("m/*/blobs/*.partial")]
+    hub.stall_after = None
+    pulled = hub.cli("models", "pull", "hf:owner/repo/m.gguf").ok()
+    assert hub.sent == [15_000_000, len(body) - kept]
+    assert (tmp_path / pulled.out.splitlines()[-1]).read_bytes() == body
+
+
+def test_a_downloaded_model_needs_no_network(hub, tmp_path, monkeypatch):
+    def use(url):
+        template = url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(hf.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+
+    monkeypatch.setenv("LANDWATER_MODELS", str(tmp_path / "m"))
+    use(hub.url)
+    specs = [f"hf:owner/repo{revision}/m.gguf" for revision in ("", "@v1", f"@{COMMIT}")]
+    online = [(source, source.fetch()) for source in map(find_source, specs)]
+    use(f"http://127.0.0.1:{free_port()}")
+    assert [(source, source.fetch()) for source in map(find_source, specs)] == online
+    for other in ("hf:owner/repo@v2/m.gguf", "hf:owner/repo/other.gguf"):
+        with pytest.raises(LandwaterError, match="check the network"):
+            find_source(other)
 
 
 def test_a_part_missing_on_the_hub_is_named(hub):
