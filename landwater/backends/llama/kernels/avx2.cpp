@@ -16,11 +16,13 @@ struct Avx2 {
     static __m256i first_words(__m256i values) { return second_words(_mm256_slli_epi16(values, 8)); }
     static __m256i second_words(__m256i values) { return _mm256_srai_epi16(values, 8); }
 
-    static void transpose(const __m256i* rows, Weights* groups) {
+    template <class Row>
+    static void transpose(Row row, Weights* groups) {
         __m256i a[8], b[8];
         UNROLLED for (int i = 0; i < 8; i += 2) {
-            b[i] = _mm256_unpacklo_epi32(rows[i], rows[i + 1]);
-            b[i + 1] = _mm256_unpackhi_epi32(rows[i], rows[i + 1]);
+            __m256i upper = row(i), lower = row(i + 1);
+            b[i] = _mm256_unpacklo_epi32(upper, lower);
+            b[i + 1] = _mm256_unpackhi_epi32(upper, lower);
         }
         UNROLLED for (int i = 0; i < 8; i += 2) {
             int from = (i & 4) + (i >> 1 & 1);

@@ -51,8 +51,9 @@ struct Kernels final : host::Extension, host::Operator {
 
     bool compute(host::Thread* thread, host::Tensor* result) override {
         auto* set = static_cast<const InstructionSet*>(result->extra);
-        if (set) Product(*set, *format_of(*result), *result, thread->count).compute(ggml, *thread);
-        return set;
+        if (set != &AVX512_VNNI && set != &AVX2) return false;
+        Product(*set, *format_of(*result), *result, thread->count).compute(ggml, *thread);
+        return true;
     }
 };
 

@@ -4,6 +4,7 @@
 #include "formats.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
+#define INLINE __attribute__((always_inline))
 
 namespace {
 
@@ -17,11 +18,11 @@ struct PanelBlock {
 
 // Asks for the next tile's weights a little at each step, so that memory and arithmetic overlap.
 struct Prefetch {
+    static constexpr int STEPS = 2;  // For each block.
     uintptr_t address, stride;
     void step() {
         __builtin_prefetch((const void*)address, 0, 2);
-        __builtin_prefetch((const void*)(address + stride), 0, 2);
-        address += 2 * stride;
+        address += stride;
     }
 };
 
@@ -31,14 +32,14 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
     const char* rows[Set::ROWS];
     for (int r = 0; r < Set::ROWS; r++)
         rows[r] = tile.weights + least(first + r, tile.rows - 1) * tile.row_bytes;
-    for (int64_t b = 0; b < tile.blocks; b++) {
-        __m256i values[Set::ROWS];
-        UNROLLED for (int r = 0; r < Set::ROWS; r++) {
-            uint16_t bits = F::scale_bits(rows[r] + b * F::BYTES);
+    for (int64_t b = 0, blocks = tile.blocks; b < blocks; b++) {
+        auto row = [&](int r) INLINE {
+            const char* block = rows[r] + b * F::BYTES;
+            uint16_t bits = F::scale_bits(block);
             memcpy((char*)&panel[b].scales + 2 * r, &bits, 2);
-            values[r] = F::values(rows[r] + b * F::BYTES);
-        }
-        Set::transpose(values, panel[b].groups);
+            return F::values(block);
+        };
+        Set::transpose(row, panel[b].groups);
     }
     // Widened in place, and later: a vector read of scalars just written would stall.
     for (int64_t b = 0; b < tile.blocks; b++)
@@ -62,7 +63,7 @@ void multiply_panel(const PanelBlock<Set>* panel, int64_t blocks, const Token* t
             UNROLLED for (int t = 0; t < N; t++)
                 UNROLLED for (int g = 0; g < G; g++) sums[t][g] = Floats{};
             for (int64_t b = chain; b < blocks; b += CHAINS) {
-                if (first == 0) prefetch.step();
+                UNROLLED for (int line = 0; line < Prefetch::STEPS; line++) prefetch.step();
                 Floats scales[N];
                 UNROLLED for (int t = 0; t < N; t++)
                     scales[t] = panel[b].scales * tokens[t].input[b].scale;
@@ -103,7 +104,8 @@ void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
     for (int64_t row = 0; row < tile.rows; row += Set::ROWS)
         pack<Set, F>(tile, row, panels + count++ * tile.blocks);
     int64_t steps = count * tile.blocks * ((tile.token_count - 1) / Set::TOKENS_AT_ONCE + 1);
-    int64_t stride = least(64, next.rows * next.row_bytes / (2 * steps) + 1);
+    steps *= GROUPS / Set::GROUPS_AT_ONCE * Prefetch::STEPS;
+    int64_t stride = least(64, next.rows * next.row_bytes / steps + 1);
     Prefetch prefetch{uintptr_t(next.weights), uintptr_t(stride)};
     multiply_tokens<Set, F::CHAINS>(tile, 0, panels, prefetch);
 }
