@@ -43,9 +43,9 @@ struct Q5_0 : HalfScaled {
     static constexpr int BYTES = 22;
     // Bit i of a 32-bit word is the fifth bit of value i. Without it the value is 16 lower.
     static __m256i values(const char* block) {
-        constexpr int64_t EACH = 0x0101010101010101;
+        constexpr int64_t BYTE = 0x0101010101010101;
         __m256i bytes = _mm256_shuffle_epi8(_mm256_set1_epi32(read<int32_t>(block + 2)),
-                                            _mm256_setr_epi64x(0, EACH, 2 * EACH, 3 * EACH));
+                                            _mm256_setr_epi64x(0, BYTE, 2 * BYTE, 3 * BYTE));
         __m256i bits = bytes & _mm256_set1_epi64x(int64_t(0x8040201008040201));
         __m256i unset = _mm256_cmpeq_epi8(bits, _mm256_setzero_si256());
         return nibbles(block + 6) | (unset & _mm256_set1_epi8(-16));

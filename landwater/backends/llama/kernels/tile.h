@@ -3,111 +3,119 @@
 #pragma once
 #include "formats.h"
 
-#define UNROLLED _Pragma("GCC unroll 16")
+#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 #define INLINE __attribute__((always_inline))
 
 namespace {
+
+// The registers hold sums for two vectors of rows by two tokens, so each load is used twice.
+constexpr int VECTORS = 2, TOKENS = 2;
 
 inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class Set>
 struct PanelBlock {
-    typename Set::Weights groups[GROUPS];
-    typename Set::Floats scales;
+    static constexpr int ROWS = VECTORS * Set::LANES, PASSES = GROUPS / Set::GROUPS_A_PASS;
+    typename Set::Weights groups[GROUPS][VECTORS];
+    typename Set::Floats scales[VECTORS];
 };
 
 // Asks for the next tile's weights a little at each step, so that memory and arithmetic overlap.
 struct Prefetch {
-    static constexpr int STEPS = 2;  // For each block.
-    uintptr_t address, stride;
+    static constexpr int LAST_TOKENS = 32;  // What came earlier would leave the cache again.
+    uintptr_t address = 0, stride = 0;
     void step() {
-        __builtin_prefetch((const void*)address, 0, 2);
-        address += stride;
+        EACH(i, 2) __builtin_prefetch((const void*)(address + i * stride), 0, 2);
+        address += 2 * stride;
     }
 };
 
 // A panel that would pass the last row repeats it.
 template <class Set, class F>
 void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
-    const char* rows[Set::ROWS];
-    for (int r = 0; r < Set::ROWS; r++)
+    const int64_t blocks = tile.blocks;
+    const char* rows[PanelBlock<Set>::ROWS];
+    for (int r = 0; r < PanelBlock<Set>::ROWS; r++)
         rows[r] = tile.weights + least(first + r, tile.rows - 1) * tile.row_bytes;
-    for (int64_t b = 0, blocks = tile.blocks; b < blocks; b++) {
+    for (int64_t b = 0; b < blocks; b++) EACH(v, VECTORS) {
         auto row = [&](int r) INLINE {
-            const char* block = rows[r] + b * F::BYTES;
+            const char* block = rows[v * Set::LANES + r] + b * F::BYTES;
             uint16_t bits = F::scale_bits(block);
-            memcpy((char*)&panel[b].scales + 2 * r, &bits, 2);
+            memcpy((char*)&panel[b].scales[v] + 2 * r, &bits, 2);
             return F::values(block);
         };
-        Set::transpose(row, panel[b].groups);
+        Set::transpose(row, [&](int g, auto weights) INLINE { panel[b].groups[g][v] = weights; });
     }
-    // Widened in place, and later: a vector read of scalars just written would stall.
-    for (int64_t b = 0; b < tile.blocks; b++)
-        for (int i = Set::ROWS / 8 - 1; i >= 0; i--) {
-            char* scales = (char*)&panel[b].scales;
+    // The scales are widened in place, and later: to read scalars just written as a vector stalls.
+    for (int64_t b = 0; b < blocks; b++) EACH(v, VECTORS) {
+        char* scales = (char*)&panel[b].scales[v];
+        for (int i = Set::LANES / 8 - 1; i >= 0; i--)
             _mm256_store_ps((float*)scales + 8 * i, F::scales(read<__m128i>(scales + 16 * i)));
-        }
+    }
 }
 
-// One panel times N tokens. The sums of `Set::GROUPS_AT_ONCE` groups stay in registers.
-template <class Set, int CHAINS, int N>
-void multiply_panel(const PanelBlock<Set>* panel, int64_t blocks, const Token* tokens,
-                    int64_t first_row, int64_t rows, Prefetch& shared_prefetch) {
+// One panel times N tokens. A pass over the blocks adds up as many groups as the registers hold.
+template <class Set, int CHAINS, int N, bool FETCH>
+void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row, const Token* tokens,
+                    Prefetch& shared_prefetch) {
     using Floats = typename Set::Floats;
-    constexpr int G = Set::GROUPS_AT_ONCE;
+    constexpr int G = Set::GROUPS_A_PASS;
     Prefetch prefetch = shared_prefetch;
-    Floats totals[N][GROUPS];
-    UNROLLED for (int chain = 0; chain < CHAINS; chain++)
-        UNROLLED for (int first = 0; first < GROUPS; first += G) {
-            Floats sums[N][G];
-            UNROLLED for (int t = 0; t < N; t++)
-                UNROLLED for (int g = 0; g < G; g++) sums[t][g] = Floats{};
-            for (int64_t b = chain; b < blocks; b += CHAINS) {
-                UNROLLED for (int line = 0; line < Prefetch::STEPS; line++) prefetch.step();
-                Floats scales[N];
-                UNROLLED for (int t = 0; t < N; t++)
-                    scales[t] = panel[b].scales * tokens[t].input[b].scale;
-                UNROLLED for (int g = 0; g < G; g++) {
-                    auto weights = Set::hold(panel[b].groups[first + g]);
-                    UNROLLED for (int t = 0; t < N; t++) {
-                        Floats dots = Set::dot(weights, tokens[t].input[b], first + g);
-                        sums[t][g] = Set::fma(scales[t], dots, sums[t][g]);
-                    }
-                }
+    Floats totals[N][VECTORS][GROUPS];
+    EACH(chain, CHAINS) EACH(pass, PanelBlock<Set>::PASSES) {
+        Floats sums[N][VECTORS][G], scales[N][VECTORS];
+        const ActivationBlock* x[N];
+        EACH(t, N) x[t] = tokens[t].input + chain;
+        EACH(t, N) EACH(v, VECTORS) EACH(g, G) sums[t][v][g] = Floats{};
+        for (int64_t b = chain; b < tile.blocks; b += CHAINS) {
+            const PanelBlock<Set>* w = panel + b;
+            if (FETCH) prefetch.step();
+            EACH(v, VECTORS) {
+                Floats scale = w->scales[v];
+                asm("" : "+v"(scale));  // One load, not one for each token.
+                EACH(t, N) scales[t][v] = scale * x[t]->scale;
             }
-            UNROLLED for (int t = 0; t < N; t++)
-                UNROLLED for (int g = 0; g < G; g++)
-                    totals[t][first + g] = chain ? totals[t][first + g] + sums[t][g] : sums[t][g];
+            EACH(g, G) EACH(t, N) EACH(v, VECTORS) {
+                int group = pass * G + g;
+                Set::add_dots(sums[t][v][g], scales[t][v], w->groups[group][v],
+                              x[t]->words[0][group], x[t]->words[1][group]);
+            }
+            EACH(t, N) x[t] += CHAINS;
         }
-    UNROLLED for (int t = 0; t < N; t++) {
-        const Floats* s = totals[t];  // Added in the order of llama.cpp's horizontal sum.
+        EACH(t, N) EACH(v, VECTORS) EACH(g, G) {
+            Floats& total = totals[t][v][pass * G + g];
+            total = chain ? total + sums[t][v][g] : sums[t][v][g];
+        }
+    }
+    EACH(t, N) EACH(v, VECTORS) {
+        const Floats* s = totals[t][v];  // Added in the order of llama.cpp's horizontal sum.
         Floats result = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
-        Set::store(tokens[t].output + first_row, result, least(rows, Set::ROWS));
+        int64_t first = row + v * Set::LANES, left = tile.rows - first;
+        float* output = tokens[t].output + tile.first_row;
+        if (left >= Set::LANES) memcpy(output + first, &result, sizeof result);
+        else for (int r = 0; r < left; r++) output[first + r] = result[r];
     }
     shared_prefetch = prefetch;
 }
 
-// Takes the tokens N at a time, and those left over by fewer.
-template <class Set, int CHAINS, int N = Set::TOKENS_AT_ONCE>
-void multiply_tokens(const Tile& tile, int64_t t, const PanelBlock<Set>* panels, Prefetch& prefetch) {
-    for (; t + N <= tile.token_count; t += N)
-        for (int64_t row = 0; row < tile.rows; row += Set::ROWS)
-            multiply_panel<Set, CHAINS, N>(panels + row / Set::ROWS * tile.blocks, tile.blocks,
-                                           tile.tokens + t, tile.first_row + row, tile.rows - row,
-                                           prefetch);
-    if constexpr (N > 1) multiply_tokens<Set, CHAINS, N - 1>(tile, t, panels, prefetch);
-}
-
 template <class Set, class F>
 void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
-    int64_t count = 0;
-    for (int64_t row = 0; row < tile.rows; row += Set::ROWS)
-        pack<Set, F>(tile, row, panels + count++ * tile.blocks);
-    int64_t steps = count * tile.blocks * ((tile.token_count - 1) / Set::TOKENS_AT_ONCE + 1);
-    steps *= GROUPS / Set::GROUPS_AT_ONCE * Prefetch::STEPS;
-    int64_t stride = least(64, next.rows * next.row_bytes / steps + 1);
-    Prefetch prefetch{uintptr_t(next.weights), uintptr_t(stride)};
-    multiply_tokens<Set, F::CHAINS>(tile, 0, panels, prefetch);
+    constexpr int ROWS = PanelBlock<Set>::ROWS;
+    int64_t count = (tile.rows + ROWS - 1) / ROWS;
+    for (int64_t p = 0; p < count; p++) pack<Set, F>(tile, p * ROWS, panels + p * tile.blocks);
+
+    int64_t calls = count * ((least(tile.token_count, Prefetch::LAST_TOKENS) + TOKENS - 1) / TOKENS);
+    int64_t requests = 2 * calls * tile.blocks * PanelBlock<Set>::PASSES;
+    Prefetch prefetch{uintptr_t(next.weights),
+                      uintptr_t(least(64, next.rows * next.row_bytes / requests + 1))};
+    for (int64_t t = 0; t < tile.token_count; t += TOKENS) {
+        int64_t left = tile.token_count - t;
+        auto multiply = left > Prefetch::LAST_TOKENS ? multiply_panel<Set, F::CHAINS, TOKENS, false>
+                        : left >= TOKENS             ? multiply_panel<Set, F::CHAINS, TOKENS, true>
+                                                     : multiply_panel<Set, F::CHAINS, 1, true>;
+        for (int64_t p = 0; p < count; p++)
+            multiply(tile, panels + p * tile.blocks, p * ROWS, tile.tokens + t, prefetch);
+    }
 }
 
 template <class Set>
@@ -133,7 +141,7 @@ void prepare(const QuantizedBlock* from, int64_t blocks, ActivationBlock* to) {
 
 template <class Set>
 constexpr InstructionSet describe() {
-    return {Set::ROWS, sizeof(PanelBlock<Set>), prepare<Set>, multiply<Set>};
+    return {PanelBlock<Set>::ROWS, sizeof(PanelBlock<Set>), prepare<Set>, multiply<Set>};
 }
 
 }  // namespace
