@@ -6,7 +6,8 @@ ARGS ?=
 
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
-LEAN := -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE='$(CURDIR)/tools/lean-build.cmake'
+# On macOS, BLAS would take the larger products, and round them differently from the smaller.
+LEAN := -DLLAVA_BUILD=OFF -DGGML_BLAS=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE='$(CURDIR)/tools/lean-build.cmake'
 THREADS_FLAG := $(if $(THREADS),--threads $(THREADS))
 GRID_MODEL := $(or $(MODEL),gemma-4-26b-a4b)
 OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
@@ -62,13 +63,11 @@ docs: .venv/.base ## Rewrite the table of runs and the CLI reference
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "landwater needs Python 3.11 or later; try make PYTHON=python3.11")'
 	@echo "Installing the Python packages into .venv."
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' | grep -v llama-cpp > .venv/base.txt
-	@$(PIP) --requirement .venv/base.txt
-	@$(PIP) --no-deps --editable .
+	@LANDWATER_SCORING_ONLY=1 $(PIP) --editable .
 	@touch $@
 
 .venv/.engine: .venv/.base
-	@echo "Compiling llama.cpp for this CPU. The first build is slow: three to eight minutes on two cores."
+	@echo "Compiling llama.cpp for this CPU, and landwater's kernels. The first build is slow: three to eight minutes on two cores."
 	@CMAKE_ARGS="$(LEAN) $$CMAKE_ARGS" $(PIP) --editable .
 	@touch $@
 

@@ -5,12 +5,15 @@ import os
 import weakref
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from landwater.backends.llama import native
 from landwater.backends.llama.native import llama
 from landwater.errors import InputError
 
 Tokens = tuple[int, ...]
+# Weights stay in the page cache, go to this process's own memory, or have only their shapes read.
+Storage = Literal["mapped", "copied", "unread"]
 
 # Repacked weights are multiplied by kernels that change with the number of rows in the batch.
 REPACK = False
@@ -19,7 +22,7 @@ REPACK = False
 class Model:
     """`path` is the file, or the first part of a split one."""
 
-    def __init__(self, path: Path, *, weights: bool = True) -> None:
+    def __init__(self, path: Path, *, weights: bool = True, storage: Storage = "mapped") -> None:
         native.start()
         self.name = path.name
         self._no_devices = (ctypes.c_void_p * 1)()  # Keeps Metal and other GPUs out.
@@ -27,6 +30,9 @@ class Model:
         params.devices = ctypes.addressof(self._no_devices)
         params.n_gpu_layers = 0
         params.vocab_only = not weights
+        params.no_alloc = storage == "unread"
+        if storage != "mapped":
+            params.load_mode = llama.LLAMA_LOAD_MODE_NONE
         params.use_extra_bufts = REPACK
         params.progress_callback = native.should_go_on
         with native.native_call():

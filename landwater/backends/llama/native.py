@@ -18,7 +18,8 @@ try:
     import llama_cpp as llama
 except ImportError as error:
     raise LandwaterError(
-        "asking a model needs llama-cpp-python, which is not installed; run `make setup`"
+        "asking a model needs llama-cpp-python, which is not installed; run `make setup`, "
+        "or install landwater again without LANDWATER_SCORING_ONLY"
     ) from error
 
 # K-quant products switch to a tiled kernel, with other rounding, as the batch grows. Taking that
@@ -59,6 +60,11 @@ def use_numa(strategy: str) -> None:
     """Call before loading weights. llama.cpp keeps the first strategy it is given."""
     start()
     llama.llama_numa_init(getattr(llama, f"GGML_NUMA_STRATEGY_{strategy.upper()}"))
+
+
+def is_numa() -> bool:
+    """Whether a strategy is in use, on a machine that has several nodes."""
+    return ctypes.CFUNCTYPE(ctypes.c_bool)(("ggml_is_numa", ggml))()
 
 
 @contextmanager

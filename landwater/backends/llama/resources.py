@@ -1,5 +1,6 @@
 """How many threads and lanes this machine has room for."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,11 +8,16 @@ import joblib
 import psutil
 
 DEFAULT_LANES = 32
+CPUS = Path("/sys/devices/system/cpu")
 
 
 def usable_cores() -> int:
     """Physical cores, within the affinity mask and the container's quota."""
-    return joblib.cpu_count(only_physical_cores=True)
+    cores = joblib.cpu_count(only_physical_cores=True)  # Logical ones, under a mask or a quota.
+    with suppress(OSError, AttributeError):  # Only Linux has masks.
+        siblings = (f"cpu{cpu}/topology/thread_siblings_list" for cpu in os.sched_getaffinity(0))
+        cores = min(cores, len({(CPUS / name).read_text() for name in siblings}))
+    return cores
 
 
 def usable_memory() -> int:

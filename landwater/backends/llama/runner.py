@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from landwater.backends.llama import native, resources
+from landwater.backends.llama import resources
 from landwater.backends.llama.context import Context, Work, cells_for
 from landwater.backends.llama.engines import ask_plain, ask_shared
 from landwater.backends.llama.kernels.choice import Choice, choose
@@ -17,13 +17,11 @@ from landwater.errors import InputError
 
 class Runner:
     def __init__(self, path: Path, compute: Compute) -> None:
-        if compute.numa:
-            native.use_numa(compute.numa)
         self.threads = compute.threads or resources.usable_cores()
         self.work, self.pool = Work(), ThreadPool(self.threads)
         self._memory_bytes = resources.usable_memory()
         self._wanted_lanes = compute.lanes
-        self.model = load_safely(path)
+        self.model = load_safely(path, numa=compute.numa)
         self._wanted_kernels = compute.kernels
         self._contexts: dict[str, Context] = {}
 

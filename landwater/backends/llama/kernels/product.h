@@ -148,14 +148,16 @@ class Product {
         if (thread.index == 0) ggml.set_counter(thread.pool, threads);
         ggml.barrier(thread.pool);
 
-        // With NUMA a thread always takes the same tiles, whose pages it was the first to touch.
-        bool fixed = ggml.is_numa();
-        int64_t number = thread.index;
-        for (Tile current = tile(number), next; number < tiles(); current = next) {
+        // A thread takes whichever tile is next. With NUMA it keeps to the pages that it touched
+        // first: its share of a dense matrix, as in llama.cpp, or every so many of the experts' tiles.
+        bool fixed = ggml.is_numa(), adjacent = fixed && !ids;
+        Span own = adjacent ? share(tiles(), thread.index) : Span{thread.index, tiles() - thread.index};
+        int64_t number = own.start, end = own.start + own.count;
+        for (Tile current = tile(number), next; number < end; current = next) {
             do {
-                number = fixed ? number + threads : ggml.add_to_counter(thread.pool, 1);
-                next = tile(number);
-            } while (!next.rows && number < tiles());
+                number = fixed ? number + (adjacent ? 1 : threads) : ggml.add_to_counter(thread.pool, 1);
+                next = number < end ? tile(number) : Tile{};
+            } while (!next.rows && number < end);
             if (current.rows) set.multiply(current, next, panels + thread.index * panel_bytes);
         }
     }
