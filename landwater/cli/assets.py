@@ -59,6 +59,9 @@ def _source(text: str) -> object:
 def build(
     land: Annotated[Path | None, _source("Natural Earth's land polygons (.shp or .zip).")] = None,
     lakes: Annotated[Path | None, _source("Natural Earth's lake polygons.")] = None,
+    countries: Annotated[
+        Path | None, _source("Natural Earth's map subunits, for continents and countries.")
+    ] = None,
     moon: Annotated[Path | None, _source("A global GeoTIFF or PDS label of the Moon.")] = None,
     mars: Annotated[Path | None, _source("The same, of Mars.")] = None,
     mercury: Annotated[Path | None, _source("The same, of Mercury.")] = None,
@@ -68,18 +71,24 @@ def build(
     """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
     from landwater.geo.grid import LAND_WATER, Grid, format_deg
     from landwater.truth import build as builder
+    from landwater.truth.build_places import build_places
     from landwater.truth.choose import builtin_path
     from landwater.truth.earth import EarthKey
+    from landwater.truth.places import PLACES_FILE
 
     bodies = {"moon": moon, "mars": mars, "mercury": mercury}
-    if not land and (lakes or not any(bodies.values())):
-        raise InputError("give --land (and --lakes), or --moon, --mars or --mercury")
+    if not land and (lakes or not (countries or any(bodies.values()))):
+        raise InputError("give --land (and --lakes), --countries, --moon, --mars or --mercury")
     grid = Grid.of({"step_deg": step})
     if land:
         raster, table = builtin_path(LAND_WATER, out), out / f"earth-{format_deg(step)}deg.csv"
         builder.build_earth(land, lakes, raster)
         builder.write_key_csv(EarthKey(raster), grid, table)
         print(raster, table, sep="\n")
+    if countries:
+        earth = raster if land else builtin_path(LAND_WATER)
+        build_places(countries, earth, out / PLACES_FILE)
+        print(out / PLACES_FILE)
     for body, source in bodies.items():
         if source:
             builder.build_heights(body, source, builtin_path(body, out))

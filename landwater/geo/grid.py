@@ -27,6 +27,10 @@ def format_deg(value: float) -> str:
     return f"{round(value, DECIMALS) + 0.0:.{DECIMALS}f}".rstrip("0").rstrip(".")
 
 
+def format_place(*, lat: float, lon: float) -> str:
+    return f"latitude {format_deg(lat)}, longitude {format_deg(lon)}"
+
+
 def wrap_lon(lon: np.ndarray) -> np.ndarray:
     """Longitudes in [-180, 180)."""
     return np.round((np.round(lon, DECIMALS) + 180) % 360 - 180, DECIMALS)

@@ -6,8 +6,11 @@ import re
 from itertools import islice, product
 from pathlib import Path
 
+import numpy as np
+
 from landwater.base.files import read_text
 from landwater.errors import InputError, brief
+from landwater.geo.grid import DECIMALS, wrap_lon
 from landwater.store.fields import MAX_TABLE_MB, Fields
 
 MAX_ROWS = 2_100_000
@@ -45,11 +48,15 @@ def _find_header(path: Path, text: str) -> tuple[int, str]:
     )
 
 
-def read_table(path: Path) -> Fields:
-    """Columns are under their usual names, and numbers have decimal points."""
+def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) -> Fields:
+    """Columns are under their usual names, and numbers have decimal points.
+
+    Without `answers` only `lat` and `lon` mean anything, and the other columns are left as written.
+    """
     text = read_text(path, limit_mb=MAX_TABLE_MB)
-    if text.count("\n") > MAX_ROWS:
-        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows; split or thin it")
+    too_long = InputError(f"{path} is over the limit of {max_rows:,} rows; split or thin it")
+    if text.count("\n") > max_rows + _HEADER_WITHIN_LINES:
+        raise too_long
     start, separator = _find_header(path, text)
     source = islice(io.StringIO(text), start - 1, None)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
@@ -64,19 +71,33 @@ def read_table(path: Path) -> Fields:
         raise InputError(
             f"{path}, line {start - 1 + reader.line_num}: {error}; look for a stray quote above it"
         ) from error
+    if len(rows) > max_rows:
+        raise too_long
     if not rows:
-        raise InputError(f"{path} has a header but no rows; give a file with answers")
+        raise InputError(f"{path} has a header but no rows; check that it is the right file")
     header = [_column_name(name) or f"unnamed_{i}" for i, name in enumerate(names)]
     while header[-1].startswith("unnamed_") and any(len(row) < len(header) for row in rows):
         header.pop()  # A separator at the end of the header alone.
+    if not answers:
+        header = [
+            name if name in ("lat", "lon") or not title.strip() else title.strip()
+            for name, title in zip(header, names, strict=False)
+        ]
     for name in header:
         if header.count(name) > 1:
             same = [repr(cell) for cell, other in zip(names, header, strict=False) if other == name]
             raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
     fields = Fields.of(path, header, rows, lines)
-    for name in header:
+    for name in header if answers else ("lat", "lon"):
         _plain_numbers(fields, name)
     return fields
+
+
+def coordinates(fields: Fields) -> dict[str, np.ndarray]:
+    """`lat`, and `lon` in [-180, 180), from either range of longitudes."""
+    lat, lon = fields.numbers("lat"), fields.numbers("lon", -360, 360)
+    fields.refuse(np.abs(lat) > 90, "is beyond 90 (are lat and lon swapped?)", "lat")
+    return {"lat": np.round(lat, DECIMALS) + 0.0, "lon": wrap_lon(lon)}
 
 
 def _plain_numbers(fields: Fields, column: str) -> None:

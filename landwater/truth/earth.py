@@ -1,30 +1,41 @@
-"""Land, lake and coast at any point, from a raster of classes."""
+"""Land, lake and coast at any point, from a raster of classes or polygons of land."""
 
 from pathlib import Path
 
 import numpy as np
 
 from landwater.errors import InputError
-from landwater.geo.grid import format_deg
+from landwater.geo.grid import format_place
 from landwater.geo.lattice import Lattice
-from landwater.truth.raster import Raster
+from landwater.truth.layers import is_vector
+from landwater.truth.polygons import Polygons
+from landwater.truth.raster import DATA, Raster
 
 WATER, LAND, LAKE = 0, 1, 2
+_LEGEND = "a land key holds only 0 (water), 1 (land) and 2 (lake)"
 
 
 class EarthKey:
+    """0 is water even where a raster calls it no-data, as GIS tools do to draw it clear."""
+
     def __init__(self, path: Path) -> None:
-        self.raster = Raster(path)
+        self._name = path.name
+        if is_vector(path):
+            polygons = Polygons(path)
+            self.files, self._values = polygons.files, polygons.contain
+            return
+        self.raster = raster = Raster(path, data=[WATER])
+        self.files, self._values = raster.files, raster.nearest
+        if path.parent != DATA and raster.distinct(most=2).tolist() == [LAND, LAKE]:
+            raise InputError(f"{path.name} has 1 and 2 but no 0; {_LEGEND}")
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        values = self.raster.nearest(lat=lat, lon=lon)
+        values = self._values(lat=lat, lon=lon)
         if (bad := ~np.isin(values, (WATER, LAND, LAKE))).any():
             lat, lon = np.broadcast_arrays(lat, lon)
             value = "no data" if np.isnan(values[bad][0]) else f"{values[bad][0]:g}"
-            raise InputError(
-                f"{self.raster.name} has {value} at latitude {format_deg(lat[bad][0])}, longitude "
-                f"{format_deg(lon[bad][0])}; a land key holds only 0 (water), 1 (land) and 2 (lake)"
-            )
+            place = format_place(lat=lat[bad][0], lon=lon[bad][0])
+            raise InputError(f"{self._name} has {value} at {place}; {_LEGEND}")
         return values.astype(np.int8)
 
     def land(self, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land") -> np.ndarray:

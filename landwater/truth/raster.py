@@ -1,55 +1,63 @@
-"""One reader for every global raster: placed on the globe, scaled, and read in windows."""
+"""One reader for every raster: placed on the globe, scaled, and read in windows."""
 
 import math
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import rasterio
+from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from landwater.errors import InputError, brief
 from landwater.geo.lattice import Lattice
+from landwater.truth.placement import declared_axes, global_axes, radius_m
 
 DATA = Path(__file__).with_name("data")
 _STRIP_ROWS = 128
 _CACHE_BYTES = 128 * 2**20  # GDAL would otherwise keep blocks in up to 5% of the memory.
-_METRES = {"": 1, "m": 1, "meter": 1, "metre": 1, "km": 1000, "kilometer": 1000, "kilometre": 1000}
-
-
-@dataclass(frozen=True)
-class _Axis:
-    """`count` pixels whose centres are at `first + i * step` degrees."""
-
-    first: float
-    step: float
-    count: int
-
-    def index(self, degrees: np.ndarray) -> np.ndarray:
-        return np.round((degrees - self.first) / self.step, 9)
+_LABEL_BYTES = 2**20
+_IMAGE = re.compile(r'(?ims)^[ \t]*OBJECT\s*=\s*"?IMAGE\b(.*?)^[ \t]*END_OBJECT')
+_UNIT = re.compile(r"""(?im)^[ \t]*UNITS?\s*=\s*["'<]?([\w/ ]+?)\s*(["'>]|/\*|$)""")
 
 
 class Raster:
-    """Values are NaN where there is no data. An offset that is a body's radius is left out."""
+    """Values are `count * scale + offset`, and NaN where the file declares no data.
 
-    def __init__(self, path: Path) -> None:
+    A `regional` raster may cover part of the globe, and has only `nearest` and `distinct`.
+    A value in `data` is data even if it is the file's no-data value.
+    """
+
+    def __init__(self, path: Path, *, regional: bool = False, data: Container[float] = ()) -> None:
         self.name = path.name
         with self._reading(), warnings.catch_warnings(action="ignore"):
             self._file = file = rasterio.open(path)
         if file.count != 1:
             raise InputError(f"{self.name} has {file.count} bands; give a raster with one")
         self.files = [Path(name) for name in file.files]
-        self.radius_m = _radius_m(file.crs) if file.crs else None
-        self._rows, self._columns = self._place()
-        unit = (file.units[0] or "").lower().removesuffix("s")
-        if unit not in _METRES:
-            raise InputError(f"{self.name} is in {unit!r}; give a raster in metres or kilometres")
-        self._scale, offset = file.scales[0] * _METRES[unit], file.offsets[0] * _METRES[unit]
-        self.holds_radii = abs(offset) > 1e6
-        self._offset = 0 if self.holds_radii else offset
+        self.tags = {key.lower(): text for key, text in (file.tags() | file.tags(1)).items()}
+        self.radius_m = radius_m(file.crs)
+        self.unit = file.units[0] or self.tags.get("units") or self.tags.get("unit") or ""
+        if file.driver == "PDS":
+            self.unit = self.unit or _label_unit(path)
+        self.scale, self.offset = file.scales[0], file.offsets[0]
+        self._nodata = None if file.nodata in data else file.nodata
+        self._has_mask = MaskFlags.per_dataset in file.mask_flag_enums[0]
+        rows, columns = declared_axes(file, self.name)
+        whole = global_axes(rows, columns, is_pds=file.driver == "PDS")
+        if not whole and not regional:
+            raise InputError(
+                "{} is not global: it covers longitudes {:.5g} to {:.5g} and latitudes {:.5g} to "
+                "{:.5g}; give a raster of the whole body".format(
+                    self.name, *columns.edges, *rows.edges
+                )
+            )
+        self._is_global = whole is not None
+        self._rows, self._columns = whole or (rows, columns)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -62,57 +70,18 @@ class Raster:
                 "give a whole GeoTIFF, or a PDS label with its image beside it"
             ) from error
 
-    def _place(self) -> tuple[_Axis, _Axis]:
-        file, affine = self._file, self._file.transform
-        crs = file.crs.to_dict() if file.crs else {"proj": "longlat"}
-        if (
-            affine.is_identity
-            or affine.b
-            or affine.d
-            or affine.a < 0
-            or (crs.get("proj") not in ("longlat", "eqc"))
-        ):
-            raise InputError(
-                f"{self.name} is not placed on a latitude and longitude grid; "
-                "reproject it, for example with gdalwarp"
-            )
-        x_deg = y_deg = 1.0
-        if crs["proj"] == "eqc" and self.radius_m:
-            y_deg = math.degrees(file.crs.linear_units_factor[1] / self.radius_m)
-            x_deg = y_deg / math.cos(math.radians(float(crs.get("lat_ts", 0))))
-        west = (affine.c - crs.get("x_0", 0)) * x_deg + crs.get("lon_0", 0)
-        top = (affine.f - crs.get("y_0", 0)) * y_deg + crs.get("lat_0", 0)
-        across, down = affine.a * x_deg, affine.e * y_deg
-        # Pixels either tile the globe, or are centred on its edges and so number one more.
-        period, gaps = round(360 / across), round(180 / abs(down))
-        # GDAL places some PDS labels, MOLA's among them, a pixel off.
-        slack = 1.5 if file.driver == "PDS" else 0.1
-        if not (
-            file.width - period in (0, 1)
-            and file.height - gaps in (0, 1)
-            and abs(360 / across - period) < 0.3
-            and abs(top / down + file.height / 2) < slack
-        ):
-            raise InputError(
-                f"{self.name} is not global: it covers longitudes {west:.5g} to "
-                f"{west + file.width * across:.5g} and latitudes {top + file.height * down:.5g} to "
-                f"{top:.5g}; give a raster of the whole body"
-            )
-        across, down = 360 / period, math.copysign(180 / gaps, down)
-        first = west + across / 2
-        usual = 180 * round(first / 180) + (across / 2 if file.width == period else 0)
-        if abs(first - usual) < slack * across:
-            first = usual
-        return _Axis(-down * (file.height - 1) / 2, down, file.height), _Axis(first, across, period)
-
-    def _read(self, start: int, stop: int) -> np.ndarray:
+    def _read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows' counts, and whether the file's mask hides each."""
+        window = Window(0, start, self._columns.count, stop - start)
         with self._reading():
-            return self._file.read(1, window=Window(0, start, self._columns.count, stop - start))
+            counts = self._file.read(1, window=window)
+            if self._has_mask:
+                return counts, self._file.read_masks(1, window=window) == 0
+            return counts, np.zeros(counts.shape, bool)
 
-    def _values(self, counts: np.ndarray) -> np.ndarray:
-        values = counts.astype(float) * self._scale + self._offset
-        if self._file.nodata is not None:
-            values[counts == self._file.nodata] = np.nan
+    def _values(self, counts: np.ndarray, masked: np.ndarray) -> np.ndarray:
+        values = counts.astype(float) * self.scale + self.offset
+        values[masked if self._nodata is None else masked | (counts == self._nodata)] = np.nan
         return values
 
     def _pixels(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
@@ -120,16 +89,39 @@ class Raster:
         shape = row.shape
         row = row.ravel().astype(int).clip(0, self._rows.count - 1)
         column = column.ravel().astype(int) % self._columns.count
-        counts = np.empty(len(row), self._file.dtypes[0])
+        counts, masked = np.empty(len(row), self._file.dtypes[0]), np.empty(len(row), bool)
         order = np.argsort(row, kind="stable")
         needed, starts = np.unique(row[order], return_index=True)
         for number, points in zip(needed.tolist(), np.split(order, starts[1:]), strict=False):
-            counts[points] = self._read(number, number + 1)[0, column[points]]
-        return self._values(counts).reshape(shape)
+            line = self._read(number, number + 1)
+            counts[points], masked[points] = (part[0, column[points]] for part in line)
+        return self._values(counts, masked).reshape(shape)
 
     def nearest(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """NaN outside a regional raster."""
+        if not self._is_global:
+            west = self._columns.edges[0]
+            lon = west + np.round(lon - west, 9) % 360
         row, column = np.broadcast_arrays(self._rows.index(lat), self._columns.index(lon))
-        return self._pixels(np.floor(row + 0.5), np.floor(column + 0.5))
+        row, column = np.floor(row + 0.5), np.floor(column + 0.5)
+        if self._is_global:
+            return self._pixels(row, column)
+        south, north = self._rows.edges
+        inside = (lat >= south) & (lat <= north) & (lon <= self._columns.edges[1])
+        values = np.full(inside.shape, np.nan)
+        values[inside] = self._pixels(row[inside], column[inside].clip(0, self._columns.count - 1))
+        return values
+
+    def distinct(self, *, most: int) -> np.ndarray:
+        """The values that occur, sorted. Reading stops once there are more than `most`."""
+        found = np.empty(0)
+        for start in range(0, self._rows.count, _STRIP_ROWS):
+            counts, masked = self._read(start, min(start + _STRIP_ROWS, self._rows.count))
+            counts = pd.unique(counts[~masked] if self._has_mask else counts.ravel())
+            found = np.union1d(found, self._values(counts, np.zeros(len(counts), bool)))
+            if len(found) > most + 1:
+                break
+        return found[~np.isnan(found)]
 
     def bilinear(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         row, column = np.broadcast_arrays(self._rows.index(lat), self._columns.index(lon))
@@ -155,7 +147,7 @@ class Raster:
                 rows = np.arange(start, min(start + _STRIP_ROWS, math.ceil(high)))
                 area = np.minimum(rows + 1, high) - np.maximum(rows, low)
                 area *= np.cos(np.radians(self._rows.first + rows * self._rows.step))
-                values = self._values(self._read(start, start + len(rows)))
+                values = self._values(*self._read(start, start + len(rows)))
                 known = ~np.isnan(values)
                 values[~known] = 0
                 sums += area @ values, area @ known
@@ -167,6 +159,10 @@ class Raster:
         return means
 
 
-def _radius_m(crs: rasterio.CRS) -> float | None:
-    terms = crs.to_dict()
-    return terms.get("R") or terms.get("a") or (6_378_137 if terms.get("proj") == "eqc" else None)
+def _label_unit(path: Path) -> str:
+    """GDAL does not pass on the UNIT of a PDS label's image."""
+    with path.open("rb") as file:
+        label = file.read(_LABEL_BYTES).decode("latin-1")
+    image = _IMAGE.search(label)
+    unit = image and _UNIT.search(image[1])
+    return unit[1] if unit else ""

@@ -5,43 +5,100 @@ from pathlib import Path
 import numpy as np
 
 from landwater.errors import InputError
-from landwater.geo.grid import RADIUS_M, format_deg
+from landwater.geo.grid import RADIUS_M, Grid, format_place
 from landwater.truth.raster import Raster
 
-_HIGHEST_M = 30_000  # Olympus Mons is 21 km. An undeclared no-data value is usually 32,768.
+# A little past each body's lowest and highest places: -9.1 and 10.8 km on the Moon, -8.2 and
+# 21.2 km on Mars, -5.4 and 4.5 km on Mercury.
+_RANGE_M = {"moon": (-9_600, 11_500), "mars": (-9_000, 23_000), "mercury": (-7_000, 7_000)}
+_ANY_RANGE_M = (-9_600, 23_000)
+_LEAST_RELIEF_M = 100  # In kilometres no body's relief is over 30; in metres none is under 9,000.
+_FILLS_IN_RANGE = (-999, 9999)
+_METRES = {
+    name: metres
+    for metres, names in {
+        1: ("", "n/a", "unk", "m", "meter", "metre"),
+        1000: ("km", "kilometer", "kilometre"),
+        0.01: ("cm", "centimeter", "centimetre"),
+        0.3048: ("ft", "foot", "feet"),
+    }.items()
+    for name in names
+}
 
 
-class Surface:
-    """`body` is checked against the raster's own radius, when both are known."""
+class _Heights(Raster):
+    """A raster in metres above the body's datum, where an undeclared fill value is no data."""
 
     def __init__(self, path: Path, body: str) -> None:
-        self.raster = raster = Raster(path)
-        radius_m = raster.radius_m
+        super().__init__(path)
+        unit = self.unit.strip().lower()
+        if not (metres := _METRES.get(unit) or (len(unit) > 2 and _METRES.get(unit.rstrip("s")))):
+            raise InputError(f"{self.name} is in {unit!r}; give a raster in metres or kilometres")
+        self.scale, self.offset = self.scale * metres, self.offset * metres
+        self._check_body(body)
+        if self.offset > 1e6:
+            self.offset = round(self.offset - RADIUS_M.get(body, self.offset), 3)
+        self._range_m, self._fills = (-np.inf, np.inf), np.empty(0)
+        grid = Grid(step_deg=3)
+        self._check_relief(self.nearest(lat=grid.lat, lon=grid.lon), body)
+
+    def _check_body(self, body: str) -> None:
+        holds_radii = self.offset > 1e6
+        radius_m = self.offset if holds_radii else self.radius_m
         # Many tools label any grid of degrees with the Earth's ellipsoid.
         names_a_body = radius_m and body in RADIUS_M and not 6.3e6 < radius_m < 6.4e6
         if radius_m and names_a_body and abs(radius_m / RADIUS_M[body] - 1) > 0.05:
             raise InputError(
-                f"{raster.name} is of a body with a radius of {radius_m / 1000:,.0f} km, "
+                f"{self.name} is of a body with a radius of {radius_m / 1000:,.0f} km, "
                 f"not {body.title()}; check --task and --truth"
             )
-        if body == "mars" and raster.holds_radii:
+        if body == "mars" and holds_radii:
             raise InputError(
-                f"{raster.name} holds radii, not heights above the areoid; use a topography product"
+                f"{self.name} holds radii, not heights above the areoid; use a topography product"
             )
+
+    def _check_relief(self, sample: np.ndarray, body: str) -> None:
+        """A wrong unit shows all over the globe, even if the points asked look possible."""
+        low, high = self._range_m = _RANGE_M.get(body, _ANY_RANGE_M)
+        impossible = (sample < low) | (sample > high)
+        if len(np.unique(sample[impossible])) > 2:  # One or two are fill values.
+            raise InputError(
+                f"{self.name} has impossible heights, from {np.nanmin(sample):,.0f} to "
+                f"{np.nanmax(sample):,.0f} m where {low:,} to {high:,} is possible; "
+                "check its unit, scale and datum, and --task"
+            )
+        self._fills = np.array([v for v in _FILLS_IN_RANGE if (sample == v).mean() > 0.005])
+        known = sample[~impossible & ~np.isnan(sample) & ~np.isin(sample, self._fills)]
+        if len(known) and np.ptp(known) < _LEAST_RELIEF_M:
+            raise InputError(
+                f"{self.name} is implausibly flat, with {np.ptp(known):.3g} m from lowest to "
+                "highest; is it in kilometres? If so declare it: gdal_edit -units km"
+            )
+
+    def _values(self, counts: np.ndarray, masked: np.ndarray) -> np.ndarray:
+        """Pixel by pixel, because a fill value blended with its neighbours looks like a height."""
+        values, (low, high) = super()._values(counts, masked), self._range_m
+        values[(values < low) | (values > high) | np.isin(values, self._fills)] = np.nan
+        return values
+
+
+class Surface:
+    """Heights in metres. What the file declares is honoured, and checked against `body`."""
+
+    def __init__(self, path: Path, body: str) -> None:
+        self.raster = _Heights(path, body)
+        self.files = self.raster.files
 
     def heights_m(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         heights = self.raster.bilinear(lat=lat, lon=lon)
-        if (bad := ~(np.abs(heights) < _HIGHEST_M)).any():
-            value = heights[bad][0]
-            found = "no data" if np.isnan(value) else f"an impossible height ({value:,.0f} m)"
+        if (bad := np.isnan(heights)).any():
             raise InputError(
-                f"{self.raster.name} has {found} at latitude {format_deg(lat[bad][0])}, longitude "
-                f"{format_deg(lon[bad][0])} ({bad.sum():,} of {bad.size:,} points); "
-                "use a raster of heights without gaps, or --truth builtin"
+                f"{self.raster.name} has no data, or an impossible height, at "
+                f"{format_place(lat=lat[bad][0], lon=lon[bad][0])} ({bad.sum():,} of {bad.size:,} "
+                "points); use a raster of heights without gaps, or --truth builtin"
             )
         return heights
 
     def image_m(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """(len(lat), len(lon)), with NaN in gaps."""
-        heights = self.raster.bilinear(lat=lat[:, None], lon=lon[None, :])
-        return np.where(np.abs(heights) < _HIGHEST_M, heights, np.nan)
+        return self.raster.bilinear(lat=lat[:, None], lon=lon[None, :])

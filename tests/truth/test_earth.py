@@ -4,9 +4,9 @@ import pytest
 import rasterio
 
 from landwater.geo.grid import Grid
-from landwater.truth import build
 from landwater.truth.choose import builtin_path
 from landwater.truth.earth import EarthKey
+from landwater.truth.polygons import Polygons
 from tests.support.maps import earth
 from tests.support.running import ROOT
 
@@ -47,10 +47,10 @@ def test_awkward_places(key, lat, lon, land):
 
 
 def test_the_key_equals_point_in_polygon(key, data):
-    polygons = build.read_polygons(data / "earth/ne_10m_land.zip")
+    polygons = Polygons(data / "earth/ne_10m_land.zip")
     for grid in (Grid(step_deg=step) for step in (22.5, 7.5, 2, 1)):
         where = {"lat": grid.lat, "lon": grid.lon}
-        assert np.array_equal(key.land(**where, lakes="land"), build.inside(polygons, **where))
+        assert np.array_equal(key.land(**where, lakes="land"), polygons.contain(**where))
 
 
 def test_the_committed_csv_is_the_key():

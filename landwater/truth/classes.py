@@ -1,0 +1,166 @@
+"""The class of any point: from polygons, a raster or a list of points."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from landwater.errors import InputError, some
+from landwater.geo.grid import format_place, point_ids
+from landwater.truth.layers import is_vector, read_layer
+from landwater.truth.places import Places, builtin_classes
+from landwater.truth.polygons import Polygons
+from landwater.truth.raster import Raster
+from landwater.truth.vectors import Points, attributes, layer_points, table_points
+
+__all__ = ["ClassKey", "Places", "builtin_classes", "open_classes"]
+
+_TABLES = (".csv", ".tsv", ".txt")
+
+
+class ClassKey(Protocol):
+    names: tuple[str, ...]  # The classes that the source holds, in its own spelling.
+    files: list[Path]  # What to hash.
+    points: dict[str, np.ndarray] | None  # `lat` and `lon` in file order, for a truth of points.
+
+    def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """An index into `names`, or -1 where the truth says nothing. The arguments broadcast."""
+
+
+def open_classes(
+    path: Path,
+    *,
+    column: str | None = None,
+    values: Mapping[str, Sequence[int]] | None = None,
+    layer: str | None = None,
+) -> ClassKey:
+    """`column` names the class of polygons and points; `values` gives each class's pixel values."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"the truth {path} is not a file; check the path")
+    is_table = path.suffix.lower() in _TABLES
+    if layer and not is_vector(path):
+        raise InputError(f"{path.name} has no layers; leave out layer")
+    if not is_table and not is_vector(path):
+        if column or not values:
+            raise InputError(
+                f"{path.name} is read as a raster, which has no columns; "
+                "give each class's pixel values with values"
+            )
+        return RasterKey(path, values)
+    if values:
+        raise InputError(f"{path.name} is not a raster; name its column of classes, not values")
+    if is_table:
+        return PointKey(path, table_points(path), column)
+    found = read_layer(path, ("Polygon", "Point"), layer)
+    if found.features.geom_type.isin(["Point", "MultiPoint"]).any():
+        return PointKey(path, layer_points(path, found), column)
+    return PolygonKey(Polygons(path, found), *_labels(path, attributes(found), column))
+
+
+def _labels(
+    path: Path, table: pd.DataFrame, column: str | None
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes in a column, and each row's, or -1. Letter case makes no second class."""
+    titles = list(table.columns)
+    if not titles:
+        raise InputError(f"{path} has no column of classes; add one")
+    if column is None:
+        found = [title for title in titles if (table[title].fillna("") != "").any()]
+    else:
+        alike = [title for title in titles if title.casefold() == column.strip().casefold()]
+        found = [column] if column in titles else alike
+    if len(found) != 1:
+        problem = "has several columns" if column is None else f"has no column {column!r}"
+        raise InputError(f"{path} {problem}; set column to one of: {some(titles, 100)}")
+    rows, cells = pd.factorize(table[found[0]])
+    texts = [f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip() for cell in cells]
+    spelling = {text.casefold(): text for text in reversed(texts) if text}
+    if not spelling:
+        raise InputError(f"{path}: the column {found[0]} is empty; name the column of classes")
+    index = {folded: i for i, folded in enumerate(sorted(spelling))}
+    labels = np.array([index.get(text.casefold(), -1) for text in texts] + [-1])
+    return tuple(spelling[folded] for folded in index), labels[rows]
+
+
+class PolygonKey:
+    points: dict[str, np.ndarray] | None = None
+
+    def __init__(self, polygons: Polygons, names: tuple[str, ...], labels: np.ndarray) -> None:
+        self.names, self.files = names, polygons.files
+        self._polygons, self._labels = polygons, labels
+
+    def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        lat, lon = np.broadcast_arrays(lat, lon)
+        found = np.full(lat.size, -1)
+        for row, points in self._polygons.within(lat=lat.ravel(), lon=lon.ravel()):
+            if (label := self._labels[row]) < 0:
+                continue
+            if len(clash := points[(found[points] >= 0) & (found[points] != label)]):
+                raise InputError(
+                    f"{self._polygons.name}: polygons of {self.names[found[clash[0]]]!r} and "
+                    f"{self.names[label]!r} overlap at "
+                    f"{format_place(lat=lat.flat[clash[0]], lon=lon.flat[clash[0]])}; "
+                    "cut one out of the other"
+                )
+            found[points] = label
+        return found.reshape(lat.shape)
+
+
+class PointKey:
+    def __init__(self, path: Path, points: Points, column: str | None) -> None:
+        self.files = points.files
+        self.points: dict[str, np.ndarray] | None = {"lat": points.lat, "lon": points.lon}
+        self.names, labels = _labels(path, points.attributes, column)
+        known = labels >= 0
+        lat, lon, labels = points.lat[known], points.lon[known], labels[known]
+        self._ids, first, same = np.unique(
+            point_ids(lat=lat, lon=lon), return_index=True, return_inverse=True
+        )
+        self._labels = labels[first]
+        if (clash := self._labels[same] != labels).any():
+            i = clash.argmax()
+            raise InputError(
+                f"{path}: {format_place(lat=lat[i], lon=lon[i])} is both "
+                f"{self.names[self._labels[same[i]]]!r} and {self.names[labels[i]]!r}; keep one"
+            )
+
+    def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        wanted = point_ids(lat=lat, lon=lon)
+        index = np.searchsorted(self._ids, wanted).clip(max=len(self._ids) - 1)
+        return np.where(self._ids[index] == wanted, self._labels[index], -1)
+
+
+class RasterKey:
+    """A value that is given a class has it, even if the file calls that value no-data."""
+
+    points: dict[str, np.ndarray] | None = None
+
+    def __init__(self, path: Path, values: Mapping[str, Sequence[int]]) -> None:
+        owner: dict[float, str] = {}
+        for name, own in values.items():
+            for value in own:
+                if owner.setdefault(value, name) != name:
+                    raise InputError(
+                        f"the pixel value {value} is given to both {owner[value]!r} and {name!r}; "
+                        "give it to one"
+                    )
+        self._raster = Raster(path, regional=True, data=owner)
+        self.files = self._raster.files
+        self._values = self._raster.distinct(most=len(owner) + 20)
+        if stray := [f"{value:g}" for value in self._values if value not in owner]:
+            raise InputError(
+                f"{path.name} has pixel values that are in no class: {some(stray, 10)}; "
+                "add them to values, or declare one as the raster's no-data value"
+            )
+        if not len(self._values):
+            raise InputError(f"{path.name} has no data in any pixel; give a raster of classes")
+        held = [owner[value] for value in self._values]
+        self.names = tuple(name for name in values if name in held)
+        self._labels = np.array([*map(self.names.index, held), -1])
+
+    def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        # NaN sorts last.
+        return self._labels[np.searchsorted(self._values, self._raster.nearest(lat=lat, lon=lon))]

@@ -1,0 +1,118 @@
+"""One layer of any vector file or zip: found, read, and checked to be placed on the globe."""
+
+import warnings
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+import geopandas
+import pyogrio
+import pyproj
+
+from landwater.errors import InputError, brief, some
+
+SUFFIXES = (".shp", ".geojson", ".json", ".geojsonl", ".gpkg", ".fgb", ".kml", ".gml", ".gpx")
+_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
+Kind = Literal["Polygon", "Point"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    features: geopandas.GeoDataFrame
+    files: list[Path]
+    # From longitude and latitude to the features' coordinates, unless they are those already.
+    projection: pyproj.Transformer | None
+
+
+def is_vector(path: Path) -> bool:
+    return path.suffix.lower() in (*SUFFIXES, ".zip", ".kmz")
+
+
+def read_layer(path: Path, kinds: tuple[Kind, ...], name: str | None = None) -> Layer:
+    """The layer called `name`, or else the only one that may hold geometries of these `kinds`."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; check the path")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            source, layer = _choose(path, kinds, name)
+            features = geopandas.read_file(source, layer=layer, engine="pyogrio")
+    except (RuntimeError, ValueError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot read {path}: {brief(error, 140)}; give a whole vector file"
+        ) from error
+    files = [path]
+    if path.suffix.lower() == ".shp":
+        beside = (file for file in path.parent.iterdir() if file.stem == path.stem)
+        files += sorted(file for file in beside if file.suffix.lower() in _SIDECARS)
+    return Layer(features, files, _projection(path, features))
+
+
+def _sources(path: Path) -> dict[str, str]:
+    """What GDAL is to open, and its name within a zip."""
+    if path.suffix.lower() not in (".zip", ".kmz"):
+        return {str(path.resolve()): ""}
+    with zipfile.ZipFile(path) as archive:
+        members = [PurePosixPath(name) for name in archive.namelist()]
+    return {
+        f"/vsizip/{{{path.resolve()}}}/{member}": str(member)
+        for member in members
+        if member.suffix.lower() in SUFFIXES and not member.name.startswith(".")
+    }
+
+
+def _choose(path: Path, kinds: tuple[Kind, ...], name: str | None) -> tuple[str, str]:
+    found = [
+        (source, str(layer), member)
+        for source, member in _sources(path).items()
+        for layer, kind in pyogrio.list_layers(source)
+        if kind and any(word in kind for word in (*kinds, "Unknown", "Collection"))
+        if pyogrio.read_info(source, layer=layer)["features"]
+    ]
+    if not found:
+        wanted = " or ".join(f"{kind.lower()}s" for kind in kinds)
+        raise InputError(f"{path} holds no {wanted}; check that it is the right file")
+    names = [layer for _, layer, _ in found]
+    if len(set(names)) < len(names):
+        names = [f"{member}/{layer}" for _, layer, member in found]
+    chosen = [i for i, own in enumerate(names) if not name or own.casefold() == name.casefold()]
+    if not chosen:
+        raise InputError(f"{path} has no layer {name!r}; use one of: {some(names, 20)}")
+    if len(chosen) > 1:
+        raise InputError(
+            f"{path} has {len(names)} layers: {some(names, 20)}; save the one you mean as a file "
+            "of its own (a task file can name it with layer)"
+        )
+    return found[chosen[0]][:2]
+
+
+def _projection(path: Path, features: geopandas.GeoDataFrame) -> pyproj.Transformer | None:
+    crs = features.crs
+    if crs and crs.geodetic_crs and not _in_degrees(crs):
+        on_earth = 6.3e6 < crs.ellipsoid.semi_major_metre < 6.4e6
+        degrees = "EPSG:4326" if on_earth else crs.geodetic_crs
+        return pyproj.Transformer.from_crs(degrees, crs, always_xy=True)
+    west, south, east, north = features.total_bounds
+    if max(-west, east) > 360.001 or max(-south, north) > 360:
+        # GeoJSON is read as degrees whatever it holds.
+        raise InputError(
+            f"{path} is not in degrees (x runs from {west:,.0f} to {east:,.0f}, y from "
+            f"{south:,.0f} to {north:,.0f}) and declares no CRS that says what it is in; "
+            "add its .prj file, or save it in EPSG:4326"
+        )
+    if max(-south, north) > 90.001:
+        raise InputError(
+            f"{path} has a latitude of {max(south, north, key=abs):g}, beyond 90; "
+            "are latitude and longitude swapped? x is the longitude"
+        )
+    return None
+
+
+def _in_degrees(crs: pyproj.CRS) -> bool:
+    """Datums differ by less than any grid's step."""
+    return (
+        crs.is_geographic
+        and not crs.is_derived
+        and crs.axis_info[0].unit_name.lower().startswith("degree")
+        and crs.prime_meridian.longitude == 0
+    )

@@ -1,0 +1,41 @@
+"""The built-in continents and countries: one raster, whose values a legend inside it explains."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from landwater.errors import InputError, require_choice
+from landwater.truth.raster import DATA, Raster
+
+PLACES_FILE = "places.tif"
+OCEAN = "Ocean"
+
+
+class Places:
+    """`kind` is `continents`, where water is the class Ocean, or `countries`, where it is -1."""
+
+    points: dict[str, np.ndarray] | None = None
+
+    def __init__(self, path: Path, kind: str) -> None:
+        self._raster = Raster(path)
+        self.files = self._raster.files
+        legend = json.loads(self._raster.tags[kind])
+        self._bounds = legend["bounds"]
+        self.names: tuple[str, ...] = tuple(self._bounds)
+        self._labels = np.array(legend["classes"])
+
+    def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        return self._labels[self._raster.nearest(lat=lat, lon=lon).astype(int)]
+
+    def bounds(self, name: str) -> tuple[float, float, float, float]:
+        """The tightest (west, south, east, north). West is greater where it crosses 180°."""
+        if name not in self._bounds:
+            raise InputError(f"unknown place {name!r}; give a continent's or a country's name")
+        west, south, east, north = self._bounds[name]
+        return west, south, east, north
+
+
+def builtin_classes(kind: str) -> Places:
+    require_choice("built-in classes", kind, ("continents", "countries"))
+    return Places(DATA / PLACES_FILE, kind)
