@@ -114,5 +114,5 @@ def _in_degrees(crs: pyproj.CRS) -> bool:
         crs.is_geographic
         and not crs.is_derived
         and crs.axis_info[0].unit_name.lower().startswith("degree")
-        and crs.prime_meridian.longitude == 0
+        and not (crs.prime_meridian and crs.prime_meridian.longitude)
     )

@@ -1,0 +1,133 @@
+"""A land key gives the same land however it is stored, or is refused."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from shapely import box
+
+from landwater.errors import InputError
+from landwater.geo.grid import Grid
+from landwater.truth import build
+from landwater.truth.earth import EarthKey
+from landwater.truth.places import Places
+from landwater.truth.polygons import Polygons
+from tests.support.maps import raster
+from tests.support.shapes import vector, zipped
+
+GRID = Grid(step_deg=30)
+ISLANDS = [
+    box(0, 0, 90, 60),
+    box(-120, -60, -30, 0),
+    box(150, 30, 180, 60),
+    box(-180, 30, -150, 60),
+]
+FROM_0 = [box(0, 0, 90, 60), box(240, -60, 330, 0), box(150, 30, 210, 60)]
+LAND = np.zeros((6, 12), np.uint8)
+LAND[1:3, 6:9] = LAND[3:5, 2:5] = LAND[1, [0, -1]] = 1
+
+
+def in_zip(folder="", without=(), **options):
+    vector("land.shp", ISLANDS, **options)
+    return zipped("land.zip", "land", folder=folder, without=without)
+
+
+def beside_cities():
+    vector("a-cities.shp", [ISLANDS[0].centroid])
+    vector("land.shp", ISLANDS)
+    return zipped("both.zip", "a-cities", "land")
+
+
+def two_layers():
+    vector("east.shp", ISLANDS[:1])
+    vector("west.shp", ISLANDS[1:])
+    return zipped("both.zip", "east", "west")
+
+
+def masked():
+    with rasterio.open(path := raster("k.tif", LAND, west=-180), "r+") as file:
+        file.write_mask(np.arange(72).reshape(6, 12) > 0)
+    return path
+
+
+SAME = {
+    "polygons": lambda: vector("land.geojson", ISLANDS),
+    "0 to 360": lambda: vector("land.geojson", FROM_0),
+    "degrees with no CRS": lambda: in_zip(without=[".prj"]),
+    "a zip's subfolder": lambda: in_zip("data/v1/"),
+    "a zip with a layer of points first": beside_cities,
+    "projected": lambda: in_zip(to=3857),
+    "projected across 180": lambda: vector("land.gpkg", FROM_0, to="+proj=merc +lon_0=160"),
+    "nodata 0": lambda: raster("k.tif", LAND, west=-180, nodata=0),
+}
+REFUSED = {
+    "not in degrees.*no CRS": lambda: in_zip(to=3857, without=[".prj"]),
+    "2 layers: east, west; save": two_layers,
+    "swapped": lambda: vector("land.geojson", [box(0, 100, 40, 140)]),
+    "no polygons": lambda: vector("land.geojson", [ISLANDS[0].boundary]),
+    "cannot read": lambda: in_zip(without=[".shx"]),
+    "no data at latitude 75, longitude -165": masked,
+    "no data at latitude 45": lambda: raster("k.tif", LAND, west=-180, nodata=1),
+    "1 and 2 but no 0": lambda: raster("k.tif", LAND + 1, west=-180),
+}
+
+
+def land(path):
+    return EarthKey(path).land(lat=GRID.lat, lon=GRID.lon).reshape(6, 12)
+
+
+@pytest.mark.parametrize("kind", SAME)
+def test_the_same_land(kind):
+    assert np.array_equal(land(SAME[kind]()), LAND)
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refused(cause):
+    with pytest.raises(InputError, match=cause):
+        land(REFUSED[cause]())
+
+
+@pytest.fixture
+def coarse(monkeypatch):
+    monkeypatch.setattr(build, "KEY_STEP_DEG", 1.5)
+
+
+@pytest.mark.parametrize("kind", ["0 to 360", "projected"])
+def test_a_built_key_equals_its_polygons(coarse, kind):
+    build.build_earth(SAME[kind](), None, Path("earth.tif"))
+    assert np.array_equal(land(Path("earth.tif")), LAND)
+    assert EarthKey(Path("earth.tif")).land(lat=np.array([45]), lon=np.array([180]))[0]
+
+
+def test_a_projected_polygon_is_not_burnt_the_wrong_way_round(coarse):
+    with pytest.raises(InputError, match="wrapdateline"):
+        build.burn(Polygons(SAME["projected across 180"]()))
+
+
+def test_mask_build_from_made_up_sources(coarse, cli):
+    names = ["Land", "Null island"]
+    shore = vector("land.geojson", [box(-61, -61, 61, 61), box(100, 0, 110, 20)], featurecla=names)
+    lakes = vector("lakes.geojson", [box(10, 10, 20, 20)])
+    subunits = vector(
+        "subunits.geojson",
+        [box(-50, -20, -10, 20), box(10, -20, 50, 20), box(40, 40, 50, 50)],
+        CONTINENT=["Africa", "Asia", "Seven seas (open ocean)"],
+        ADMIN=["Swaziland", "India", "Maldives"],
+        SUBUNIT=list("abc"),
+    )
+    moon = raster("moon.tif", np.repeat(np.int16([[1000], [-1000]]), 4, axis=1))
+    sources = {"land": shore, "lakes": lakes, "countries": subunits, "moon": moon}
+    cli("mask", "build", "--step=30", *(f"--{name}={path}" for name, path in sources.items())).ok()
+    assert "\n15,15,1,1,0\n15,45,1,0,1\n15,75,0,0,1\n15,105,0,0,0\n" in (
+        Path("masks/earth-30deg.csv").read_text()
+    )
+    where = {"lat": np.array([0, -45, 45, 15]), "lon": np.array([-30, -45, 45, 105])}
+    for kind, expected in {
+        "continents": ["Africa", "Africa", "Asia", "Ocean"],
+        "countries": ["Eswatini", "Eswatini", "Maldives", None],
+    }.items():
+        key = Places(Path("masks/places.tif"), kind)
+        assert [(*key.names, None)[i] for i in key.classes(**where)] == expected
+    with rasterio.open("masks/moon.tif") as built:
+        assert built.read(1)[[0, 179, 180, 359], 0].tolist() == [1000, 1000, -1000, -1000]
