@@ -13,7 +13,9 @@ struct Avx2 {
     };
     static constexpr int LANES = 8, GROUPS_A_PASS = 2;
 
-    static __m256i first_words(__m256i values) { return second_words(_mm256_slli_epi16(values, 8)); }
+    static __m256i first_words(__m256i values) {
+        return second_words(_mm256_slli_epi16(values, 8));
+    }
     static __m256i second_words(__m256i values) { return _mm256_srai_epi16(values, 8); }
 
     // From 8 rows of 8 groups to 8 groups of 8 rows.
@@ -40,7 +42,8 @@ struct Avx2 {
 
     // All 16 registers are in use. Given intrinsics, compilers keep the weights in registers too,
     // and spill the sums.
-    INLINE static void add_dots(Floats& sums, Floats scales, const Weights& weights, int even, int odd) {
+    INLINE static void add_dots(Floats& sums, Floats scales, const Weights& weights, int even,
+                                int odd) {
         __m256i dots, more;
         asm volatile(
             "vpmaddwd %[w_even], %[even], %[dots]\n"

@@ -41,9 +41,11 @@ struct Avx512 {
         }
     }
 
-    INLINE static void add_dots(Floats& sums, Floats scales, Weights weights, int values, int start) {
+    INLINE static void add_dots(Floats& sums, Floats scales, Weights weights, int values,
+                                int start) {
         asm("" : "+v"(weights));  // One load, not one for each token.
-        __m512i dots = _mm512_dpbusd_epi32(_mm512_set1_epi32(start), weights, _mm512_set1_epi32(values));
+        __m512i dots =
+            _mm512_dpbusd_epi32(_mm512_set1_epi32(start), weights, _mm512_set1_epi32(values));
         sums = _mm512_fmadd_ps(scales, _mm512_cvtepi32_ps(dots), sums);
     }
 };

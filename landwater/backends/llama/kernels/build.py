@@ -58,5 +58,5 @@ def _run(command: list[str], folder: str) -> None:
         raise BuildError(
             f"they were not built, as `{command[0]}` failed "
             f"({cause.rpartition('error: ')[2] or f'exit code {error.returncode}'}); "
-            "set CXX to GCC 9, Clang 10 or later"
+            "set CXX to a recent GCC or Clang"
         ) from error

@@ -1,4 +1,4 @@
-// What an instruction set provides for matrix products. operation.cpp shares out the work.
+// What an instruction set provides for matrix products. product.h shares out the work.
 //
 // Weights come in blocks of 32 small integers with one scale. llama.cpp quantizes a token's
 // activations to such blocks too. For each output it keeps 8 float sums, one for each group of 4

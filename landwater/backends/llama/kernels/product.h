@@ -1,7 +1,7 @@
 // One matrix product, dense or by experts, shared out among ggml's threads.
 //
 // First all threads quantize the tokens and sort them by expert. After one barrier they take tiles
-// until none is left. Nothing is allocated and nothing is serial; all state is in ggml's work buffer.
+// until none is left. Nothing is allocated or serial, and all state is in ggml's work buffer.
 #pragma once
 #include <algorithm>
 #include <cstring>
@@ -50,7 +50,8 @@ class Product {
         Span own = share(inputs * blocks, thread);
         for (int64_t at = own.start, end = at + own.count, count; at < end; at += count) {
             count = std::min({BLOCKS_AT_ONCE, end - at, blocks - at % blocks});
-            ggml.quantize_q8_0(row(input, at / blocks) + at % blocks * BLOCK, quantized, count * BLOCK);
+            ggml.quantize_q8_0(row(input, at / blocks) + at % blocks * BLOCK, quantized,
+                               count * BLOCK);
             set.prepare(quantized, count, activations + at);
         }
     }
@@ -91,7 +92,8 @@ class Product {
             float* output = row(result, token * ids->shape[0] + slot);
             if (unused) return void(memset(output, 0, rows * sizeof(float)));
             int64_t from = token * input.shape[1] + slot % input.shape[1];
-            tokens[spans[expert].start + spans[expert].count++] = {activations + from * blocks, output};
+            tokens[spans[expert].start + spans[expert].count++] = {activations + from * blocks,
+                                                                   output};
         });
     }
 
@@ -100,7 +102,8 @@ class Product {
         int64_t expert = number / (row_tiles * token_tiles), part = number % token_tiles;
         if (expert >= experts) return {};
         Span span = spans[expert];
-        int64_t start = span.count * part / token_tiles, end = span.count * (part + 1) / token_tiles;
+        int64_t start = span.count * part / token_tiles;
+        int64_t end = span.count * (part + 1) / token_tiles;
         if (start == end) return {};
         int64_t first = number / token_tiles % row_tiles * tile_rows;
         return {format,
@@ -115,19 +118,31 @@ class Product {
 
    public:
     Product(const InstructionSet& set, Format format, const host::Tensor& result, int threads)
-        : set(set), format(format), weights(*result.sources[0]), input(*result.sources[1]),
-          result(result), ids(result.op == host::MUL_MAT_ID ? result.sources[2] : nullptr),
-          threads(threads), blocks(weights.shape[0] / BLOCK), rows(weights.shape[1]),
-          experts(weights.shape[2]), inputs(row_count(input)), outputs(row_count(result)) {
+        : set(set),
+          format(format),
+          weights(*result.sources[0]),
+          input(*result.sources[1]),
+          result(result),
+          ids(result.op == host::MUL_MAT_ID ? result.sources[2] : nullptr),
+          threads(threads),
+          blocks(weights.shape[0] / BLOCK),
+          rows(weights.shape[1]),
+          experts(weights.shape[2]),
+          inputs(row_count(input)),
+          outputs(row_count(result)) {
         // Tiles are as tall as the cache allows. If that leaves too few for the threads, they get
         // lower, and then share out the tokens too.
         int64_t wanted = threads == 1 ? 1 : ceil_div(TILES_PER_THREAD * threads, experts);
         int64_t one_panel = blocks * set.panel_block_bytes;
-        int64_t most = std::clamp<int64_t>(TILE_BYTES / one_panel, 1, MAX_TILE_ROWS / set.panel_rows);
+        int64_t most =
+            std::clamp<int64_t>(TILE_BYTES / one_panel, 1, MAX_TILE_ROWS / set.panel_rows);
         panel_bytes = most * one_panel;
         tile_rows = set.panel_rows * std::clamp<int64_t>(rows / set.panel_rows / wanted, 1, most);
         row_tiles = ceil_div(rows, tile_rows);
-        token_tiles = std::clamp<int64_t>(outputs / experts / MIN_TILE_TOKENS, 1, ceil_div(wanted, row_tiles));
+        int64_t each = outputs / experts;
+        int64_t for_balance = std::min(each / MIN_TILE_TOKENS, ceil_div(wanted, row_tiles));
+        int64_t for_none_idle = std::min(each / 2, ceil_div(threads, experts * row_tiles));
+        token_tiles = std::max<int64_t>({1, for_balance, for_none_idle});
     }
 
     int64_t tiles() const { return experts * row_tiles * token_tiles; }
@@ -149,13 +164,15 @@ class Product {
         ggml.barrier(thread.pool);
 
         // A thread takes whichever tile is next. With NUMA it keeps to the pages that it touched
-        // first: its share of a dense matrix, as in llama.cpp, or every so many of the experts' tiles.
+        // first: its share of a dense matrix, as in llama.cpp, or every nth tile of the experts.
         bool fixed = ggml.is_numa(), adjacent = fixed && !ids;
-        Span own = adjacent ? share(tiles(), thread.index) : Span{thread.index, tiles() - thread.index};
+        Span own =
+            adjacent ? share(tiles(), thread.index) : Span{thread.index, tiles() - thread.index};
         int64_t number = own.start, end = own.start + own.count;
         for (Tile current = tile(number), next; number < end; current = next) {
             do {
-                number = fixed ? number + (adjacent ? 1 : threads) : ggml.add_to_counter(thread.pool, 1);
+                number =
+                    fixed ? number + (adjacent ? 1 : threads) : ggml.add_to_counter(thread.pool, 1);
                 next = number < end ? tile(number) : Tile{};
             } while (!next.rows && number < end);
             if (current.rows) set.multiply(current, next, panels + thread.index * panel_bytes);

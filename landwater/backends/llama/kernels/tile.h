@@ -37,64 +37,70 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
     const char* rows[PanelBlock<Set>::ROWS];
     for (int r = 0; r < PanelBlock<Set>::ROWS; r++)
         rows[r] = tile.weights + least(first + r, tile.rows - 1) * tile.row_bytes;
-    for (int64_t b = 0; b < blocks; b++) EACH(v, VECTORS) {
-        auto row = [&](int r) INLINE {
-            const char* block = rows[v * Set::LANES + r] + b * F::BYTES;
-            uint16_t bits = F::scale_bits(block);
-            memcpy((char*)&panel[b].scales[v] + 2 * r, &bits, 2);
-            return F::values(block);
-        };
-        Set::transpose(row, [&](int g, auto weights) INLINE { panel[b].groups[g][v] = weights; });
-    }
+    for (int64_t b = 0; b < blocks; b++)
+        EACH(v, VECTORS) {
+            auto row = [&](int r) INLINE {
+                const char* block = rows[v * Set::LANES + r] + b * F::BYTES;
+                uint16_t bits = F::scale_bits(block);
+                memcpy((char*)&panel[b].scales[v] + 2 * r, &bits, 2);
+                return F::values(block);
+            };
+            Set::transpose(row,
+                           [&](int g, auto weights) INLINE { panel[b].groups[g][v] = weights; });
+        }
     // The scales are widened in place, and later: to read scalars just written as a vector stalls.
-    for (int64_t b = 0; b < blocks; b++) EACH(v, VECTORS) {
-        char* scales = (char*)&panel[b].scales[v];
-        for (int i = Set::LANES / 8 - 1; i >= 0; i--)
-            _mm256_store_ps((float*)scales + 8 * i, F::scales(read<__m128i>(scales + 16 * i)));
-    }
+    for (int64_t b = 0; b < blocks; b++)
+        EACH(v, VECTORS) {
+            char* scales = (char*)&panel[b].scales[v];
+            for (int i = Set::LANES / 8 - 1; i >= 0; i--)
+                _mm256_store_ps((float*)scales + 8 * i, F::scales(read<__m128i>(scales + 16 * i)));
+        }
 }
 
 // One panel times N tokens. A pass over the blocks adds up as many groups as the registers hold.
 template <class Set, int CHAINS, int N, bool FETCH>
-void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row, const Token* tokens,
-                    Prefetch& shared_prefetch) {
+void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
+                    const Token* tokens, Prefetch& shared_prefetch) {
     using Floats = typename Set::Floats;
     constexpr int G = Set::GROUPS_A_PASS;
     Prefetch prefetch = shared_prefetch;
     Floats totals[N][VECTORS][GROUPS];
-    EACH(chain, CHAINS) EACH(pass, PanelBlock<Set>::PASSES) {
-        Floats sums[N][VECTORS][G], scales[N][VECTORS];
-        const ActivationBlock* x[N];
-        EACH(t, N) x[t] = tokens[t].input + chain;
-        EACH(t, N) EACH(v, VECTORS) EACH(g, G) sums[t][v][g] = Floats{};
-        for (int64_t b = chain; b < tile.blocks; b += CHAINS) {
-            const PanelBlock<Set>* w = panel + b;
-            if (FETCH) prefetch.step();
-            EACH(v, VECTORS) {
-                Floats scale = w->scales[v];
-                asm("" : "+v"(scale));  // One load, not one for each token.
-                EACH(t, N) scales[t][v] = scale * x[t]->scale;
+    EACH(chain, CHAINS)
+        EACH(pass, PanelBlock<Set>::PASSES) {
+            Floats sums[N][VECTORS][G], scales[N][VECTORS];
+            const ActivationBlock* x[N];
+            EACH(t, N) x[t] = tokens[t].input + chain;
+            EACH(t, N) EACH(v, VECTORS) EACH(g, G) sums[t][v][g] = Floats{};
+#pragma GCC unroll 2
+            for (int64_t b = chain; b < tile.blocks; b += CHAINS) {
+                const PanelBlock<Set>* w = panel + b;
+                if (FETCH) prefetch.step();
+                EACH(v, VECTORS) {
+                    Floats scale = w->scales[v];
+                    asm("" : "+v"(scale));  // One load, not one for each token.
+                    EACH(t, N) scales[t][v] = scale * x[t]->scale;
+                }
+                EACH(g, G) EACH(t, N) EACH(v, VECTORS) {
+                    int group = pass * G + g;
+                    Set::add_dots(sums[t][v][g], scales[t][v], w->groups[group][v],
+                                  x[t]->words[0][group], x[t]->words[1][group]);
+                }
+                EACH(t, N) x[t] += CHAINS;
             }
-            EACH(g, G) EACH(t, N) EACH(v, VECTORS) {
-                int group = pass * G + g;
-                Set::add_dots(sums[t][v][g], scales[t][v], w->groups[group][v],
-                              x[t]->words[0][group], x[t]->words[1][group]);
+            EACH(t, N) EACH(v, VECTORS) EACH(g, G) {
+                Floats& total = totals[t][v][pass * G + g];
+                total = chain ? total + sums[t][v][g] : sums[t][v][g];
             }
-            EACH(t, N) x[t] += CHAINS;
         }
-        EACH(t, N) EACH(v, VECTORS) EACH(g, G) {
-            Floats& total = totals[t][v][pass * G + g];
-            total = chain ? total + sums[t][v][g] : sums[t][v][g];
+    EACH(t, N)
+        EACH(v, VECTORS) {
+            const Floats* s = totals[t][v];  // Added in the order of llama.cpp's horizontal sum.
+            Floats result = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+            int64_t first = row + v * Set::LANES, left = tile.rows - first;
+            float* output = tokens[t].output + tile.first_row;
+            if (left >= Set::LANES) memcpy(output + first, &result, sizeof result);
+            else for (int r = 0; r < left; r++) output[first + r] = result[r];
         }
-    }
-    EACH(t, N) EACH(v, VECTORS) {
-        const Floats* s = totals[t][v];  // Added in the order of llama.cpp's horizontal sum.
-        Floats result = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
-        int64_t first = row + v * Set::LANES, left = tile.rows - first;
-        float* output = tokens[t].output + tile.first_row;
-        if (left >= Set::LANES) memcpy(output + first, &result, sizeof result);
-        else for (int r = 0; r < left; r++) output[first + r] = result[r];
-    }
     shared_prefetch = prefetch;
 }
 
@@ -104,7 +110,8 @@ void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
     int64_t count = (tile.rows + ROWS - 1) / ROWS;
     for (int64_t p = 0; p < count; p++) pack<Set, F>(tile, p * ROWS, panels + p * tile.blocks);
 
-    int64_t calls = count * ((least(tile.token_count, Prefetch::LAST_TOKENS) + TOKENS - 1) / TOKENS);
+    int64_t calls =
+        count * ((least(tile.token_count, Prefetch::LAST_TOKENS) + TOKENS - 1) / TOKENS);
     int64_t requests = 2 * calls * tile.blocks * PanelBlock<Set>::PASSES;
     Prefetch prefetch{uintptr_t(next.weights),
                       uintptr_t(least(64, next.rows * next.row_bytes / requests + 1))};

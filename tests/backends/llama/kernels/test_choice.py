@@ -1,9 +1,11 @@
+import ctypes
 import platform
 import shutil
 
 import numpy as np
 import pytest
 
+from landwater.backends.llama import native
 from landwater.backends.llama.kernels import build, choice, library, proof
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute
@@ -127,3 +129,19 @@ def test_with_numa_the_fixed_shares_cover_every_tile(monkeypatch, tmp_path, expe
     for threads, rows in ((1, 70), (3, 500), (60, 33), (64, 700)):
         product = proof.random_product(rng, "Q8_0", rows=rows, blocks=3, tokens=40, experts=experts)
         assert proof.agrees(kernels, product, threads=threads)
+
+
+@pytest.mark.parametrize(("rows", "tokens"), [(192, 256), (192, 32), (1024, 32), (2048, 2)])
+def test_narrow_matrices_have_a_tile_for_each_of_60_threads(monkeypatch, tmp_path, rows, tokens):
+    """After each tile a thread asks ggml's counter for the next, so those calls are counted."""
+    signature, calls = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int), []
+    functions = {name: native.ggml[name] for name in library._FUNCTIONS}
+    add = ctypes.cast(functions["ggml_threadpool_chunk_add"], signature)
+    functions["ggml_threadpool_chunk_add"] = signature(lambda *a: calls.append(a) or add(*a))
+    with monkeypatch.context() as patch:
+        patch.setattr(native, "ggml", functions)
+        kernels = library.install(shutil.copy(library.locate(), tmp_path))[0]
+    rng = np.random.default_rng(0)
+    product = proof.random_product(rng, "Q8_0", rows=rows, blocks=2, tokens=tokens)
+    assert proof.agrees(kernels, product, threads=60)
+    assert len(calls) >= 60
