@@ -30,8 +30,22 @@ def read_text(path: Path, *, limit_mb: int = 1) -> str:
 
 
 @contextmanager
+def naming(file: object) -> Iterator[None]:
+    """A failed write does not say which file it was to, so this does."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(file)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name to write to, which becomes `path` only if the block succeeds."""
+    """A temporary name to write to, which becomes `path` only if the block succeeds.
+
+    The block must raise if a write fails. GDAL and HDF5 do not, so they write to memory instead.
+    """
     temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,10 +53,14 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     try:
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(path)
+        with naming(path):
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+        try:
+            temporary.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
 

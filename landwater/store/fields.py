@@ -1,7 +1,8 @@
-"""The fields of a CSV, with the line that each row came from, so that a bad one can be named."""
+"""The fields of a table, with the line that each row came from, so that a bad one can be named."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,26 @@ import pandas as pd
 from landwater.errors import InputError, brief, some
 
 MAX_TABLE_MB = 400
+FAILURE = re.compile(
+    r"(?i)\W*((api\W|parse\W|\w*)(error|exception)\b|fail(ed|ure)?\b|timeout|timed out|refus[ea])"
+)
+_NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "invalid"}
+
+
+def is_gap(text: str) -> bool:
+    """Whether a cell stands for an answer that never came."""
+    return text.strip().lower() in _NO_VALUE or bool(FAILURE.match(text))
+
+
+def too_many_rows(path: Path, limit: int) -> InputError:
+    return InputError(f"{path} is over the limit of {limit:,} rows; split or thin it")
 
 
 @dataclass(frozen=True)
 class Fields:
     path: Path
-    text: pd.DataFrame  # Strings, indexed by line number.
+    text: pd.DataFrame  # Strings, indexed by the number of their `unit` in the file.
+    unit: str = "line"
 
     @classmethod
     def of(
@@ -35,14 +50,26 @@ class Fields:
             return
         first, *others = self.text.index[bad]
         cell = f"{column} {brief(repr(self.text.at[first, column]), 40)} " if column else ""
-        more = f" (also line {some(others, 3)})" if others else ""
+        more = f" (also {self.unit} {some(others, 3)})" if others else ""
         raise InputError(
-            f"{self.path}, line {first}: {cell}{problem}{more}; correct or delete the row"
+            f"{self.path}, {self.unit} {first}: {cell}{problem}{more}; correct or delete the row"
         )
 
-    def numbers(self, column: str, low: float = -1e30, high: float = 1e30) -> np.ndarray:
-        values = np.fromiter(map(_number, self.text[column].tolist()), float, len(self.text))
-        self.refuse(np.isnan(values), "is not a number", column)
+    def filled(self) -> "Fields":
+        """Without the columns that hold nothing."""
+        empty = [name for name, cells in self.text.items() if all(map(is_gap, cells))]
+        return replace(self, text=self.text.drop(columns=empty))
+
+    def numbers(
+        self, column: str, low: float = -1e30, high: float = 1e30, *, gaps: bool = False
+    ) -> np.ndarray:
+        """With `gaps`, a cell that `is_gap` is NaN."""
+        cells = self.text[column]
+        values = np.fromiter(map(_number, cells.tolist()), float, len(cells))
+        bad = np.isnan(values)
+        if gaps:
+            bad[bad] = [not is_gap(cell) for cell in cells[bad]]
+        self.refuse(bad, "is not a number", column)
         self.refuse((values < low) | (values > high), f"is outside {low:g} to {high:g}", column)
         return values
 

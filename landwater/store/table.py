@@ -1,21 +1,25 @@
-"""Find the table in a CSV as people save it: any usual separator, a title above, empty rows."""
+"""A table of points as people save it: any usual separator, a title above, empty rows, or JSON."""
 
 import csv
 import io
 import re
+from collections import Counter
 from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from landwater.base.files import read_text
-from landwater.errors import InputError, brief
+from landwater.errors import InputError, brief, some
 from landwater.geo.grid import DECIMALS, wrap_lon
-from landwater.store.fields import MAX_TABLE_MB, Fields
+from landwater.store.fields import MAX_TABLE_MB, Fields, too_many_rows
+from landwater.store.json_parquet import read_json, read_parquet
 
 MAX_ROWS = 2_100_000
 _HEADER_WITHIN_LINES = 50
 _SEPARATORS = ",;\t|"
+_READERS = dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json) | {".parquet": read_parquet}
 _SYNONYMS = {
     "lat": "latitude lat_deg latitude_deg",
     "lon": "longitude long lng lon_deg longitude_deg",
@@ -30,9 +34,9 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     """`P(Land)` is `p_land`, and `Latitude (°)` is `lat`."""
-    name = "_".join(re.findall(r"(?:(?<=_)-)?[a-z0-9]+", cell.lower()))
+    name = "_".join(re.findall(r"(?:(?<=_)-)?[^\W_º]+", cell.lower()))
     return _MEANING.get(name, name)
 
 
@@ -40,7 +44,7 @@ def _find_header(path: Path, text: str) -> tuple[int, str]:
     """The header's line number and separator."""
     top = enumerate(islice(io.StringIO(text), _HEADER_WITHIN_LINES), 1)
     for (number, line), separator in product(top, _SEPARATORS):
-        if {"lat", "lon"} <= set(map(_column_name, line[:10_000].split(separator))):
+        if {"lat", "lon"} <= set(map(column_name, line[:10_000].split(separator))):
             return number, separator
     raise InputError(
         f"{path} has no header with latitude and longitude columns (it begins "
@@ -53,11 +57,39 @@ def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) ->
 
     Without `answers` only `lat` and `lon` mean anything, and the other columns are left as written.
     """
+    suffix = path.suffix.lower()
+    text = _READERS.get(suffix, _read_csv)(path, max_rows)
+    if len(text) > max_rows:
+        raise too_many_rows(path, max_rows)
+    if text.empty:
+        raise InputError(f"{path} has no rows; check that it is the right file")
+    titles = list(text.columns)
+    header = [column_name(title) or f"unnamed_{i}" for i, title in enumerate(titles)]
+    if not {"lat", "lon"} <= set(header):
+        raise InputError(
+            f"{path} has no latitude and longitude among {some(titles, 8)}; name them lat and lon"
+        )
+    if not answers:
+        header = [
+            name if name in ("lat", "lon") or not title.strip() else title.strip()
+            for name, title in zip(header, titles, strict=True)
+        ]
+    for name, times in Counter(header).items():
+        if times > 1:
+            same = [repr(title) for title, own in zip(titles, header, strict=True) if own == name]
+            raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
+    unit = "row" if suffix in (".json", ".parquet") else "line"
+    fields = Fields(path, text.set_axis(header, axis=1), unit)
+    for name in header if answers else ("lat", "lon"):
+        _plain_numbers(fields, name)
+    return fields
+
+
+def _read_csv(path: Path, max_rows: int) -> pd.DataFrame:
     text = read_text(path, limit_mb=MAX_TABLE_MB)
-    too_long = InputError(f"{path} is over the limit of {max_rows:,} rows; split or thin it")
     if text.count("\n") > max_rows + _HEADER_WITHIN_LINES:
-        raise too_long
-    start, separator = _find_header(path, text)
+        raise too_many_rows(path, max_rows)
+    start, separator = _find_header(path, text[:1_000_000])
     source = islice(io.StringIO(text), start - 1, None)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     rows, lines = [], []
@@ -71,26 +103,9 @@ def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) ->
         raise InputError(
             f"{path}, line {start - 1 + reader.line_num}: {error}; look for a stray quote above it"
         ) from error
-    if len(rows) > max_rows:
-        raise too_long
-    if not rows:
-        raise InputError(f"{path} has a header but no rows; check that it is the right file")
-    header = [_column_name(name) or f"unnamed_{i}" for i, name in enumerate(names)]
-    while header[-1].startswith("unnamed_") and any(len(row) < len(header) for row in rows):
-        header.pop()  # A separator at the end of the header alone.
-    if not answers:
-        header = [
-            name if name in ("lat", "lon") or not title.strip() else title.strip()
-            for name, title in zip(header, names, strict=False)
-        ]
-    for name in header:
-        if header.count(name) > 1:
-            same = [repr(cell) for cell, other in zip(names, header, strict=False) if other == name]
-            raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
-    fields = Fields.of(path, header, rows, lines)
-    for name in header if answers else ("lat", "lon"):
-        _plain_numbers(fields, name)
-    return fields
+    while not names[-1].strip() and any(len(row) < len(names) for row in rows):
+        names.pop()  # A separator at the end of the header alone.
+    return Fields.of(path, names, rows, lines).text
 
 
 def coordinates(fields: Fields) -> dict[str, np.ndarray]:

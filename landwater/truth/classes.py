@@ -17,7 +17,7 @@ from landwater.truth.vectors import Points, attributes, layer_points, table_poin
 
 __all__ = ["ClassKey", "Places", "builtin_classes", "open_classes"]
 
-_TABLES = (".csv", ".tsv", ".txt")
+_TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 
 
 class ClassKey(Protocol):
