@@ -1,6 +1,5 @@
 """The ways of asking that the benchmark compares. Each is given the same prompts and threads."""
 
-import csv
 import json
 import resource
 import socket
@@ -18,8 +17,10 @@ from typing import Any, cast
 import numpy as np
 import psutil
 
-from landwater.backends.llama.prompts import Prompter
-from landwater.workflows.asking import Asker, Job, Slot, describe_prompt
+from landwater.base.options import RunOptions
+from landwater.geo.points import Points
+from landwater.store.record import TruthUsed
+from landwater.store.rows import format_lines
 from landwater.workflows.request import Request
 
 
@@ -39,14 +40,15 @@ Asking = Iterator[int | Lap]  # Counts of points as they finish, and at last the
 class Method:
     label = ""
 
-    def __init__(self, request: Request) -> None:
-        self.request, self.slot = request, Slot()
-        self.path = request.source.fetch()[0]
-        self.prompter = Prompter(self.slot.vocabulary(self.path), request.prompt_options)
-        self.prompt = describe_prompt(self.prompter, request.question)
+    def __init__(self, options: RunOptions) -> None:
+        self.request = request = Request(options)
+        self.backend: Any = request.backend
+        self.path, self.prompter = self.backend.paths[0], self.backend.prompter(request.question)
+        self.record = request.record(TruthUsed(source="builtin", name="none"))
+        self.prompt, self.points = self.record.prompt, Points.of_grid(request.grid)
 
     def prompts(self, index: np.ndarray) -> list[list[int]]:
-        messages = map(self.request.question.message_at, self.request.grid.at(index))
+        messages = map(self.request.question.message_at, self.points.at(index))
         return [list(self.prompter.tokens(message)) for message in messages]
 
     def ask(self, index: np.ndarray) -> Asking:
@@ -78,35 +80,34 @@ def peak_bytes(who: int) -> int:
 class Engine(Method):
     """A run's own path, from templates to lines in a file."""
 
-    def __init__(self, request: Request, engine: str) -> None:
-        super().__init__(request)
-        self.label = engine
-        runner = self.slot.runner(self.path, request.compute)
-        self.asker = Asker(runner, Job(question=request.question, prompt=self.prompt), engine)
+    def __init__(self, options: RunOptions, engine: str) -> None:
+        super().__init__(replace(options, engine=engine))
+        self.label, self.asker = engine, self.backend.asker(self.record)
 
     def ask(self, index: np.ndarray) -> Asking:
-        asker, grid, work = self.asker, self.request.grid, self.asker.runner.work
-        tokens, seconds, lines = work.tokens, work.seconds, {}
+        asker, points, work = self.asker, self.points, self.asker.runner.work
+        tokens, seconds, rows = work.tokens, work.seconds, {}
         with tempfile.TemporaryFile("w") as file:
-            for block in grid.blocks(index, rows=asker.lanes):
-                for batch in asker.ask(block, grid.at(block), self.label):
-                    print(*batch.lines, sep="", end="", file=file, flush=True)
-                    lines.update(zip(batch.index.tolist(), batch.lines, strict=True))
-                    yield len(batch.lines)
-        rows = csv.DictReader((lines[i] for i in index), asker.layout.header)
-        logits = [[float(row[name]) for name in asker.layout.logp_columns] for row in rows]
+            for block in points.blocks(index, rows=asker.lanes):
+                for batch in asker.ask(block, points.at(block), self.label):
+                    lines = format_lines(asker.readout.columns, points.at(batch.index), batch.rows)
+                    print(*lines, sep="", end="", file=file, flush=True)
+                    rows.update(zip(batch.index.tolist(), batch.rows, strict=True))
+                    yield len(lines)
+        names = self.request.question.candidates.logp_columns
+        logits = [[rows[i][name] for name in names] for i in index]
         yield Lap(np.array(logits), work.tokens - tokens, work.seconds - seconds)
 
 
 class LlamaClass(Method):
     """llama-cpp-python's `Llama`, which reuses the last prompt's prefix unless it is reset."""
 
-    def __init__(self, request: Request, reset: bool) -> None:
-        super().__init__(request)
+    def __init__(self, options: RunOptions, reset: bool) -> None:
+        super().__init__(options)
         from llama_cpp import Llama, llama_cpp
 
         self.label, self.reset = "Llama, reset" if reset else "Llama, prefix reuse", reset
-        threads = request.compute.threads
+        threads = options.threads
         self.llama = Llama(
             str(self.path),
             n_threads=threads,
@@ -151,8 +152,8 @@ class Server(Method):
         *product((8, 16, 32, 64), ("--no-kv-unified", "--kv-unified")),
     )
 
-    def __init__(self, request: Request, trial: np.ndarray) -> None:
-        super().__init__(request)
+    def __init__(self, options: RunOptions, trial: np.ndarray) -> None:
+        super().__init__(options)
         self.http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.process: subprocess.Popen[bytes] | None = None
         seconds = {}
@@ -169,7 +170,7 @@ class Server(Method):
             port = free.getsockname()[1]
         self.url, self.slots = f"http://127.0.0.1:{port}", slots
         self.label = f"llama-server -np {slots} {cache}"
-        threads, cells = self.request.compute.threads, 256 * (len(self.prompt.tokens) // 240 + 1)
+        threads, cells = self.request.options.threads, 256 * (len(self.prompt.tokens) // 240 + 1)
         flags = f"--host 127.0.0.1 --port {port} -t {threads} -tb {threads} -np {slots} {cache} "
         flags += f"-c {cells * slots} -fa on -ngl 0 --cache-ram 0 --log-disable"
         self.process = subprocess.Popen(

@@ -17,8 +17,8 @@ import rasterio
 from rasterio.windows import Window
 
 from benchmarks.methods import Engine
+from landwater.base.options import RunOptions
 from landwater.truth.official import PRODUCTS
-from landwater.workflows.request import Request
 from tests.support.tiny import write_tiny
 
 # The child reports its own peak (Linux), since getrusage would count this process's as well.
@@ -55,7 +55,7 @@ def write_mercury_sized(path: Path) -> None:
 
 
 def own_work_ms(model: Path) -> float:
-    engine = Engine(Request.of_options({"model": str(model)}), "shared")
+    engine = Engine(RunOptions(model), "shared")
     for rows in (1, 30):  # The first row only warms up.
         engine.begin(np.arange(rows * 180))
         lap = engine.end()

@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 
 from benchmarks.methods import Engine, Lap, LlamaClass, Method, Server
+from landwater.backends.llama.asker import this_machine
 from landwater.backends.llama.plan import tree_size
 from landwater.backends.llama.resources import usable_cores
+from landwater.base.options import RunOptions
 from landwater.cli.output import as_markdown
 from landwater.errors import LandwaterError
-from landwater.figures.sheets import Sheet
 from landwater.geo.lattice import Lattice
-from landwater.workflows.asking import this_machine
+from landwater.scoring.metrics import Table
 from landwater.workflows.request import Request
 
 _HEADER = [
@@ -47,15 +48,15 @@ def _call(name: str, *arguments: Any) -> Any:
     return getattr(_own[0], name)(*arguments)
 
 
-def measure(request: Request, names: list[str], rounds: int, rows: int | None) -> Sheet:
-    by_row = np.arange(request.grid.size).reshape(len(Lattice.of_grid(request.grid).lat), -1)
+def measure(request: Request, names: list[str], rounds: int, rows: int | None) -> Table:
+    by_row = np.arange(len(request.grid.lat)).reshape(len(Lattice.of_grid(request.grid).lat), -1)
     parts = np.array_split(by_row[:rows], min(rounds, len(by_row[:rows])))
     kinds = {
-        "shared": (Engine, request, "shared"),
-        "plain": (Engine, request, "plain"),
-        "llama-reset": (LlamaClass, request, True),
-        "llama": (LlamaClass, request, False),
-        "server": (Server, request, by_row[0]),
+        "shared": (Engine, request.options, "shared"),
+        "plain": (Engine, request.options, "plain"),
+        "llama-reset": (LlamaClass, request.options, True),
+        "llama": (LlamaClass, request.options, False),
+        "server": (Server, request.options, by_row[0]),
     }
     laps: dict[str, list[Lap]] = {name: [] for name in names}
     drift = dict.fromkeys(names, 0.0)
@@ -87,17 +88,17 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
                     file=sys.stderr,
                 )
         finished = each("finish")
-    prompts = Method(request).prompts(by_row[:rows].ravel())
+    prompts = Method(request.options).prompts(by_row[:rows].ravel())
     floor = tree_size(list(map(tuple, prompts))) / len(prompts)
     machine = this_machine()
     heading = [
-        f"{request.name}, {request.compute.threads} threads",
+        f"{request.name}, {request.options.threads} threads",
         f"{machine.cpu}; {machine.cpu_features}; "
         f"llama-cpp-python {machine.versions['llama-cpp-python']}",
     ]
     whole = sum(map(len, prompts)) / len(prompts)
     note = f"Prompts average {whole:.2f} tokens, and the prefix-tree floor is {floor:.2f} a point."
-    return Sheet(
+    return Table(
         heading,
         [_HEADER, *(_row(name, laps, floor, drift[name], *finished[name]) for name in names)],
         [note],
@@ -150,8 +151,8 @@ def main() -> None:
         print("llama-server is not on the PATH, so it is left out.", file=sys.stderr)
         against.remove("server")
     try:
-        request = Request.of_options(options)
-        request.source.fetch()
+        request = Request(RunOptions.of(options))
+        request.backend.describe(request.question)
         print(as_markdown(measure(request, ["shared", "plain", *against], rounds, rows)))
     except LandwaterError as error:
         sys.exit(f"Error: {error}")

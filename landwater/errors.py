@@ -7,12 +7,17 @@ class LandwaterError(Exception):
     """A run or a check failed."""
 
     exit_code = 1
+    retry_with: str | None = None  # Flags that get round it. The CLI prints the whole command.
 
 
 class InputError(LandwaterError):
     """An argument or a file cannot be used as given."""
 
     exit_code = 2
+
+
+class Caveat(str):
+    """A note that must be shown wherever the scores are, since it limits what they mean."""
 
 
 def require_choice(what: str, value: str, choices: Iterable[str]) -> None:

@@ -15,6 +15,15 @@ def text_sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def text_file_sha256(path: Path) -> str:
+    """As `text_sha256` of the file's text with `\\n` line ends, without holding it in memory."""
+    digest = hashlib.sha256()
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while text := file.read(2**20):
+            digest.update(text.encode())
+    return digest.hexdigest()
+
+
 def stamp(path: Path) -> str:
     """Changes whenever the file does: unlike mtime, ctime cannot be set back."""
     stat = path.stat()

@@ -2,17 +2,20 @@
 
 import datetime
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
 from landwater.base.files import read_text
 from landwater.errors import InputError, brief
 
 MAX_TEXT = 20_000
-MAX_SAMPLES = 64
 MAX_LANES = 127  # llama.cpp allows 256 sequences; a lane may need a spare, and one is filler.
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+
+T = TypeVar("T")
 
 
 class Settings(BaseModel):
@@ -23,22 +26,44 @@ class Settings(BaseModel):
     @classmethod
     def of(cls, values: dict[str, Any], where: object = "") -> Self:
         """Validate, or raise a one-line InputError. A value of None means the default."""
-        try:
-            return cls(**{key: value for key, value in values.items() if value is not None})
-        except ValidationError as error:
-            first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-            key = ".".join(map(str, first["loc"]))
-            if first["type"] == "extra_forbidden":
-                problem = f"unknown key {key!r}; remove it or check its spelling"
-                if len(first["loc"]) == 1:
-                    problem += f" (known: {', '.join(cls.model_fields)})"
-            elif first["type"] == "missing":
-                problem = f"the key {key!r} is missing; add it"
-            elif first["type"] == "value_error":
-                problem = str(first["ctx"]["error"])
-            else:
-                problem = f"{key} is {brief(repr(first['input']), 40)}: {first['msg']}"
-            raise InputError(f"{where}: {problem}" if where else problem) from error
+        return validated(cls, values, cls.model_fields, where)
+
+    @property
+    def has_later_keys(self) -> bool:
+        """Whether a key made by `later` is in use, here or further in."""
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            inner = value if isinstance(value, tuple) else [value]
+            if (field.exclude_if and not field.exclude_if(value)) or any(
+                isinstance(each, Settings) and each.has_later_keys for each in inner
+            ):
+                return True
+        return False
+
+
+def later(default: Any, **limits: Any) -> Any:
+    """A key that format 1 lacks. It is written only when in use, and then makes a format 2 run."""
+    return Field(default=default, exclude_if=lambda value: value == default, **limits)
+
+
+def validated(kind: type[T], values: dict[str, Any], known: Iterable[str], where: object = "") -> T:
+    try:
+        given = {key: value for key, value in values.items() if value is not None}
+        return TypeAdapter(kind).validate_python(given)
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda found: found["type"] not in _UNKNOWN_KEY)
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] in _UNKNOWN_KEY:
+            problem = f"unknown key {key!r}; remove it or check its spelling"
+            if len(first["loc"]) == 1:
+                problem += f" (known: {', '.join(known)})"
+        elif first["type"] == "missing":
+            problem = f"the key {key!r} is missing; add it"
+        elif first["type"] == "value_error":
+            problem = str(first["ctx"]["error"])
+        else:
+            problem = f"{key} is {brief(repr(first['input']), 40)}: {first['msg']}"
+        raise InputError(f"{where}: {problem}" if where else problem) from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -15,8 +15,6 @@ from landwater import __version__
 from landwater.cli import ask, assets, results
 from landwater.errors import LandwaterError
 
-_OFFLINE = "--truth builtin"
-
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     ask.run,
@@ -54,9 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         code = app(arguments, prog_name="landwater", standalone_mode=False) or 0
     except LandwaterError as error:
         message = str(error)
-        if message.endswith(f"offline, use {_OFFLINE}"):
+        if error.retry_with:
             command = shlex.join(["landwater", *(sys.argv[1:] if arguments is None else arguments)])
-            message = f"{message.removesuffix(_OFFLINE)}{command} {_OFFLINE}"
+            message = f"{message}: {command} {error.retry_with}"
         return _fail(message, error.exit_code)
     except typer.TyperException as error:
         return _fail(f"{error.format_message().rstrip('.')}; see --help", 2)

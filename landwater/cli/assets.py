@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from landwater.cli import options as o
-from landwater.cli.options import option
+from landwater.base.options import MODEL
+from landwater.cli.options import Json, option
 from landwater.errors import InputError
 
 models = typer.Typer(help="List and download weights.", rich_markup_mode=None)
@@ -14,12 +14,12 @@ mask = typer.Typer(help="Build answer keys.", rich_markup_mode=None)
 
 
 @models.command("list")
-def list_models(as_json: o.Json = False) -> None:
+def list_models(as_json: Json = False) -> None:
     """List the catalog: sizes, published results, and what is already here."""
     from landwater.cli import output
-    from landwater.figures.sheets import Sheet
     from landwater.models.catalog import catalog, format_size
     from landwater.models.weights import find_source
+    from landwater.scoring.metrics import Table
 
     listed: list[dict[str, Any]] = [
         {"name": name, "bytes": entry.size, "downloaded": find_source(name).is_here}
@@ -40,11 +40,11 @@ def list_models(as_json: o.Json = False) -> None:
         for m in listed
     ]
     notes = ["* The tests have not downloaded this pin. Results are others'; see the README."]
-    output.print_sheets([Sheet([], rows, notes)], left=4)
+    output.print_tables([Table([], rows, notes)], left=4)
 
 
 @models.command()
-def pull(name: Annotated[str, typer.Argument(metavar="NAME", help=o.MODEL)]) -> None:
+def pull(name: Annotated[str, typer.Argument(metavar="NAME", help=MODEL)]) -> None:
     """Download a model, check its sha256, and print the GGUF's path."""
     from landwater.models.weights import find_source
 
@@ -69,7 +69,8 @@ def build(
     step: Annotated[float, option("Grid spacing of the Earth key's CSV.", "DEG")] = 2,
 ) -> None:
     """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
-    from landwater.geo.grid import LAND_WATER, Grid, format_deg
+    from landwater.geo.grid import Grid, format_deg
+    from landwater.geo.worlds import EARTH
     from landwater.truth import build as builder
     from landwater.truth.build_places import build_places
     from landwater.truth.choose import builtin_path
@@ -81,12 +82,12 @@ def build(
         raise InputError("give --land (and --lakes), --countries, --moon, --mars or --mercury")
     grid = Grid.of({"step_deg": step})
     if land:
-        raster, table = builtin_path(LAND_WATER, out), out / f"earth-{format_deg(step)}deg.csv"
+        raster, table = builtin_path(EARTH, out), out / f"earth-{format_deg(step)}deg.csv"
         builder.build_earth(land, lakes, raster)
         builder.write_key_csv(EarthKey(raster), grid, table)
         print(raster, table, sep="\n")
     if countries:
-        earth = raster if land else builtin_path(LAND_WATER)
+        earth = raster if land else builtin_path(EARTH)
         build_places(countries, earth, out / PLACES_FILE)
         print(out / PLACES_FILE)
     for body, source in bodies.items():

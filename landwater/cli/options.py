@@ -1,64 +1,89 @@
-"""Options that several commands share."""
+"""Makes a command's flags from the fields of an options class."""
 
+import inspect
+import json
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import MISSING, Field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 from typer import Argument, Option
+
+from landwater.base.options import Flag, Options
+from landwater.errors import InputError
+
+Command = Callable[..., None]
 
 
 def option(text: str, metavar: str | None = None, *names: str) -> Any:
     return Option(*names, help=text, metavar=metavar)
 
 
-_RUN = "A run folder, or a bare CSV of answers."
+_RUN = "A run folder, or a bare file of answers."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN)]
 Runs = Annotated[list[Path], Argument(metavar="RUN", help=_RUN)]
 Json = Annotated[bool, option("Print JSON.", None, "--json")]
 
-Truth = Annotated[
-    str | None,
-    option(
-        "builtin, official or a raster file. Default: what a stored run recorded, else official. "
-        "For land and water, both names mean the packaged key.",
-        "TRUTH",
-        "--truth",
-    ),
-]
-Body = Annotated[str | None, option("The body of a CSV of heights: moon, mars or mercury.", "NAME")]
-Threshold = Annotated[float, option("Answers count as Land above this P(Land).", "P")]
-Lakes = Annotated[str, option("Count lakes as land or water.", "KIND")]
-Stride = Annotated[int, option("Keep every K-th row and column.", "K")]
-Weights = Annotated[str | None, option("cos-lat or equal. Needed for points on no grid.", "KIND")]
 
-MODEL = "A GGUF's path, a name from `landwater models list`, or hf:OWNER/REPO/FILE."
-Model = Annotated[str, option(MODEL, "M")]
-Task = Annotated[str, option("land-water, moon, mars, mercury or a question file (TOML).", "T")]
-Phrasing = Annotated[
-    str | None, option("hemisphere (the default) or signed; for land-water also nsew or deg.", "P")
-]
-Readout = Annotated[str | None, option("For elevation: bands (the default) or number.", "KIND")]
-Completion = Annotated[
-    bool, option("Use no chat template, as for a base model.", None, "--completion")
-]
-Template = Annotated[
-    Path | None, option("A Jinja chat template to use instead of the GGUF's.", "FILE")
-]
-TemplateVars = Annotated[
-    list[str] | None,
-    option("A template variable: JSON, or else text. Repeatable.", "NAME=VALUE", "--template-var"),
-]
-System = Annotated[str | None, option("A system message.", "TEXT")]
-Prefill = Annotated[str | None, option("Text that the model's reply starts with.", "TEXT")]
-Date = Annotated[
-    str | None, option("The date that templates see, instead of the fixed one.", "YYYY-MM-DD")
-]
+def flags(
+    kind: type[Options], *, only: Collection[str] = (), without: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """The command's argument `options` becomes a flag for each chosen field of `kind`.
 
-Threads = Annotated[int | None, option("Default: the cores that this process may use.", "N")]
-Lanes = Annotated[int | None, option("Prompts decoded together. Default: sized to memory.", "N")]
-Numa = Annotated[
-    str | None, option("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")
-]
-Scheduler = Annotated[str | None, option("Ask on the Dask cluster at this address.", "ADDRESS")]
-Force = Annotated[
-    bool, option("Go on when the answers hold almost no probability.", None, "--force")
-]
+    It is given a `kind`, or with `only` a dict of those fields.
+    """
+    chosen = [f for f in fields(kind) if f.name in (only or [f.name]) and f.name not in without]
+
+    def decorate(command: Command) -> Command:
+        def call(**given: Any) -> None:
+            values = {f.name: _parsed(f, given.pop(f.name)) for f in chosen}
+            command(options=values if only else kind.of(values), **given)
+
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for each in (map(_parameter, chosen) if own.name == "options" else [own])
+        ]
+        call.__name__, call.__doc__ = command.__name__, command.__doc__
+        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+def _flag(field: Field[Any]) -> tuple[Flag, list[Any]]:
+    """The field's flag, and the types that it may have."""
+    declared, *notes = get_args(field.type)
+    types = [get_origin(each) or each for each in (declared, *get_args(declared))]
+    return next(note for note in notes if isinstance(note, Flag)), types
+
+
+def _parameter(field: Field[Any]) -> inspect.Parameter:
+    flag, types = _flag(field)
+    typed: Any = next((each for each in (bool, int, float) if each in types), str)
+    typed = list[str] if Mapping in types or list in types else typed
+    name = f"--{flag.name or field.name.replace('_', '-')}"
+    return inspect.Parameter(
+        field.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if field.default is MISSING else field.default,
+        annotation=Annotated[typed | None, option(flag.help, flag.metavar, name)],
+    )
+
+
+def _parsed(field: Field[Any], value: Any) -> Any:
+    flag, types = _flag(field)
+    return dict(_pair(flag, text) for text in value) if value and Mapping in types else value
+
+
+def _pair(flag: Flag, pair: str) -> tuple[str, Any]:
+    name, equals, text = pair.partition("=")
+    if not (equals and name.strip().isidentifier()):
+        raise InputError(f"--{flag.name} {pair!r} is not NAME=VALUE; try enable_thinking=false")
+    # As text, Python's `False` would be true in a template.
+    spelt = {"true": "true", "false": "false", "none": "null"}.get(text.strip().lower(), text)
+    try:
+        return name.strip(), json.loads(spelt)
+    except ValueError:
+        return name.strip(), text

@@ -1,6 +1,7 @@
-"""Results on standard output: sheets as aligned text or Markdown, and CSV."""
+"""Results on standard output: tables as aligned text or Markdown, and CSV."""
 
 import csv
+import io
 import re
 import shutil
 import sys
@@ -8,7 +9,13 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from landwater.figures.sheets import Sheet
+import rich.table
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from landwater.scoring.metrics import Table
 from landwater.store.record import to_json
 
 
@@ -21,56 +28,42 @@ def inert(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def as_text(sheet: Sheet, left: int = 1) -> str:
-    """The first `left` columns are aligned left."""
+def as_text(table: Table, left: int = 1) -> str:
+    """The first `left` columns are aligned left. A narrow terminal wraps cells, and cuts none."""
+    header, *rows = [[Text(inert(cell)) for cell in row] for row in table.rows]
+    grid = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for i, title in enumerate(header):
+        words = (word for row in (header, *rows) for word in row[i].plain.split())
+        longest = max(map(cell_len, words), default=0)
+        grid.add_column(title, justify="left" if i < left else "right", min_width=longest)
+    for row in rows:
+        grid.add_row(*row)
     width = shutil.get_terminal_size((100, 24)).columns
-    rows = [list(map(inert, row)) for row in sheet.rows]
-    tables = _tables(rows, left, width)
-    if len(tables) > 1:
-        tables = _tables([line for row in rows for line in _brackets_below(row, left)], left, width)
-    notes = [textwrap.fill(inert(note), width, subsequent_indent="  ") for note in sheet.notes]
-    blocks = [list(map(inert, sheet.heading)), *tables, notes]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    console = Console(file=io.StringIO(), width=10_000, color_system=None)
+    if sys.stdout.isatty():
+        console.width = max(width, console.measure(grid).minimum)
+    with console.capture() as drawn:
+        console.print(grid, crop=False)
+    notes = [textwrap.fill(inert(note), width, subsequent_indent="  ") for note in table.notes]
+    blocks = [map(inert, table.heading), map(str.rstrip, drawn.get().splitlines()), notes]
+    return "\n\n".join(filter(None, map("\n".join, blocks)))
 
 
-def _brackets_below(row: list[str], left: int) -> list[list[str]]:
-    parts = [cell.partition(" (") for cell in row[left:]]
-    below = [""] * left + [f"({rest}" if rest else "" for _, _, rest in parts]
-    return [row[:left] + [value for value, _, _ in parts], below]
-
-
-def _tables(rows: list[list[str]], left: int, width: int) -> list[list[str]]:
-    """Columns that do not fit go on in another table, which repeats the first column."""
-    columns = []
-    for i, cells in enumerate(zip(*rows, strict=True)):
-        size = max(map(len, cells))
-        columns.append([cell.ljust(size) if i < left else cell.rjust(size) for cell in cells])
-    first, *others = columns
-    tables = [first]
-    for column in others:
-        if len(tables[-1][0]) + 2 + len(column[0]) > width and tables[-1] is not first:
-            tables.append(first)
-        tables[-1] = [f"{line}  {cell}" for line, cell in zip(tables[-1], column, strict=True)]
-    return [
-        [header.rstrip(), "-" * len(header)]
-        + [line.rstrip() for line in lines if line[len(first[0]) :].strip()]
-        for header, *lines in tables
-    ]
-
-
-def as_markdown(sheet: Sheet) -> str:
+def as_markdown(table: Table) -> str:
     def plain(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", inert(text))
 
-    header, *rows = [[plain(cell) for cell in row] for row in sheet.rows]
-    table = [f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]]
-    title, *more = map(plain, sheet.heading)
-    blocks = [f"### {title}", *more, "\n".join(table), " ".join(map(plain, sheet.notes))]
+    header, *rows = [[plain(cell) for cell in row] for row in table.rows]
+    lines = [f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]]
+    title, *more = map(plain, table.heading)
+    blocks = [f"### {title}", *more, "\n".join(lines), " ".join(map(plain, table.notes))]
     return "\n\n".join(blocks)
 
 
-def print_sheets(sheets: Iterable[Sheet], left: int = 1) -> None:
-    print(*(as_text(sheet, left) for sheet in sheets), sep="\n\n")
+def print_tables(tables: Iterable[Table], left: int = 1) -> None:
+    print(*(as_text(table, left) for table in tables), sep="\n\n")
 
 
 def print_csv(rows: Sequence[dict[str, Any]]) -> None:

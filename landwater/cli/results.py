@@ -5,90 +5,70 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from landwater.cli import options as o
-from landwater.cli.options import option
+from landwater.base.options import ScoreOptions, VerifyOptions
+from landwater.cli.options import Json, Run, Runs, flags, option
 from landwater.errors import InputError, require_choice
 
 if TYPE_CHECKING:
-    from landwater.scoring.case import Case
+    from landwater.scoring.scored import ScoredRun
 
 
-def _cases(runs: list[Path], given: dict[str, Any]) -> list["Case"]:
-    """`given` is a command's arguments, among which are the rules of scoring."""
-    from landwater.scoring.case import Rules
-    from landwater.workflows.judge import open_cases
+def _open(runs: list[Path], options: ScoreOptions) -> list["ScoredRun"]:
+    from landwater.workflows.score import open_scored
 
-    return open_cases(runs, Rules.of({name: given.get(name) for name in Rules.model_fields}))
+    return open_scored(runs, options)
 
 
-def score(
-    run: o.Run,
-    task: o.Body = None,
-    truth: o.Truth = None,
-    threshold: o.Threshold = 0.5,
-    lakes: o.Lakes = "land",
-    stride: o.Stride = 1,
-    weights: o.Weights = None,
-    as_json: o.Json = False,
-) -> None:
+@flags(ScoreOptions)
+def score(run: Run, options: ScoreOptions, as_json: Json = False) -> None:
     """Print the full score card. Changes no file.
 
     \b
     landwater score runs/smollm2-135m-hemisphere --stride 5
     landwater score points.csv --task moon --truth builtin
     """
-    [case] = _cases([run], locals())
+    [scored] = _open([run], options)
     from landwater.cli import output
-    from landwater.figures import sheets
-    from landwater.workflows.judge import score_case
+    from landwater.figures import tables
 
-    scores = score_case(case)
     if as_json:
-        output.print_json(scores)
+        output.print_json(scored.scores)
     else:
-        output.print_sheets([sheets.card(case.answers.name, scores)])
+        output.print_tables(tables.score_tables(scored))
 
 
+@flags(ScoreOptions)
 def quadrants(
+    options: ScoreOptions,
     runs: Annotated[
         list[Path] | None,
         typer.Argument(metavar="RUN", help="Default: every land and water run under runs/."),
     ] = None,
-    task: o.Body = None,
-    truth: o.Truth = None,
-    threshold: o.Threshold = 0.5,
-    lakes: o.Lakes = "land",
-    stride: o.Stride = 1,
-    weights: o.Weights = None,
-    as_json: o.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Check whether a model reads only the signs of the coordinates.
 
-    For elevation, it gives the mean error in each quadrant.
+    For other tasks than land and water, it gives the errors in each quadrant.
     """
     from landwater.cli import output
-    from landwater.figures import sheets
-    from landwater.scoring.quadrants import quadrants as by_quadrant
-    from landwater.workflows.judge import stored_land_runs
+    from landwater.figures import tables
+    from landwater.questions.land_water import LAND_WATER
+    from landwater.workflows.score import stored_runs
 
-    found = list(map(by_quadrant, _cases(runs or stored_land_runs(Path("runs")), locals())))
+    scored = _open(runs or stored_runs(Path("runs"), LAND_WATER), options)
     if as_json:
-        output.print_json(found)
+        output.print_json([run.quadrants for run in scored])
     else:
-        tasks = dict.fromkeys(run["task"] for run in found)
-        output.print_sheets(sheets.quadrants([r for r in found if r["task"] == t]) for t in tasks)
+        tasks = dict.fromkeys(run.task for run in scored)
+        output.print_tables(tables.quadrants([r for r in scored if r.task == t]) for t in tasks)
 
 
+@flags(ScoreOptions)
 def compare(
-    runs: o.Runs,
+    runs: Runs,
+    options: ScoreOptions,
     form: Annotated[str, option("table, markdown, csv or json.", "NAME", "--format")] = "table",
-    task: o.Body = None,
-    truth: o.Truth = None,
-    threshold: o.Threshold = 0.5,
-    lakes: o.Lakes = "land",
-    stride: o.Stride = 1,
-    weights: o.Weights = None,
-    as_json: o.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Rank runs on the points they share: one table for each task and truth.
 
@@ -96,129 +76,96 @@ def compare(
     landwater compare runs/*/ theirs.csv --format markdown
     """
     require_choice("format", form, ["table", "markdown", "csv", "json"])
-    cases = _cases(runs, locals())
+    scored = _open(runs, options)
     from landwater.cli import output
-    from landwater.figures import sheets
+    from landwater.figures import tables
     from landwater.scoring import leaderboard
 
-    boards = leaderboard.leaderboards(cases, required=True)
+    boards = leaderboard.leaderboards(scored, required=True)
     if as_json or form == "json":
-        output.print_json(boards)
+        output.print_json([board.scores for board in boards])
     elif form == "csv":
-        output.print_csv([row for board in boards for row in leaderboard.flat_rows(board)])
+        output.print_csv([row for board in boards for row in leaderboard.flat_rows(board.scores)])
     elif form == "markdown":
-        print(*(output.as_markdown(sheets.leaderboard(board)) for board in boards), sep="\n\n")
+        print(*(output.as_markdown(tables.leaderboard(board)) for board in boards), sep="\n\n")
     else:
-        output.print_sheets(map(sheets.leaderboard, boards), left=2)
+        output.print_tables(map(tables.leaderboard, boards), left=2)
 
 
+@flags(ScoreOptions)
 def plot(
-    runs: o.Runs,
+    runs: Runs,
+    options: ScoreOptions,
     out: Annotated[Path, option("The folder for the figures.", "DIR")] = Path("figures"),
     form: Annotated[str, option("png, svg or pdf.", "NAME", "--format")] = "png",
-    task: o.Body = None,
-    truth: o.Truth = None,
-    threshold: o.Threshold = 0.5,
-    lakes: o.Lakes = "land",
-    stride: o.Stride = 1,
-    weights: o.Weights = None,
 ) -> None:
     """Draw maps, errors, quadrants, curves, a gallery and the leaderboard."""
     if out.suffix.lower() in (".png", ".svg", ".pdf"):
         raise InputError(
             f"plot writes several files; give --out a folder, and --format {out.suffix[1:]}"
         )
-    cases = _cases(runs, locals())
+    scored = _open(runs, options)
     from landwater.workflows.plot import plot as draw
 
-    for path in draw(cases, out, form.lower()):
+    for path in draw(scored, out, form.lower()):
         print(path)
 
 
+@flags(ScoreOptions, without=("threshold", "stride"))
 def report(
-    runs: o.Runs,
+    runs: Runs,
+    options: ScoreOptions,
     out: Annotated[Path, option("The HTML file to write.", "FILE")] = Path("report.html"),
-    task: o.Body = None,
-    truth: o.Truth = None,
-    lakes: o.Lakes = "land",
-    weights: o.Weights = None,
 ) -> None:
     """Write one interactive HTML page that works offline."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out} is not an HTML file; end it in .html")
-    cases = _cases(runs, locals())
+    scored = _open(runs, options)
     from landwater.workflows.report import write_report
 
-    write_report(cases, out)
+    write_report(scored, out)
     print(out)
 
 
+@flags(ScoreOptions, only=["task"])
 def export(
-    run: o.Run,
+    run: Run,
+    options: dict[str, Any],
     out: Annotated[
         Path | None, option("NetCDF (.nc) or GeoTIFF (.tif). Default: the run's name, .nc.", "FILE")
     ] = None,
-    task: o.Body = None,
 ) -> None:
     """Write the answers as a georeferenced grid."""
-    from landwater.store import export as gridded
-    from landwater.workflows.judge import open_answers
+    from landwater.workflows.export import export as write
 
-    [answers] = open_answers([run], task)
-    out = out or Path(f"{answers.name}.nc")
-    gridded.export(answers, out)
-    print(out)
+    print(write(run, options["task"], out))
 
 
+@flags(VerifyOptions)
 def verify(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="A run folder.")],
-    model: Annotated[
-        str | None, option(f"Ask rows again with these weights. {o.MODEL}", "M")
-    ] = None,
-    sample: Annotated[
-        int, typer.Option(help="How many rows to ask again.", metavar="N", min=1)
-    ] = 300,
-    every: Annotated[bool, option("Ask every row again.", None, "--all")] = False,
-    truth: Annotated[
-        str | None, option("Where the truth is, if the run used a file.", "FILE")
-    ] = None,
-    threads: o.Threads = None,
-    as_json: o.Json = False,
+    options: VerifyOptions,
+    as_json: Json = False,
 ) -> None:
     """Audit runs: hashes, rows and scores, and with --model the answers themselves.
 
     \b
     landwater verify runs/smollm2-135m-signed --model smollm2-135m
     """
-    if every and not model:
-        raise InputError("--all asks every row again, so it needs --model")
-    from dataclasses import asdict
-
     from landwater.cli import output
-    from landwater.workflows.verify import audit
+    from landwater.workflows.verify import verify as audit
 
-    findings = {run: audit(run, truth) for run in runs}
-    if model:
-        from landwater.base.settings import Compute
-        from landwater.workflows.reask import Auditor
-
-        auditor = Auditor(model, Compute.of({"threads": threads}))
-        for run, own in findings.items():
-            own += auditor.audit(run, None if every else sample)
-    passed = {run: all(finding.passed for finding in own) for run, own in findings.items()}
+    audits = audit(runs, options)
     if as_json:
-        output.print_json(
-            [
-                {"run": str(run), "passed": passed[run], "checks": list(map(asdict, own))}
-                for run, own in findings.items()
-            ]
-        )
+        output.print_json(audits)
     else:
-        for run, own in findings.items():
-            print(output.inert(f"{run}: {'passed' if passed[run] else 'FAILED'}"))
-            for f in own:
-                print(output.inert(f"  {'ok  ' if f.passed else 'FAIL'} {f.check}: {f.detail}"))
-        if not model:
+        for found in audits:
+            state = ["passed" if found["passed"] else "NOT PASSED", found["verdict"]]
+            print(output.inert(f"{found['run']}: {', '.join(filter(None, state))}"))
+            for f in found["checks"]:
+                mark = "ok  " if f["passed"] else "FAIL"
+                print(output.inert(f"  {mark} {f['check']}: {f['detail']}"))
+        if not options.model:
             print("No model was asked. Add --model to check that the answers are the model's own.")
-    if not all(passed.values()):
+    if not all(found["passed"] for found in audits):
         raise typer.Exit(1)

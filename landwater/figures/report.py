@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,44 +12,38 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.image import imsave
 
-from landwater.figures import layers, sheets
-from landwater.figures.layers import Scale
-from landwater.scoring.case import Case
-from landwater.store.record import ANSWERS, Record
-
-PLACES = ("thinned away", "interior", "coast")
-_COLUMNS = ("lat", "lon", "log_odds", "p_land", "land", "elevation_m", "truth_m")
-
-
-@dataclass(frozen=True)
-class Run:
-    case: Case
-    scores: dict[str, Any]
-    thinnings: dict[int, np.ndarray]  # For each stride, every point's index into PLACES.
+from landwater.errors import Caveat
+from landwater.figures import style, tables
+from landwater.figures.maps import land_image
+from landwater.geo.regions import GLOBE
+from landwater.scoring.layers import Scale
+from landwater.scoring.leaderboard import Leaderboard
+from landwater.scoring.scored import ScoredRun
+from landwater.store.record import ANSWERS
 
 
-def render(runs: Sequence[Run], boards: Sequence[dict[str, Any]]) -> str:
+def render(runs: Sequence[ScoredRun], boards: Sequence[Leaderboard]) -> str:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    keyed = {str(run.case.truth.sha256): run.case for run in runs if run.case.key}
+    pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
     return pages.get_template("report.html").render(
         data={
             "runs": list(map(_data, runs)),
-            "coastlines": {sha256: _coastline(case) for sha256, case in keyed.items()},
         },
         runs=[
             {
-                "name": run.case.answers.name,
-                "card": sheets.card(run.case.answers.name, run.scores),
-                "provenance": _provenance(run.case),
+                "name": run.name,
+                "card": tables.card(run),
+                "caveats": [note for note in run.notes() if isinstance(note, Caveat)],
+                "provenance": _provenance(run),
             }
             for run in runs
         ],
-        boards=list(map(sheets.leaderboard, boards)),
+        boards=list(map(tables.leaderboard, boards)),
         version=version("landwater"),
     )
 
@@ -59,49 +52,40 @@ def _packed(values: np.ndarray, kind: str) -> str:
     return base64.b64encode(values.astype(kind).tobytes()).decode()
 
 
-def _data(run: Run) -> dict[str, Any]:
-    """Columns go as doubles, so that the page's scores are the command line's."""
-    case, answers = run.case, run.case.answers
-    columns = {name: case[name] for name in _COLUMNS if name in answers}
-    columns["weight"] = case.weights
-    if answers.is_land_water:
-        scales = {"probability": layers.PROBABILITY, "errors": layers.ERRORS}
-    else:
-        task = answers.task
-        scales = {"height": layers.height(task), "errors": layers.height_error(task)}
-        if answers.readout == "bands":
-            columns["width_m"], scales["doubt"] = layers.range_width_m(case), layers.doubt(task)
+def _data(run: ScoredRun) -> dict[str, Any]:
+    lattice = run.answers.lattice
     return {
-        "isLand": answers.is_land_water,
-        "readout": answers.readout,
-        "truth": case.truth.sha256,
-        "lattice": answers.lattice and asdict(answers.lattice),
-        "columns": {name: _packed(values, "<f8") for name, values in columns.items()},
-        "places": {stride: _packed(places, "u1") for stride, places in run.thinnings.items()},
-        "scales": {name: _scale(scale) for name, scale in scales.items()},
+        "reach": [lattice.lon_step / 2, lattice.lat_step / 2] if lattice else [1, 1],
+        "coastline": _coastline(run),
+        "columns": {name: _packed(values, "<f8") for name, values in run.answers.centres.items()}
+        | {layer.title: _packed(layer.values, "<f8") for layer in run.layers.values()},
+        "scales": {layer.title: _scale(layer.scale) for layer in run.layers.values()},
     }
 
 
 def _scale(scale: Scale) -> dict[str, Any]:
-    colours = scale.colours(np.linspace(0, 1, len(scale.kinds) or 129))
+    colours = style.colour_map(scale)(np.linspace(0, 1, len(scale.kinds) or 129))
     shown = {"label": scale.label, "low": scale.low, "high": scale.high, "kinds": scale.kinds}
     return shown | {"colours": [to_hex(colour) for colour in colours]}
 
 
-def _coastline(case: Case) -> str:
-    assert case.backdrop is not None
-    land = case.backdrop()
+def _coastline(run: ScoredRun) -> str | None:
+    if (land := land_image(run, GLOBE)) is None:
+        return None
     image = np.zeros((*land.shape, 4), np.uint8)
     image[..., 3] = 200 * (np.diff(land, axis=0, append=land[-1:]) | (land != np.roll(land, -1, 1)))
     imsave(file := io.BytesIO(), image, format="png")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _provenance(case: Case) -> dict[str, str]:
-    truth = {"Truth": case.truth.name + (f", sha256 {case.truth.sha256}" * bool(case.truth.sha256))}
-    if case.answers.record is None:
+def _provenance(run: ScoredRun) -> dict[str, str]:
+    truth = {
+        "Truth": run.truth.used.name
+        + (f", sha256 {run.truth.used.sha256}" * bool(run.truth.used.sha256))
+    }
+    if run.answers.record is None:
         return {"Source": "A bare CSV, with no record of how its answers were made"} | truth
-    record = Record.of(case.answers.record)
+    record = run.answers.record
     model, check = record.model, record.self_check
     found = {
         "Model": f"{model.name} ({model.architecture})",

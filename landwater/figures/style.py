@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import matplotlib
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 
 from landwater.base.files import replacing
+from landwater.scoring.layers import Scale
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 SKY, PURPLE, INK, GREY = "#56b4e9", "#cc79a7", "#1a1a1a", "#999999"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
-WATER, LAND, UNASKED = "#17508c", "#e3b448", "#d9d9d9"
-WATER_TO_LAND = LinearSegmentedColormap.from_list("water_to_land", [WATER, "#f4f4f0", LAND])
+UNASKED = "#d9d9d9"
 
 _RC = {
     "font.size": 9,
@@ -57,6 +57,14 @@ def save(figure: Figure, path: Path) -> None:
     kind = path.suffix.removeprefix(".")
     with replacing(path) as partial:
         figure.savefig(partial, format=kind, metadata=_UNDATED[kind])
+
+
+def colour_map(scale: Scale) -> Colormap:
+    if isinstance(scale.colours, str):
+        return matplotlib.colormaps[scale.colours]
+    if scale.kinds:
+        return ListedColormap(list(scale.colours))
+    return LinearSegmentedColormap.from_list(scale.label, scale.colours)
 
 
 def shorten(name: str, limit: int = 56) -> str:

@@ -1,19 +1,18 @@
-"""The worlds, and the points asked on them: cell centres, north to south, then west to east."""
+"""Coordinates, and the grid: cell centres, north to south, then west to east."""
 
+import math
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from landwater.base.settings import Settings
+from landwater.base.settings import Settings, later
+from landwater.geo.regions import GLOBE, Region
 
-LAND_WATER = "land-water"
-BODIES = ("moon", "mars", "mercury")
-RADIUS_M = {LAND_WATER: 6_371_000, "moon": 1_737_400, "mars": 3_396_190, "mercury": 2_439_400}
 QUADRANTS = ("NW", "NE", "SW", "SE")
-FINEST_STEP_DEG = 0.25
+FINEST_STEP_DEG = 0.25  # For the whole globe.
+MAX_POINTS = 1_036_800
 DECIMALS = 6  # Coordinates are equal when they agree to a millionth of a degree.
 
 
@@ -50,31 +49,35 @@ def quadrant_of(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 
 class Grid(Settings):
-    """Every `stride`-th row and column of a `step_deg` grid, or a seeded sample of those."""
+    """Which points a run asks: every `stride`-th row and column of a `step_deg` grid.
+
+    `at` names a file whose points replace the grid's, and `points` is the size of a seeded sample.
+    `lat` and `lon` are the centres within the region's box; `Points` makes the final choice.
+    """
 
     step_deg: float = 2
     stride: int = Field(default=1, ge=1, le=720)
     points: int | None = Field(default=None, ge=1)
     seed: int = Field(default=0, ge=0, lt=2**32)
+    region: Region | None = later(None)
+    jitter: bool = later(False)
+    at: str | None = later(None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.step_deg >= FINEST_STEP_DEG:
+        if not self.step_deg >= 0.001 or math.prod(map(len, self.axes)) > MAX_POINTS:
+            fix = "a coarser step" if self.region else f"{FINEST_STEP_DEG}° or more, or a --region"
             raise ValueError(
-                f"a step of {self.step_deg:g}° is past the limit of 1,036,800 points; "
-                f"use a step of {FINEST_STEP_DEG}° or more"
+                f"a step of {self.step_deg:g}° is past the limit of {MAX_POINTS:,} points; "
+                f"use {fix}"
             )
+        if self.at and (self.jitter or self.stride > 1):
+            raise ValueError(f"the points of {self.at} are on no grid; drop --jitter and --stride")
         rows = 180 / self.step_deg
         if rows < 1 or abs(rows - round(rows)) > 1e-9:
             raise ValueError(
                 f"a step of {self.step_deg:g}° does not divide 180; use one such as 1, 2, 5, "
                 "10 or 22.5"
-            )
-        whole = len(self._axis(180)) * len(self._axis(360))
-        if self.points and self.points > whole:
-            raise ValueError(
-                f"this grid has only {whole:,} points, not {self.points:,}; "
-                "ask for fewer or use a finer step"
             )
         return self
 
@@ -82,55 +85,34 @@ class Grid(Settings):
         cells = np.arange(0, round(span_deg / self.step_deg), self.stride)
         return np.round((cells + 0.5) * self.step_deg - span_deg / 2, DECIMALS)
 
+    @property
+    def axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The latitude of each row, and the longitude of each column from 180° W."""
+        box, lat, lon = self.region or GLOBE, 0.0 - self._axis(180), self._axis(360)
+        return lat[(box.south <= lat) & (lat <= box.north)], lon[box.unwrap(lon) <= box.east]
+
     @cached_property
-    def _coordinates(self) -> tuple[np.ndarray, np.ndarray]:
-        lat, lon = np.meshgrid(0.0 - self._axis(180), self._axis(360), indexing="ij")
-        keep: slice | np.ndarray = slice(None)
-        if self.points:
-            # RandomState's stream is frozen, so a sample is the same under every NumPy.
-            keep = np.sort(np.random.RandomState(self.seed).permutation(lat.size)[: self.points])
-        return lat.ravel()[keep], lon.ravel()[keep]
+    def where(self) -> dict[str, np.ndarray]:
+        """The coordinates, to pass by keyword."""
+        lat, lon = np.meshgrid(*self.axes, indexing="ij")
+        return {"lat": lat.ravel(), "lon": lon.ravel()}
 
     @property
     def lat(self) -> np.ndarray:
-        return self._coordinates[0]
+        return self.where["lat"]
 
     @property
     def lon(self) -> np.ndarray:
-        return self._coordinates[1]
-
-    @property
-    def size(self) -> int:
-        return len(self.lat)
+        return self.where["lon"]
 
     @property
     def label(self) -> str:
-        return (
-            f"{format_deg(self.step_deg)}deg"
-            + (f"-stride{self.stride}" if self.stride > 1 else "")
-            + (f"-{self.points}points" if self.points else "")
-            + (f"-seed{self.seed}" if self.seed else "")
-        )
-
-    def at(self, indices: np.ndarray) -> list[Point]:
-        return list(map(Point, self.lat[indices].tolist(), self.lon[indices].tolist()))
-
-    def find(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        """The index of each place in this grid, or -1."""
-        own, wanted = point_ids(lat=self.lat, lon=self.lon), point_ids(lat=lat, lon=lon)
-        index = np.searchsorted(own, wanted).clip(max=self.size - 1)
-        return np.where(own[index] == wanted, index, -1)
-
-    def spread(self, count: int) -> list[Point]:
-        """A few points from all over the grid, the same every time."""
-        return self.at(np.sort(np.random.RandomState(1).permutation(self.size)[:count]))
-
-    def blocks(self, indices: np.ndarray, *, rows: int) -> list[np.ndarray]:
-        """Cut sorted `indices` between rows, into even blocks of about `rows` full rows' worth."""
-        if not len(indices):
-            return []
-        width = len(self._axis(360))
-        count = -(-len(indices) // (max(1, min(rows, 8192 // width)) * width))
-        south = -self.lat[indices]
-        cuts = np.searchsorted(south, south[np.arange(count) * len(indices) // count])
-        return [indices[a:b] for a, b in pairwise([*np.unique(cuts), len(indices)])]
+        parts = [
+            f"at-{self.at.rpartition('.')[0]}" if self.at else f"{format_deg(self.step_deg)}deg",
+            self.stride > 1 and f"stride{self.stride}",
+            self.region and self.region.label,
+            self.jitter and "jitter",
+            self.points and f"{self.points}points",
+            self.seed and f"seed{self.seed}",
+        ]
+        return "-".join(str(part) for part in parts if part)

@@ -1,29 +1,36 @@
-"""The regular global grid that a table of answers lies on, whoever made it."""
+"""The regular grid that a table of answers lies on, whoever made it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from landwater.geo.grid import DECIMALS, FINEST_STEP_DEG, Grid, format_deg
+from landwater.geo.grid import DECIMALS, FINEST_STEP_DEG, Grid, format_deg, wrap_lon
+from landwater.geo.regions import GLOBE, Region
 
 _SLACK = 1e-3  # Of a step: other people round their coordinates.
 
 
 @dataclass(frozen=True)
 class Lattice:
-    """Points at `north - row * lat_step` and `west + column * lon_step`, in degrees."""
+    """Points at `north - row * lat_step` and `west + column * lon_step`, in degrees.
+
+    `north` and `west` place the lattice on the globe. Its rows and columns are those in `window`.
+    """
 
     north: float
     west: float
     lat_step: float
     lon_step: float
+    window: Region = GLOBE
 
     @classmethod
     def of_grid(cls, grid: Grid) -> Self:
         step = grid.step_deg
-        return cls(90 - step / 2, step / 2 - 180, step, step).thinned(grid.stride)
+        return cls(90 - step / 2, step / 2 - 180, step, step, grid.region or GLOBE).thinned(
+            grid.stride
+        )
 
     @classmethod
     def infer(cls, *, lat: np.ndarray, lon: np.ndarray) -> Self | None:
@@ -41,17 +48,30 @@ class Lattice:
         return cls(float(north), float(west), lat_step, lon_step)
 
     def thinned(self, stride: int) -> Self:
-        return type(self)(self.north, self.west, self.lat_step * stride, self.lon_step * stride)
+        return replace(self, lat_step=self.lat_step * stride, lon_step=self.lon_step * stride)
 
     @property
     def lat(self) -> np.ndarray:
         count = math.floor((self.north + 90) / self.lat_step + _SLACK) + 1
-        return np.round(self.north - self.lat_step * np.arange(count), DECIMALS)
+        lat = np.round(self.north - self.lat_step * np.arange(count), DECIMALS)
+        slack = _SLACK * self.lat_step
+        return lat[(self.window.south - slack <= lat) & (lat <= self.window.north + slack)]
 
     @property
     def lon(self) -> np.ndarray:
+        """Rising, and so past 180 where the window crosses it."""
         count = math.ceil((180 - self.west) / self.lon_step - _SLACK)
-        return np.round(self.west + self.lon_step * np.arange(count), DECIMALS)
+        lon = np.sort(self._unwrap(self.west + self.lon_step * np.arange(count)))
+        return lon[lon <= self.window.east + _SLACK * self.lon_step]
+
+    def _unwrap(self, lon: np.ndarray) -> np.ndarray:
+        slack = _SLACK * self.lon_step
+        return np.round(lon + 360 * (lon < self.window.west - slack), DECIMALS)
+
+    @property
+    def where(self) -> dict[str, np.ndarray]:
+        lat, lon = np.meshgrid(self.lat, wrap_lon(self.lon), indexing="ij")
+        return {"lat": lat.ravel(), "lon": lon.ravel()}
 
     @property
     def size(self) -> int:
@@ -71,9 +91,14 @@ class Lattice:
     def cells(self, *, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The row and column of each point."""
         return (
-            np.rint((self.north - lat) / self.lat_step).astype(int),
-            np.rint((lon - self.west) / self.lon_step).astype(int),
+            np.rint((self.lat[0] - lat) / self.lat_step).astype(int),
+            np.searchsorted(self.lon, self._unwrap(lon) - self.lon_step / 4),
         )
+
+    def on_stride(self, stride: int, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """Which points are on every `stride`-th row and column from the globe's north-west."""
+        row, column = replace(self, window=GLOBE).cells(lat=lat, lon=lon)
+        return (row % stride == 0) & (column % stride == 0)
 
     def image(self, values: np.ndarray, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """(rows, columns, ...) with NaN where there is no point."""

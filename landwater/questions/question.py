@@ -1,65 +1,45 @@
-"""A question: its message, how coordinates are written in it, and the candidate answers."""
+"""A question: its message, how coordinates are written in it, and the candidate answers.
 
-from functools import cached_property
-from itertools import pairwise
+It is plain data, and all of a task that a back end ever sees.
+"""
+
 from string import Formatter
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from landwater.base.settings import MAX_TEXT, Settings
-from landwater.geo.grid import LAND_WATER, Point, format_deg
-
-Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
+from landwater.base.settings import MAX_TEXT, Settings, later
+from landwater.geo.grid import Point, format_deg
+from landwater.questions.candidates import Bands, Candidates, Classes, Word, Words
 
 # What follows the number, and what stands before the compass letter.
 _LETTERED = {"hemisphere": ("°", " "), "nsew": ("", " "), "deg": ("°", "")}
 
 
-class Words(Settings):
-    land: Word
-    water: Word
-
-
-class Bands(Settings):
-    """`letters` name the bands from the lowest up."""
-
-    edges_m: tuple[int, ...]
-    letters: tuple[Word, ...] = Field(min_length=2, max_length=52)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if len(self.edges_m) != len(self.letters) + 1:
-            raise ValueError("bands.edges_m needs exactly one more entry than bands.letters")
-        if any(low >= high for low, high in pairwise(self.edges_m)):
-            raise ValueError("bands.edges_m must rise; list the edges from the lowest")
-        return self
-
-    @cached_property
-    def listing(self) -> str:
-        bands = zip(self.letters, pairwise(self.edges_m), strict=True)
-        return "\n".join(f"{letter}: {low} to {high}" for letter, (low, high) in bands)
-
-
 class Question(Settings):
-    """Land and water has `answers`. Elevation has `bands`, or else is answered by a number."""
+    """Its candidates are in `answers`, `bands` or `classes`. With none, a number is asked for.
+
+    The reply begins with `prefill`. A number is stored in the column `quantity`. `truth` holds
+    the task's own settings for reading its truth.
+    """
 
     name: str = Field(pattern=r"\S", max_length=80)
-    task: Literal["land-water", "moon", "mars", "mercury"] = "land-water"
+    task: str = "land-water"
     message: str = Field(max_length=MAX_TEXT)
     coordinates: Literal["hemisphere", "signed", "nsew", "deg"] = "hemisphere"
     compass: tuple[Word, Word, Word, Word] = ("N", "S", "E", "W")
     answers: Words | None = None
     bands: Bands | None = None
+    classes: Classes | None = later(None)
+    prefill: str = later("", max_length=MAX_TEXT)
+    readout: str | None = later(None)
+    quantity: str = later("elevation_m", pattern=r"^[a-z]\w*$")
+    truth: dict[str, JsonValue] | None = later(None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.task == LAND_WATER and (self.bands or not self.answers):
-            raise ValueError(
-                "a land-water question needs [answers] with land and water, and no [bands]"
-            )
-        if self.task != LAND_WATER and self.answers:
-            raise ValueError(f"a {self.task} question takes no [answers]; use [bands], or neither")
+        if sum(map(bool, (self.answers, self.bands, self.classes))) > 1:
+            raise ValueError("a question has one kind of answer; keep [answers] or [bands]")
         wanted = {"{lat}", "{lon}", "{bands}"} if self.bands else {"{lat}", "{lon}"}
         try:
             found = {
@@ -83,15 +63,19 @@ class Question(Settings):
         return self
 
     @property
-    def readout(self) -> str:
-        return "words" if self.answers else "bands" if self.bands else "number"
+    def candidates(self) -> Candidates | None:
+        return self.answers or self.bands or self.classes
 
     @property
-    def candidates(self) -> tuple[str, ...]:
-        """Land then water, or the bands from the lowest. Empty when a number is read."""
-        if self.answers:
-            return (self.answers.land, self.answers.water)
-        return self.bands.letters if self.bands else ()
+    def readout_name(self) -> str:
+        return self.readout or (self.candidates.readout if self.candidates else "number")
+
+    def read_with(self, readout: str) -> Self:
+        """The usual readout is left unnamed, so that equal questions are stored alike."""
+        usual = self.model_copy(update={"readout": None})
+        return (
+            usual if readout == usual.readout_name else self.model_copy(update={"readout": readout})
+        )
 
     def message_at(self, point: Point) -> str:
         north, south, east, west = self.compass

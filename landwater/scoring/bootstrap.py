@@ -1,4 +1,4 @@
-"""Statistics with their spread over the globe, by resampling 30° tiles.
+"""Statistics with their spread over the globe, by resampling tiles, usually of 30°.
 
 Neighbouring points are not independent, so whole tiles are drawn. Every statistic is an array of
 1 + DRAWS values: first its value on the points as they are, then one for each draw. The draws
@@ -13,13 +13,20 @@ import numpy as np
 TILE_DEG = 30
 DRAWS = 1000
 FEWEST_TILES = 8
+_REGIONAL_TILES_DEG = (TILE_DEG, 15, 10, 5, 2, 1, 0.5, 0.25, 0.125)
 _SEED = 0
 
 
 class Tiles:
-    def __init__(self, *, lat: np.ndarray, lon: np.ndarray) -> None:
-        row = ((90 - lat) // TILE_DEG).clip(max=180 // TILE_DEG - 1)
-        occupied, self._tile = np.unique(row * 360 + (lon + 180) // TILE_DEG, return_inverse=True)
+    """With `regional`, tiles shrink until the points lie in enough of them."""
+
+    def __init__(self, *, lat: np.ndarray, lon: np.ndarray, regional: bool = False) -> None:
+        for self.size_deg in _REGIONAL_TILES_DEG if regional else [TILE_DEG]:
+            row = ((90 - lat) // self.size_deg).clip(max=round(180 / self.size_deg) - 1)
+            tile = row * 1e6 + (lon + 180) // self.size_deg
+            occupied, self._tile = np.unique(tile, return_inverse=True)
+            if len(occupied) >= 2 * FEWEST_TILES:
+                break
         self.count = n = len(occupied)
         draws = DRAWS if n >= FEWEST_TILES else 0
         # RandomState's stream is frozen, so stored intervals recompute under every NumPy.

@@ -2,99 +2,104 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from landwater.errors import InputError, some
-from landwater.scoring import elevation, land
+from landwater.errors import Caveat, InputError, some
 from landwater.scoring.bootstrap import number, summarise
-from landwater.scoring.case import Case
+from landwater.scoring.metrics import Scores
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Task, baseline_values
 
 log = logging.getLogger("landwater")
 
 
-def groups(cases: Sequence[Case]) -> list[list[Case]]:
+@dataclass(frozen=True)
+class Leaderboard:
+    task: Task
+    scores: Scores  # What `compare --json` prints.
+
+
+def groups(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
     """Only runs of one task against one truth can be ranked together."""
-    found: dict[tuple[str, str | None], list[Case]] = {}
-    for case in cases:
-        found.setdefault((case.answers.task, case.truth.sha256), []).append(case)
+    found: dict[tuple[Task, str | None], list[ScoredRun]] = {}
+    for run in runs:
+        found.setdefault((run.task, run.truth.used.sha256), []).append(run)
     return list(found.values())
 
 
-def on_shared_points(cases: Sequence[Case]) -> list[Case]:
-    shared = reduce(np.intersect1d, (case.answers.ids for case in cases))
-    names = some(case.answers.name for case in cases)
+def on_shared_points(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
+    """In one order. A jittered point is paired by its cell."""
+    shared = reduce(np.intersect1d, (run.answers.ids for run in runs))
+    names = some(run.name for run in runs)
     if not len(shared):
         raise InputError(f"{names} share no point; compare runs whose grids overlap")
-    kept = [case.keeping(np.isin(case.answers.ids, shared)) for case in cases]
+    kept = [
+        run.keeping(np.intersect1d(run.answers.ids, shared, return_indices=True)[1]) for run in runs
+    ]
     if (
-        "truth_m" in kept[0].answers
-        and np.ptp([case["truth_m"] for case in kept], axis=0).max() > 1
+        kept[0].truth.used.source == "column"
+        and np.ptp([run.layers["truth"].values for run in kept], axis=0).max() > 1
     ):
-        raise InputError(f"the truth_m columns of {names} differ; give one --truth for all")
+        raise InputError(f"the truth columns of {names} differ; give one --truth for all")
     return kept
 
 
-def leaderboard(group: Sequence[Case]) -> dict[str, Any]:
+def leaderboard(group: Sequence[ScoredRun]) -> Leaderboard:
     """Best first. `versus_best` is each run minus the best one."""
-    cases = on_shared_points(group)
-    is_land = cases[0].answers.is_land_water
-    scorer = land if is_land else elevation
-    ranked_by, also = ("auc_weighted", "accuracy_weighted") if is_land else ("skill", "mae_m")
-    measured = [scorer.statistics(case) for case in cases]
-    order = np.argsort([-found[ranked_by][0] for found in measured], kind="stable")
-    best = order[0]
-    rows = []
-    for i in order:
-        differences = {name: measured[i][name] - measured[best][name] for name in (ranked_by, also)}
-        row = {"run": cases[i].answers.name, "readout": cases[i].answers.readout}
-        versus = summarise(differences) | _disagreement(cases[i], cases[best])
-        rows.append(row | summarise(measured[i]) | {"versus_best": None if i == best else versus})
-    notes = [
-        f"{case.answers.name}: {note}"
-        for case in group
-        for note in case.notes()
-        if note.startswith(("WARNING", "Partial"))
+    runs, task = on_shared_points(group), group[0].task
+    first = task.metrics[0]
+    sign = 1 if first.lower_is_better else -1
+    order = np.argsort([sign * run.statistics[first.key][0] for run in runs], kind="stable")
+    ranked = [runs[i] for i in order]
+    rows = [
+        {"run": run.name, "readout": run.answers.readout}
+        | summarise(run.statistics)
+        | {"versus_best": None if run is ranked[0] else _versus(run, ranked[0])}
+        for run in ranked
     ]
-    if rows[0][ranked_by] is None:
+    notes = [
+        f"{run.name}: {note}" for run in group for note in run.notes() if isinstance(note, Caveat)
+    ]
+    if rows[0][first.key] is None:
         notes.append(
-            f"The runs are not ranked: {ranked_by} is undefined, as the truth never varies."
+            f"The runs are not ranked: {first.key} is undefined, as the truth never varies."
         )
-    if any(row["readout"] == "votes" for row in rows):
-        notes.append("Runs marked votes are at a disadvantage: votes tie, which lowers AUC.")
-    if len(_builds(cases)) > 1:
+    if len(_builds(runs)) > 1:
         notes.append(
             "These answers come from unlike builds of llama.cpp. That alone moves log-odds by "
             "tenths, and with them the scores of a model whose answers barely vary."
         )
-    if not is_land:
-        notes.append("Only the number readout compares with MoonMapBench.")
-    # A cell's size and the right band belong to one run, not to the table.
-    shown = {
-        k: v
-        for k, v in scorer.baselines(cases[0]).items()
-        if k not in ("cell_average", "right_band")
-    }
-    return {
-        "task": cases[0].answers.task,
-        "truth": cases[0].truth.model_dump(),
-        "points": len(cases[0].answers),
-        "ranked_by": ranked_by,
+    baselines = baseline_values(runs[0]).items()
+    scores = {
+        "task": task.name,
+        "truth": runs[0].truth.used.model_dump(),
+        "points": len(runs[0]),
+        "weights": runs[0].weighting,
+        "ranked_by": first.key,
         "runs": rows,
-        "baselines": shown,
-        "notes": notes,
+        "baselines": {name: found for name, found in baselines if not task.baselines[name].ceiling},
+        "notes": notes + task.ranking_notes(runs),
     }
+    return Leaderboard(task, scores)
 
 
-def leaderboards(cases: Sequence[Case], *, required: bool = False) -> list[dict[str, Any]]:
+def _versus(run: ScoredRun, best: ScoredRun) -> Scores:
+    task = run.task
+    gaps = {m.key: run.statistics[m.key] - best.statistics[m.key] for m in task.metrics[:2]}
+    return summarise(gaps) | {task.change.key: number(task.differences(run, best).mean())}
+
+
+def leaderboards(runs: Sequence[ScoredRun], *, required: bool = False) -> list[Leaderboard]:
     """One for each group that can be ranked, and a warning for each that cannot.
 
     With `required`, getting none is an error.
     """
     boards, errors = [], []
-    for group in groups(cases):
+    for group in groups(runs):
         try:
             boards.append(leaderboard(group))
         except InputError as error:
@@ -106,16 +111,9 @@ def leaderboards(cases: Sequence[Case], *, required: bool = False) -> list[dict[
     return boards
 
 
-def _builds(cases: Sequence[Case]) -> set[tuple[str, str | None]]:
-    stints = (stint for case in cases for stint in (case.answers.record or {}).get("stints", ()))
-    machines = (stint["machine"] for stint in stints)
-    return {(m["cpu_features"], m["versions"].get("llama-cpp-python")) for m in machines}
-
-
-def _disagreement(one: Case, other: Case) -> dict[str, float | None]:
-    if one.answers.is_land_water:
-        return {"flips": number(np.abs(one.says_land - other.says_land).mean())}
-    return {"mean_change_m": number(np.abs(one["elevation_m"] - other["elevation_m"]).mean())}
+def _builds(runs: Sequence[ScoredRun]) -> set[tuple[str, str | None]]:
+    records = (run.answers.record for run in runs if run.answers.record)
+    return {machine.build for record in records for machine in record.machines}
 
 
 def flat_rows(board: dict[str, Any]) -> list[dict[str, Any]]:

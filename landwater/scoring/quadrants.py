@@ -1,81 +1,38 @@
-"""Is the model reading the signs of the coordinates, and not the map?"""
+"""Scores in each quarter of the globe, where the signs of the coordinates are the same."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from landwater.geo.grid import QUADRANTS, quadrant_of
 from landwater.scoring.bootstrap import number
-from landwater.scoring.case import Case
-from landwater.scoring.land import half_rows
+from landwater.scoring.metrics import Metric, Scores
 
-# The rule: quadrant R² is at least this far above the truth's...
-R2_MARGIN = 0.10
-# ...while AUC within half-rows is less than this far from 0.5.
-AUC_MARGIN = 0.10
-FEWEST_POINTS = 10  # In each quadrant.
+if TYPE_CHECKING:
+    from landwater.scoring.scored import ScoredRun
 
 
-def explained(values: np.ndarray, quadrant: np.ndarray) -> float | None:
-    """The share of the variance that lies between quadrants."""
-    values, quadrant = values[quadrant >= 0].astype(float), quadrant[quadrant >= 0]
-    if not len(values) or not np.ptp(values):
-        return None
-    means = np.bincount(quadrant, values) / np.bincount(quadrant).clip(min=1)
-    return number(means[quadrant].var() / values.var())
+@dataclass(frozen=True)
+class QuadrantRow:
+    """A figure to show for each quadrant, or once if not `each`, with the truth's beside it."""
+
+    metric: Metric
+    truth: Metric | None = None
+    each: bool = True
+    charted: bool = False
 
 
-def quadrants(case: Case) -> dict[str, Any]:
-    quadrant, tiles = quadrant_of(**case.answers.where), case.tiles
-    inside = {name: quadrant == i for i, name in enumerate(QUADRANTS)}
-
-    def means(values: np.ndarray) -> dict[str, float | None]:
-        return {name: number(tiles.mean(values, part)[0]) for name, part in inside.items()}
-
-    found = {
-        "run": case.answers.name,
-        **case.heading(),
-        "quadrant_points": {name: int(part.sum()) for name, part in inside.items()},
-        "notes": case.notes(),
-    }
-    if not case.answers.is_land_water:
-        error = case["elevation_m"] - case["truth_m"]
-        return found | {"bias_m": means(error), "mae_m": means(np.abs(error))}
-    land, log_odds = case["land"], case["log_odds"]
-    found |= {
-        "says_land": means(case.says_land),
-        "true_land": means(land),
-        "r2": explained(case.says_land, quadrant),
-        "true_r2": explained(land, quadrant),
-        "auc": {
-            name: number(tiles.auc(log_odds, land, 1.0 * part)[0]) for name, part in inside.items()
-        },
-        "auc_within_half_row": number(tiles.auc(log_odds, land, groups=half_rows(case))[0]),
-    }
-    biased, sentence = _verdict(found)
-    return found | {"sign_biased": biased, "verdict": sentence}
+def quadrant_masks(run: "ScoredRun") -> dict[str, np.ndarray]:
+    quadrant = quadrant_of(**run.answers.centres)
+    return {name: quadrant == i for i, name in enumerate(QUADRANTS)}
 
 
-def _verdict(found: dict[str, Any]) -> tuple[bool | None, str]:
-    r2, true_r2, auc = found["r2"], found["true_r2"], found["auc_within_half_row"]
-    if r2 is None and any(found["quadrant_points"].values()):
-        return (
-            None,
-            "No verdict: the answer is constant, the same in every quadrant and at every point.",
-        )
-    if min(found["quadrant_points"].values()) < FEWEST_POINTS:
-        return None, f"No verdict: it needs at least {FEWEST_POINTS} points in each quadrant."
-    if true_r2 is None or auc is None:
-        return None, "No verdict: no half-row holds both land and water."
-    share = f"quadrant explains {r2:.0%} of its answers against {true_r2:.0%} of the truth"
-    if r2 < true_r2 + R2_MARGIN:
-        return False, f"The model is not reading the sign: {share}."
-    if abs(auc - 0.5) >= AUC_MARGIN:
-        return False, (
-            f"The model is not just reading the sign: {share}, but within half-rows, "
-            f"where signs cannot help, its AUC is {auc:.2f}."
-        )
-    return True, (
-        f"The model is sign-biased: {share}, and within half-rows, "
-        f"where signs cannot help, its AUC of {auc:.2f} is near chance."
-    )
+def quadrant_means(run: "ScoredRun", values: np.ndarray) -> dict[str, float | None]:
+    parts = quadrant_masks(run).items()
+    return {name: number(run.tiles.mean(values, part)[0]) for name, part in parts}
+
+
+def quadrant_heading(run: "ScoredRun") -> Scores:
+    points = {name: int(part.sum()) for name, part in quadrant_masks(run).items()}
+    return {"quadrant_points": points, "notes": run.notes()}

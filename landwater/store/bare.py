@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 
 from landwater.errors import InputError, some
-from landwater.geo.grid import DECIMALS, LAND_WATER, point_ids, wrap_lon
+from landwater.geo.grid import DECIMALS, point_ids, wrap_lon
 from landwater.geo.lattice import Lattice
 from landwater.questions import bands
-from landwater.store.answers import UNKNOWN_BODY, Answers, echo_share, two_way
+from landwater.questions.candidates import two_way
+from landwater.questions.elevation import UNKNOWN_BODY
+from landwater.questions.land_water import LAND_WATER
+from landwater.readouts.number import echo_share
+from landwater.store.answers import Answers
 from landwater.store.fields import Fields
 from landwater.store.table import read_table
 

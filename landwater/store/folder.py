@@ -5,16 +5,31 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import filelock
 import numpy as np
 
-from landwater.base.files import replacing
+from landwater.base.files import replacing, write_text
 from landwater.errors import InputError
+from landwater.geo.points import Points
+from landwater.readouts import readout_of
+from landwater.readouts.base import Row
+from landwater.store.columns import format_points
 from landwater.store.read import read_rows, stored_sha256
-from landwater.store.record import ANSWERS, MAP, RECORD, SCORES, Record, read_record, write_record
-from landwater.store.rows import Layout
+from landwater.store.record import (
+    ANSWERS,
+    MAP,
+    POINTS,
+    RECORD,
+    RESULTS,
+    SCORES,
+    TRUTH,
+    Record,
+    read_record,
+    write_record,
+)
+from landwater.store.rows import format_lines, header_line
 
 _SAVE_EVERY_S = 10
 
@@ -40,7 +55,7 @@ def claim(path: Path) -> Iterator[Record | None]:
         ) from error
     try:
         recorded = (path / RECORD).exists()
-        if not recorded and any((path / name).exists() for name in (ANSWERS, SCORES, MAP)):
+        if not recorded and any((path / name).exists() for name in (*RESULTS, POINTS, TRUTH)):
             raise InputError(f"{path} holds results but no {RECORD}; choose another --out")
         yield read_record(path) if recorded else None
     finally:
@@ -52,24 +67,25 @@ def claim(path: Path) -> Iterator[Record | None]:
                 folder.rmdir()
 
 
-class RunFolder:
-    """A claimed folder. Lines are appended as they come, and put in grid order at the end."""
+def _lines(path: Path, mode: str) -> IO[str]:
+    return path.open(mode, encoding="utf-8", newline="")
 
-    def __init__(self, path: Path, record: Record) -> None:
-        self.path, self.record = path, record
-        self.layout = Layout(record.question)
-        rows = read_rows(path, record)
-        self.lines = np.full(record.grid.size, "", dtype=object)
-        self.lines[rows.index] = rows.lines
-        if (
-            record.finished
-            and not len(self.missing)
-            and rows.sha256 != record.sha256["answers.csv"]
-        ):
-            raise InputError(
-                f"{path / ANSWERS} has changed since the run finished; restore it, "
-                "or choose another --out"
-            )
+
+class RunFolder:
+    """A claimed folder. Rows are appended as they come, and put in order at the end."""
+
+    def __init__(self, path: Path, record: Record, points: Points) -> None:
+        self.path, self.record, self.points = path, record, points
+        self._columns = readout_of(record.question).columns
+        self.lines = np.full(len(points), "", dtype=object)
+        if (path / ANSWERS).exists():
+            rows = read_rows(path, record)
+            if rows.edited:
+                raise InputError(
+                    f"{path / ANSWERS} has changed since the run finished; restore it, "
+                    "delete it to ask every point again, or choose another --out"
+                )
+            self.lines[rows.index] = rows.lines
         self._saved_at = time.monotonic()
 
     @property
@@ -84,21 +100,30 @@ class RunFolder:
         write_record(self.path, self.record)
         self._saved_at = time.monotonic()
 
+    def discard_answers(self) -> None:
+        """Forget every row and who gave it. The disk follows at the next `appending`."""
+        self.lines[:] = ""
+        self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
+
     def _rewrite(self) -> None:
-        with replacing(self.path / ANSWERS) as temporary, temporary.open("w", newline="") as file:
-            file.write(",".join(self.layout.header) + "\n")
+        with replacing(self.path / ANSWERS) as temporary, _lines(temporary, "w") as file:
+            file.write(header_line(self._columns))
             file.writelines(self.lines)
 
     @contextmanager
-    def filling(self) -> Iterator[None]:
+    def appending(self) -> Iterator[None]:
         """Around the calls to `append`. If the block succeeds, the answers are final."""
+        if len(self.missing) == len(self.lines):  # So that no record vouches for discarded rows.
+            (self.path / ANSWERS).unlink(missing_ok=True)
         self.note(sha256={})
         self.save()
         for stale in (self.path / SCORES, self.path / MAP, *self.path.glob(".*.partial")):
             stale.unlink(missing_ok=True)
+        if self.record.points_sha256:
+            write_text(self.path / POINTS, format_points(self.points))
         self._rewrite()  # Drops a torn last line.
         try:
-            with (self.path / ANSWERS).open("a", newline="") as self._file:
+            with _lines(self.path / ANSWERS, "a") as self._file:
                 yield
         except BaseException:
             with suppress(OSError):  # On a full disk the older record still serves.
@@ -107,7 +132,8 @@ class RunFolder:
         self._rewrite()
         self.seal(ANSWERS)
 
-    def append(self, index: np.ndarray, lines: Sequence[str]) -> None:
+    def append(self, index: np.ndarray, rows: Sequence[Row]) -> None:
+        lines = format_lines(self._columns, self.points.at(index), rows)
         self._file.write("".join(lines))
         self._file.flush()
         self.lines[index] = lines
@@ -117,6 +143,7 @@ class RunFolder:
 
     def seal(self, *names: str) -> None:
         """Record the hashes of finished files."""
+        names = tuple(name for name in names if name in RESULTS or not self.record.fits_format_1)
         hashes = {name: stored_sha256(self.path / name) for name in names}
         self.note(sha256=self.record.sha256 | hashes)
         self.save()

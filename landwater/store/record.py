@@ -2,23 +2,30 @@
 
 import json
 from pathlib import Path
-from typing import Any, Final, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field
 
 from landwater.base.files import read_text, write_text
-from landwater.base.settings import MAX_SAMPLES, PromptOptions, Settings
+from landwater.base.options import MAX_SAMPLES
+from landwater.base.settings import PromptOptions, Settings, later
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.questions.question import Question
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
+_FORMAT_1_TASKS, _FORMAT_1_SAMPLES = ("land-water", "moon", "mars", "mercury"), 64
 RECORD: Final = "run.json"
 ANSWERS: Final = "answers.csv"
 SCORES: Final = "scores.json"
 MAP: Final = "map.png"
+POINTS: Final = "points.csv"
+TRUTH: Final = "truth.csv"
+RESULTS = (ANSWERS, SCORES, MAP)  # Every finished run has these, and format 1 hashes no others.
 # Float weights round differently in batches of other sizes, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
+
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # In the run folder.
 
 
 class WeightFile(Settings):
@@ -41,9 +48,15 @@ class Prompt(Settings):
     options: PromptOptions
     template_sha256: str | None = None
     text: str
-    tokens: tuple[int, ...]
-    answer_tokens: tuple[int, ...]
-    answer_pieces: tuple[str, ...]
+    tokens: tuple[int, ...] = ()
+    answer_tokens: tuple[int, ...] = ()  # The first token of each candidate.
+    answer_pieces: tuple[str, ...] = ()
+    whole_answers: tuple[tuple[int, ...], ...] = later(())
+
+    @property
+    def answers(self) -> tuple[tuple[int, ...], ...]:
+        """The tokens that are read of each candidate."""
+        return self.whole_answers or tuple((token,) for token in self.answer_tokens)
 
 
 class TruthUsed(Settings):
@@ -62,11 +75,20 @@ class Machine(Settings):
     platform: str
     versions: dict[str, str]
 
+    @property
+    def build(self) -> tuple[str, str | None]:
+        """What decides llama.cpp's arithmetic."""
+        return self.cpu_features, self.versions.get("llama-cpp-python")
 
-class Stint(Settings):
-    """The points that one process, or one worker, answered."""
+    def rounds_as(self, other: "Machine") -> bool:
+        """Whether the two must give the same bits. Our kernels and Python's version change none."""
+        return (self.cpu, self.platform, self.build) == (other.cpu, other.platform, other.build)
 
-    started: str
+
+class Worker(Settings):
+    """One process that answered points, from its start to its end."""
+
+    started: str = ""
     engine: str
     threads: int
     lanes: int
@@ -90,22 +112,30 @@ class Reuse(Settings):
 
 
 class Record(Settings):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     model: Weights
     question: Question
     samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
     grid: Grid
+    points_sha256: str | None = later(None)  # Of POINTS, where the grid alone does not give them.
     prompt: Prompt
     truth: TruthUsed
     prompt_tokens: int = 0
     decoded_tokens: int = 0
     seconds: float = 0
-    stints: tuple[Stint, ...] = ()
+    stints: tuple[Worker, ...] = ()
     reused: tuple[Reuse, ...] = ()
     self_check: SelfCheck | None = None
-    sha256: dict[Literal["answers.csv", "scores.json", "map.png"], str] = Field(
-        default_factory=dict
-    )
+    sha256: dict[FileName, str] = Field(default_factory=dict)
+
+    @property
+    def fits_format_1(self) -> bool:
+        """Such a run is written as format 1, so that the first release can open it."""
+        return (
+            self.question.task in _FORMAT_1_TASKS
+            and (self.samples or 0) <= _FORMAT_1_SAMPLES
+            and not self.has_later_keys
+        )
 
     @property
     def finished(self) -> bool:
@@ -114,9 +144,9 @@ class Record(Settings):
     @property
     def machines(self) -> list[Machine]:
         """Each kind of machine that answered a point."""
-        found = [stint.machine for stint in self.stints]
+        found = [worker.machine for worker in self.stints]
         found += [machine for reuse in self.reused for machine in reuse.machines]
-        return [machine for i, machine in enumerate(found) if machine not in found[:i]]
+        return [one for i, one in enumerate(found) if not any(map(one.rounds_as, found[:i]))]
 
     def identity(self) -> dict[str, Any]:
         """Everything that decides the answer at a point, under the name a user would know."""
@@ -124,14 +154,16 @@ class Record(Settings):
         return {
             "weights": [file.sha256 for file in self.model.files],
             "task": self.question.task,
-            "readout": self.question.readout,
-            "question or phrasing": self.question.model_dump(exclude={"name", "task"}),
+            "readout": self.question.readout_name,
+            "question or phrasing": self.question.model_dump(
+                exclude={"name", "task", "readout", "truth"}
+            ),
             "chat template": self.prompt.template_sha256,
             "template variables": options.variables,
             "template date": options.date,
             "system message": options.system,
             "prefill": options.prefill,
-            "prompt tokens": (self.prompt.tokens, self.prompt.answer_tokens),
+            "prompt tokens": (self.prompt.tokens, self.prompt.answers),
             "samples or seed": self.samples and (self.samples, self.grid.seed),
         }
 
@@ -159,13 +191,14 @@ def read_record(folder: Path) -> Record:
     if not path.is_file():
         raise InputError(f"{folder} has no {RECORD}; give a run folder, or a CSV of answers")
     values = read_json(path)
-    if (version := values.get("format_version")) != FORMAT_VERSION:
+    if (version := values.get("format_version")) not in FORMAT_VERSIONS:
         raise InputError(
-            f"{path} has format_version {version!r}, and this landwater reads {FORMAT_VERSION}; "
-            "upgrade landwater"
+            f"{path} has format_version {version!r}, and this landwater reads up to "
+            f"{FORMAT_VERSIONS[-1]}; upgrade landwater"
         )
     return Record.of(values, path)
 
 
 def write_record(folder: Path, record: Record) -> None:
-    write_text(folder / RECORD, to_json(record.model_dump(mode="json")))
+    version = {"format_version": 1 if record.fits_format_1 else 2}
+    write_text(folder / RECORD, to_json(record.model_dump(mode="json") | version))

@@ -9,8 +9,9 @@ import rasterio
 import rasterio.features
 
 from landwater.base.files import write_bytes, write_text
-from landwater.geo.grid import RADIUS_M, Grid
+from landwater.geo.grid import Grid
 from landwater.geo.lattice import Lattice
+from landwater.geo.worlds import RADIUS_M
 from landwater.truth.earth import LAKE, LAND, WATER, EarthKey
 from landwater.truth.polygons import Polygons
 from landwater.truth.surface import Surface

@@ -1,64 +1,64 @@
 """What `--truth` names: `builtin`, `official` or a file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from landwater.base import hashing
 from landwater.errors import InputError
-from landwater.geo.grid import LAND_WATER, RADIUS_M
+from landwater.geo.worlds import EARTH
 from landwater.store.record import TruthUsed
 from landwater.truth import official
 from landwater.truth.earth import EarthKey
 from landwater.truth.raster import DATA
 from landwater.truth.surface import Surface
 
+NAMED = (None, "builtin", "official")
 _BUILTIN = {
-    LAND_WATER: "Natural Earth 1:10m",
+    EARTH: "Natural Earth 1:10m",
     "moon": "LRO LOLA, 2 px/deg",
     "mars": "MGS MOLA, 2 px/deg",
     "mercury": "MESSENGER altimeter model, 2 px/deg",
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Truth:
+    """`reader` is the task's own. There is none where only the truth at the points is at hand."""
+
     used: TruthUsed
-    reader: EarthKey | Surface
+    reader: Any = None
+
+    @property
+    def points(self) -> dict[str, np.ndarray] | None:
+        """`lat` and `lon`, if the truth is a list of points."""
+        return getattr(self.reader, "points", None)
 
 
-def builtin_path(task: str, folder: Path = DATA) -> Path:
-    return folder / f"{'earth' if task == LAND_WATER else task}.tif"
+def builtin_path(world: str, folder: Path = DATA) -> Path:
+    return folder / f"{world}.tif"
 
 
-def open_truth(task: str, spec: str | None) -> Truth:
-    """The Earth has one key, so there `official` is `builtin`."""
-    spec = spec or "official"
-    if spec not in ("builtin", "official"):
-        return _from_file(task, Path(spec).expanduser())
-    if task not in RADIUS_M:
-        raise InputError(
-            "a CSV of heights does not name its body; add --task moon, mars or mercury"
-        )
-    if spec == "official" and task != LAND_WATER:
-        product = official.PRODUCTS[task]
-        used = TruthUsed(source="official", name=product.name, sha256=product.sha256)
-        return Truth(used, Surface(official.fetch(task), task))
-    path = builtin_path(task)
-    used = TruthUsed(source="builtin", name=_BUILTIN[task], sha256=hashing.file_sha256(path))
-    return Truth(used, _reader(task, path))
+def _sha256(files: list[Path]) -> str:
+    """A label and its image are one truth."""
+    hashes = sorted(map(hashing.file_sha256, files))
+    return hashes[0] if len(hashes) == 1 else hashing.text_sha256(" ".join(hashes))
 
 
-def _reader(task: str, path: Path) -> EarthKey | Surface:
-    return EarthKey(path) if task == LAND_WATER else Surface(path, task)
+def packaged(name: str, reader: Any) -> Truth:
+    return Truth(TruthUsed(source="builtin", name=name, sha256=_sha256(reader.files)), reader)
 
 
-def _from_file(task: str, path: Path) -> Truth:
+def from_file(spec: str, read: Callable[[Path], Any]) -> Truth:
+    """`read` gives a reader that lists its `files`."""
+    path = Path(spec).expanduser()
     if not path.is_file():
-        raise InputError(f"--truth {path} is not a file; give builtin, official or a raster's path")
-    reader = _reader(task, path)
-    # A label and its image are one truth.
-    hashes = sorted(map(hashing.file_sha256, reader.raster.files))
-    sha256 = hashes[0] if len(hashes) == 1 else hashing.text_sha256(" ".join(hashes))
+        raise InputError(f"the truth {path} is not a file; give builtin, official or a file's path")
+    reader = read(path)
+    sha256 = _sha256(reader.files)
     hashing.remember(_place_key(sha256), str(path.resolve()))
     return Truth(TruthUsed(source="file", name=path.name, sha256=sha256), reader)
 
@@ -67,16 +67,30 @@ def _place_key(sha256: str | None) -> str:
     return hashing.text_sha256(f"truth {sha256}")
 
 
-def reopen_truth(task: str, used: TruthUsed) -> Truth:
-    """A record holds no path, so a file is looked for where this user last gave it."""
+def recorded_spec(used: TruthUsed) -> str | None:
+    """What `--truth` would take. A record holds no path, so a file is where it was last given."""
     if used.source != "file":
-        return open_truth(task, used.source)
+        return used.source
     place = hashing.recall(_place_key(used.sha256))
-    if place and Path(place).is_file():
-        truth = _from_file(task, Path(place))
-        if truth.used.sha256 == used.sha256:
-            return Truth(used, truth.reader)
-    raise InputError(
-        f"this run was scored against the file {used.name}; give its path with --truth, "
-        "or use --truth builtin"
-    )
+    return place if place and Path(place).is_file() else None
+
+
+def open_land_key(spec: str | None = None) -> Truth:
+    """The Earth has one key, so there `official` is `builtin`."""
+    if spec in NAMED:
+        return packaged(_BUILTIN[EARTH], EarthKey(builtin_path(EARTH)))
+    return from_file(str(spec), EarthKey)
+
+
+def open_surface(body: str | None, spec: str | None) -> Truth:
+    if spec not in NAMED:
+        return from_file(str(spec), lambda path: Surface(path, body or ""))
+    if body is None:
+        raise InputError(
+            "a file of heights does not name its body; add --task moon, mars or mercury"
+        )
+    if spec == "builtin":
+        return packaged(_BUILTIN[body], Surface(builtin_path(body), body))
+    product = official.PRODUCTS[body]
+    used = TruthUsed(source="official", name=product.name, sha256=product.sha256)
+    return Truth(used, Surface(official.fetch(body), body))

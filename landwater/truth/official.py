@@ -53,7 +53,7 @@ PRODUCTS = {
 
 
 class TruthUnavailableError(LandwaterError):
-    """The message ends in `--truth builtin`, so that the CLI can complete the command."""
+    retry_with = "--truth builtin"
 
 
 def fetch(body: str) -> Path:

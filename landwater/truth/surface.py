@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from landwater.errors import InputError
-from landwater.geo.grid import RADIUS_M, Grid, format_place
+from landwater.geo.grid import Grid, format_place
+from landwater.geo.worlds import RADIUS_M
 from landwater.truth.raster import Raster
 
 # A little past each body's lowest and highest places: -9.1 and 10.8 km on the Moon, -8.2 and

@@ -1,16 +1,21 @@
-"""A run as an xarray Dataset."""
+"""A run as an xarray Dataset, or as a georeferenced file."""
 
 from pathlib import Path
 
 import xarray as xr
 
-from landwater.store.export import to_dataset
-from landwater.workflows.judge import PathLike, open_answers
+from landwater.base.options import PathLike
+from landwater.store import export as formats
+from landwater.workflows.score import open_answers
 
 
-def open_run(run: PathLike, *, task: str | None = None) -> xr.Dataset:
-    """Open a run folder or a bare CSV on CF `lat` and `lon` coordinates.
+def open_dataset(run: Path, task: PathLike | None) -> xr.Dataset:
+    [(own, answers)] = open_answers([run], task)
+    return formats.to_dataset(answers, own.variables(answers), own.world)
 
-    Points that were not asked are NaN. `task` names the body of a CSV of heights.
-    """
-    return to_dataset(open_answers([Path(run)], task)[0])
+
+def export(run: Path, task: PathLike | None, out: Path | None) -> Path:
+    [(own, answers)] = open_answers([run], task)
+    out = out or Path(f"{answers.name}.nc")
+    formats.export(answers, own.variables(answers), own.world, out)
+    return out

@@ -7,20 +7,18 @@ from pathlib import Path
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
 from landwater.scoring import leaderboard
-from landwater.scoring.case import Case
-from landwater.scoring.quadrants import quadrants
-from landwater.workflows.judge import score_case
+from landwater.scoring.scored import ScoredRun
 
 MAX_RUNS = 40
 
 
-def plot(cases: Sequence[Case], out: Path, kind: str) -> Iterator[Path]:
+def plot(runs: Sequence[ScoredRun], out: Path, kind: str) -> Iterator[Path]:
     """Yields each file as it is written."""
     require_choice("format", kind, style.FORMATS)
-    if len(cases) > MAX_RUNS:
-        raise InputError(f"{len(cases)} runs do not fit one gallery; plot at most {MAX_RUNS}")
+    if len(runs) > MAX_RUNS:
+        raise InputError(f"{len(runs)} runs do not fit one gallery; plot at most {MAX_RUNS}")
     taken: set[str] = set()
-    for group in leaderboard.groups(cases):
+    for group in leaderboard.groups(runs):
         for name, figure in _figures(group):
             stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
             while stem.lower() in taken:
@@ -30,18 +28,15 @@ def plot(cases: Sequence[Case], out: Path, kind: str) -> Iterator[Path]:
             yield out / f"{stem}.{kind}"
 
 
-def _figures(group: Sequence[Case]) -> Iterator[tuple[str, style.Figure]]:
-    scores = list(map(score_case, group))
-    for case, score in zip(group, scores, strict=True):
-        name = case.answers.name
-        yield f"{name}-map", maps.answers(case, score)
-        yield f"{name}-errors", maps.errors(case, score)
-        yield f"{name}-quadrants", charts.quadrant_bars(quadrants(case))
-        if case.answers.readout == "bands":
-            yield f"{name}-uncertainty", maps.uncertainty(case, score)
-    task = group[0].answers.task
-    yield f"{task}-gallery", maps.gallery(group, scores)
-    if group[0].answers.is_land_water:
-        yield f"{task}-roc-calibration", charts.curves(group, scores)
+def _figures(group: Sequence[ScoredRun]) -> Iterator[tuple[str, style.Figure]]:
+    for run in group:
+        for key, layer in run.layers.items():
+            if layer.plotted or layer.featured:
+                yield f"{run.name}-{key}", maps.single(run, layer)
+        yield f"{run.name}-quadrants", charts.quadrant_bars(run)
+    task = group[0].task
+    yield f"{task.name}-gallery", maps.gallery(group)
+    if task.ranking(group[0]):
+        yield f"{task.name}-roc-calibration", charts.curves(group)
     for board in leaderboard.leaderboards(group):
-        yield f"{task}-leaderboard", charts.leaderboard(board)
+        yield f"{task.name}-leaderboard", charts.leaderboard(board)

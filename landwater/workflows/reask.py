@@ -4,72 +4,85 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.stats import hypergeom
 
-from landwater.base.settings import Compute
-from landwater.errors import LandwaterError
-from landwater.models.weights import find_source, hashes
-from landwater.store.agreement import Agreement
+from landwater.backends.base import Cache
+from landwater.backends.llama.asker import this_machine
+from landwater.backends.llama.backend import LlamaBackend
+from landwater.base.options import RunOptions, VerifyOptions
+from landwater.errors import LandwaterError, some
+from landwater.models.weights import hashes
+from landwater.scoring.agreement import Agreement, Verdict
 from landwater.store.read import read_rows
 from landwater.store.record import Record, read_record
-from landwater.workflows.asking import Asker, Job, Slot, this_machine
-from landwater.workflows.filling import progress_bar
-from landwater.workflows.verify import Finding, attempt
+from landwater.workflows.audit import Finding, attempt
+from landwater.workflows.collect import progress_bar
 
 _CONFIDENCE = 0.95
 
 
-class Auditor:
+class Reasker:
     """Hashes and loads the model once, for any number of runs."""
 
-    def __init__(self, model: str, compute: Compute) -> None:
-        self._paths = find_source(model).fetch()
-        self._sha256 = list(hashes(self._paths, afresh=True))
-        self._compute, self._slot = compute, Slot()
+    def __init__(self, options: VerifyOptions) -> None:
+        self._options = options
+        asking = RunOptions.of(options.pick("model", "threads") | {"engine": "plain"})
+        self._backend = LlamaBackend(asking, Cache())
+        self._sha256 = hashes(self._backend.paths, afresh=True)
 
-    def audit(self, folder: Path, sample: int | None) -> list[Finding]:
-        """Asks `sample` rows, or all if it is None."""
+    def findings(self, folder: Path) -> list[Finding]:
         record = read_record(folder)
         weights = attempt("weights", lambda: self._weights(record))
         if not weights.passed:
             return [weights]
-        return [weights, attempt("answers", lambda: self._answers(folder, record, sample))]
+        try:
+            return [weights, self._answers(folder, record)]
+        except LandwaterError as error:
+            return [weights, Finding("answers", False, str(error), Verdict.FAILED)]
 
     def _weights(self, record: Record) -> str:
         files = record.model.files
         if self._sha256 != [file.sha256 for file in files]:
+            recorded = some(f"{file.name} (sha256 {file.sha256})" for file in files)
             raise LandwaterError(
-                f"{self._paths[0].name} is not the recorded {files[0].name} "
-                f"(sha256 {files[0].sha256}); give the weights that the run used"
+                f"{self._backend.paths[0].name} is not the recorded "
+                f"{recorded or record.model.name}; give the weights that the run used"
             )
         return "the model matches the recorded sha256"
 
-    def _answers(self, folder: Path, record: Record, sample: int | None) -> str:
-        rows = read_rows(folder, record)
+    def _answers(self, folder: Path, record: Record) -> Finding:
+        rows, options = read_rows(folder, record), self._options
         if not (total := len(rows.lines)):
             raise LandwaterError("there is no row to ask again")
         # Unseeded: a forger must not be able to know which rows will be asked.
-        chosen = sorted(random.SystemRandom().sample(range(total), min(sample or total, total)))
-        points = record.grid.at(rows.index[chosen])
-        runner = self._slot.runner(self._paths[0], self._compute)
-        asker = Asker(runner, Job.of_record(record), "plain")
-        again = []
-        with progress_bar(len(chosen)) as bar:
-            for line in asker.plain_lines(points):
-                again.append(line)
+        count = total if options.all else min(options.sample, total)
+        chosen = sorted(random.SystemRandom().sample(range(total), count))
+        points, stored = rows.points.at(rows.index[chosen]), rows.table.iloc[chosen]
+        asker, again = self._backend.asker(record), []
+        with progress_bar(count) as bar:
+            for row in asker.plain_rows(points):
+                again.append(row)
                 bar.update()
         names = [
-            f"line {i + 2} ({p.lat:g}, {p.lon:g})" for i, p in zip(chosen, points, strict=True)
+            f"line {line} ({p.lat:g}, {p.lon:g})"
+            for line, p in zip(stored.index, points, strict=True)
         ]
-        agreement = Agreement(asker.layout, [rows.lines[i] for i in chosen], again, names)
-        verdict = agreement.verdict(record.machines, this_machine())
-        if len(chosen) == total:
-            return f"all {total:,} rows asked again: {verdict}"
-        return (
-            f"{len(chosen):,} of {total:,} rows asked again: {verdict}; had "
-            f"{caught_share(total, len(chosen)):.2%} of the rows been forged, a sample of this "
-            f"size would meet one {_CONFIDENCE:.0%} of the time"
+        agreement = Agreement(asker.readout, stored, pd.DataFrame(again), names)
+        verdict, detail, caught_above = agreement.outcome(record.machines, this_machine())
+        asked = f"all {total:,}" if count == total else f"{count:,} of {total:,}"
+        if count < total and verdict is not Verdict.INCONCLUSIVE:
+            by = f" by more than {caught_above:g}" if caught_above else ""
+            detail += (
+                f"; had {caught_share(total, count):.2%} of the rows been forged{by}, a sample of "
+                f"this size would meet one {_CONFIDENCE:.0%} of the time"
+            )
+        if verdict is Verdict.WITHIN_TOLERANCE and options.exact:
+            detail += "; --exact does not accept that"
+        passed = verdict is Verdict.EXACT or (
+            verdict is Verdict.WITHIN_TOLERANCE and not options.exact
         )
+        return Finding("answers", passed, f"{asked} rows asked again: {detail}", verdict)
 
 
 def caught_share(total: int, asked: int) -> float:

@@ -1,88 +1,50 @@
 """What a user asks for, checked before anything slow begins."""
 
 import re
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
 
-from pydantic import Field
-
-from landwater.base.files import read_text
-from landwater.base.settings import MAX_SAMPLES, Compute, PromptOptions, Settings
+from landwater.backends.base import Cache
+from landwater.backends.choose import choose_backend
+from landwater.base.options import RunOptions
 from landwater.errors import InputError
-from landwater.geo.grid import LAND_WATER, Grid
-from landwater.models.weights import Source, find_source
-from landwater.questions.builtin import load_question
-from landwater.questions.question import Question
+from landwater.geo.grid import Grid
+from landwater.readouts import readout_of
+from landwater.store.record import Record, TruthUsed
+from landwater.tasks.choose import choose_task
+from landwater.truth.regions import find_region
 
 RUNS = Path("runs")
 
 
-class Request(Settings):
-    """`prompt` holds only the options that the user set; the catalog supplies the rest."""
-
-    model: str
-    task: str = LAND_WATER
-    phrasing: str | None = None
-    readout: str | None = None
-    samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
-    grid: Grid = Grid()
-    prompt: PromptOptions = PromptOptions()
-    compute: Compute = Compute()
-    truth: str | None = None
-    out: Path | None = None
-    reuse: Path | None = None
-    force: bool = False
-    scheduler: str | None = None
-
-    @classmethod
-    def of_options(cls, options: dict[str, Any]) -> Self:
-        """From the flat options of `landwater run`. None stands for an option left out."""
-        rest = dict(options)
-
-        def take(*names: str, **renamed: str) -> dict[str, Any]:
-            keys = dict(zip(names, names, strict=True)) | renamed
-            return {key: rest.pop(name, None) for key, name in keys.items()}
-
-        grid = Grid.of(take("stride", "points", "seed", step_deg="step"))
-        compute = Compute.of(take(*Compute.model_fields))
-        prompt = take("template", "system", "prefill", "date", variables="template_vars")
-        prompt["completion"] = rest.pop("completion", None) or None
-        if prompt["template"] is not None:
-            prompt["template"] = read_text(Path(prompt["template"]))
-        rest = {key: str(v) if isinstance(v, Path) else v for key, v in rest.items()}
-        return cls.of(rest | {"grid": grid, "compute": compute, "prompt": PromptOptions.of(prompt)})
-
-    @cached_property
-    def question(self) -> Question:
-        question = load_question(self.task, self.phrasing, self.readout)
-        if self.samples and question.readout != "number":
-            raise InputError("--samples needs an elevation task and --readout number; or drop it")
-        return question
-
-    @cached_property
-    def source(self) -> Source:
-        return find_source(self.model)
-
-    @property
-    def prompt_options(self) -> PromptOptions:
-        given = self.prompt.model_dump(exclude_unset=True)
-        if given.get("completion"):
-            return self.prompt
-        base = self.source.prompt
-        return base.model_copy(update=given | {"variables": base.variables | self.prompt.variables})
+class Request:
+    def __init__(self, options: RunOptions, cache: Cache | None = None) -> None:
+        self.options = options
+        own = {"region": find_region(options.region), "at": options.at and Path(options.at).name}
+        self.grid = Grid.of(
+            options.pick("stride", "points", "seed", "jitter", step_deg="step") | own
+        )
+        chosen = choose_task(str(options.task), options.phrasing, options.readout)
+        self.task, self.question = chosen.task, chosen.question
+        self.truth = str(options.truth) if options.truth else chosen.truth
+        if options.samples and not readout_of(self.question).sampled:
+            raise InputError("--samples needs --readout number or --readout votes; or drop it")
+        self.backend = choose_backend(options, cache or Cache())
 
     @property
     def name(self) -> str:
-        question = self.question
-        parts = [self.source.name, question.task]
-        if question.task != LAND_WATER:
-            parts.append(question.readout)
-        parts += [question.name, self.grid.label]
-        if self.samples:
-            parts.append(f"{self.samples}samples")
-        return re.sub(r"[^\w.]+", "-", "-".join(parts)).strip("-.").lower()
+        question, samples = self.question, self.options.samples
+        readout = readout_of(question).label if self.task.readouts else question.readout
+        parts = [self.backend.name, question.task, readout, question.name, self.grid.label]
+        text = "-".join(filter(None, [*parts, samples and f"{samples}samples"]))  # type: ignore[list-item]
+        return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()
 
     @property
     def folder(self) -> Path:
-        return self.out or RUNS / self.name
+        return Path(self.options.out or RUNS / self.name)
+
+    def record(self, truth: TruthUsed) -> Record:
+        """Fetches the model."""
+        asked = self.backend.describe(self.question)
+        return Record.of(
+            {"samples": self.options.samples, "grid": self.grid, "truth": truth} | asked
+        )

@@ -1,146 +1,105 @@
 """One run, from a request to a finished folder."""
 
-import datetime
 import logging
-from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from landwater.backends.llama.prompts import Prompter
+from landwater.backends.base import Backend
 from landwater.base.files import write_text
+from landwater.base.hashing import text_sha256
+from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
-from landwater.models.weights import hashes
-from landwater.scoring.case import Rules
+from landwater.geo.grid import Grid
+from landwater.geo.points import Points
+from landwater.readouts import readout_of
+from landwater.scoring.task import Columns
+from landwater.store.columns import format_columns, format_points
+from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.folder import RunFolder, claim
-from landwater.store.record import MAP, SCORES, Record, TruthUsed, WeightFile, Weights, to_json
-from landwater.truth.choose import open_truth, reopen_truth
-from landwater.truth.surface import Surface
-from landwater.workflows import filling, preview
-from landwater.workflows.asking import Asker, Backend, Job, Slot, describe_prompt
-from landwater.workflows.judge import PathLike, open_cases, score_case
+from landwater.store.read import unread_answers
+from landwater.store.record import ANSWERS, MAP, SCORES, TRUTH, Record, to_json
+from landwater.truth.choose import Truth
+from landwater.workflows import collect, preview
+from landwater.workflows.points import choose_points, with_truths_points
 from landwater.workflows.request import Request
+from landwater.workflows.score import Scorer
 
 log = logging.getLogger(__name__)
 
-
-def run(
-    model: PathLike,
-    *,
-    task: PathLike = "land-water",
-    phrasing: str | None = None,
-    readout: str | None = None,
-    samples: int | None = None,
-    step: float = 2,
-    stride: int = 1,
-    points: int | None = None,
-    seed: int = 0,
-    truth: PathLike | None = None,
-    out: PathLike | None = None,
-    reuse: PathLike | None = None,
-    force: bool = False,
-    engine: str = "shared",
-    threads: int | None = None,
-    lanes: int | None = None,
-    numa: str | None = None,
-    scheduler: str | None = None,
-    completion: bool = False,
-    template: PathLike | None = None,
-    template_vars: Mapping[str, Any] | None = None,
-    system: str | None = None,
-    prefill: str | None = None,
-    date: datetime.date | str | None = None,
-) -> Path:
-    """Ask, store, score and draw, and return the run folder. The same call resumes.
-
-    The arguments are the options of `landwater run`.
-    """
-    return carry_out(Request.of_options(locals()), Slot())
+_BYTES_A_COLUMN = 13
 
 
-def carry_out(request: Request, slot: Slot) -> Path:
+def run(request: Request) -> Path:
     """Whatever is quick to refuse comes before whatever is slow to fetch or load."""
-    path = request.folder
-    with claim(path) as stored, ExitStack() as stack:
-        client = None
-        if request.scheduler:
-            from landwater.workflows import cluster
-
-            client = stack.enter_context(cluster.connect(request.scheduler))
-        if request.reuse and not request.reuse.is_dir():
-            raise InputError(f"--reuse {request.reuse} is not a folder; give a run folder")
-        truth = _truth(request, stored)
-        paths = request.source.fetch()
-        prompter = Prompter(slot.vocabulary(paths[0]), request.prompt_options)
-        record = _record(request, paths, prompter, truth)
-        folder = RunFolder(path, _resumed(stored, record, path) if stored else record)
+    path, options, scorer = request.folder, request.options, Scorer()
+    with claim(path) as stored, request.backend as backend:
+        if options.reuse and not Path(options.reuse).is_dir():
+            raise InputError(f"--reuse {options.reuse} is not a folder; give a run folder")
+        recorded = (
+            stored.truth if stored and stored.question.task == request.question.task else None
+        )
+        truth = scorer.truth(request.task, request.truth, recorded)
+        grid, points, true_columns = plan(request, truth)
+        listed = grid.has_later_keys or not np.array_equal(points.ids, Points.of_grid(grid).ids)
+        own = {
+            "grid": grid,
+            "points_sha256": text_sha256(format_points(points)) if listed else None,
+        }
+        record = request.record(truth.used).model_copy(update=own)
+        folder = RunFolder(path, _resumed(stored, record, path) if stored else record, points)
+        check = folder.record.self_check
+        if check and not check.passed and options.engine == "plain":
+            log.info("%s failed its self-check, so every point is asked again", path)
+            folder.discard_answers()
 
         if len(folder.missing) or not folder.record.finished:
-            job, sha256 = Job.of_record(record), hashes(paths)
-            reused = filling.reusable(request.reuse, record) if request.reuse else None
-            backend: Backend = (
-                cluster.Cluster(client, cluster.Order(request.source, sha256, job, request.compute))
-                if client
-                else Asker(slot.runner(paths[0], request.compute), job, request.compute.engine)
-            )
-            looks = backend.look(record.grid.spread(preview.PROBE_POINTS))
-            preview.require_answers(looks, force=request.force)
-            with folder.filling():
+            reused = options.reuse and collect.reusable(Path(options.reuse), record, points)
+            previews = backend.preview(record, points.spread(preview.PREVIEW_POINTS))
+            preview.require_answers(previews, force=options.force)
+            with folder.appending():
                 if reused:
-                    filling.take_over(folder, *reused)
-                _ask(folder, backend, prompter)
+                    collect.take_over(folder, *reused)
+                _ask(folder, backend)
         else:
             log.info("%s is finished; nothing to ask", path)
 
         done = all(
             name in folder.record.sha256 and (path / name).exists() for name in (SCORES, MAP)
         )
-        if not done or truth != folder.record.truth:
-            _score_and_draw(folder, truth)
+        if not done or (truth.used, record.question.truth) != _scored_against(folder.record):
+            question = folder.record.question.model_copy(update={"truth": record.question.truth})
+            kept = {k: v for k, v in folder.record.sha256.items() if k not in (SCORES, MAP, TRUTH)}
+            folder.note(truth=truth.used, question=question, sha256=kept)
+            _score_and_draw(folder, scorer, points.where | true_columns)
     return path
 
 
-def _truth(request: Request, stored: Record | None) -> TruthUsed:
-    task = request.question.task
-    if stored and request.truth is None and stored.question.task == task:
-        truth = reopen_truth(task, stored.truth)
-    else:
-        truth = open_truth(task, request.truth)
-    if isinstance(truth.reader, Surface):  # A point on no-data is refused now.
-        truth.reader.heights_m(lat=request.grid.lat, lon=request.grid.lon)
-    return truth.used
+def plan(request: Request, truth: Truth) -> tuple[Grid, Points, Columns]:
+    """The points to ask and the truth at them, which is refused now if it is bad anywhere."""
+    task, grid = request.task, with_truths_points(request.grid, truth)
+    for caution in task.cautions(request.question, truth):
+        log.warning("Note: %s.", caution)
+    points = choose_points(grid, task, truth, request.options.at)
+    megabytes = len(points) * len(readout_of(request.question).columns) * _BYTES_A_COLUMN / 1e6
+    if megabytes > MAX_TABLE_MB:
+        raise InputError(
+            f"{ANSWERS} would take {megabytes:,.0f} MB, past the limit of {MAX_TABLE_MB}; "
+            "use a coarser --step or a --region"
+        )
+    return grid, points, task.join(truth, unread_answers(grid, points), ScoreOptions())
 
 
-def _record(
-    request: Request, paths: tuple[Path, ...], prompter: Prompter, truth: TruthUsed
-) -> Record:
-    entry = request.source.entry
-    files = [
-        WeightFile(name=path.name, sha256=sha256, bytes=path.stat().st_size)
-        for path, sha256 in zip(paths, hashes(paths), strict=True)
-    ]
-    return Record(
-        model=Weights(
-            name=request.source.name,
-            architecture=prompter.model.architecture,
-            files=tuple(files),
-            repo=entry.repo if entry else None,
-            revision=entry.revision if entry else None,
-        ),
-        question=request.question,
-        samples=request.samples,
-        grid=request.grid,
-        prompt=describe_prompt(prompter, request.question),
-        truth=truth,
-    )
+def _scored_against(record: Record) -> tuple[object, object]:
+    return record.truth, record.question.truth
 
 
 def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
     differences = stored.differences(wanted)
     if stored.grid.label != wanted.grid.label:
         differences.append(f"grid ({stored.grid.label}, not {wanted.grid.label})")
+    elif stored.points_sha256 != wanted.points_sha256:
+        differences.append("points (those of --at, or those that the truth covers)")
     if differences:
         raise InputError(
             f"{path} holds a run that differs in {', '.join(differences)}; "
@@ -149,25 +108,26 @@ def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
     return stored
 
 
-def _ask(folder: RunFolder, backend: Backend, prompter: Prompter) -> None:
+def _ask(folder: RunFolder, backend: Backend) -> None:
     record, missing = folder.record, folder.missing
-    held = record.grid.at(np.flatnonzero(folder.lines != ""))
+    held = folder.points.at(np.flatnonzero(folder.lines != ""))
     # Counted again, since a killed process leaves more rows than its record knows of.
-    messages = map(record.question.message_at, held)
-    folder.note(prompt_tokens=sum(len(prompter.tokens(message)) for message in messages))
+    folder.note(prompt_tokens=backend.count_tokens(record.question, held))
     if len(missing):
         kept = f" ({len(held):,} already answered)" if held else ""
         log.info("Asking %s at %s points%s", record.model.name, f"{len(missing):,}", kept)
-        filling.store(folder, backend.fill(record.grid, missing))
+        collect.store(folder, backend.answer(record, folder.points, missing))
 
 
-def _score_and_draw(folder: RunFolder, truth: TruthUsed) -> None:
+def _score_and_draw(folder: RunFolder, scorer: Scorer, true_columns: Columns) -> None:
     from landwater.figures import maps, style
 
-    folder.note(truth=truth, sha256={"answers.csv": folder.record.sha256["answers.csv"]})
     folder.save()
-    [case] = open_cases([folder.path], Rules())
-    scores = score_case(case)
-    write_text(folder.path / SCORES, to_json(scores))
-    style.save(maps.beside_truth(case, scores), folder.path / MAP)
-    folder.seal(SCORES, MAP)
+    carried = [TRUTH] if folder.record.truth.source == "file" else []
+    (folder.path / TRUTH).unlink(missing_ok=True)
+    if carried:
+        write_text(folder.path / TRUTH, format_columns(true_columns))
+    [scored] = scorer.open([folder.path], ScoreOptions())
+    write_text(folder.path / SCORES, to_json(scored.scores))
+    style.save(maps.beside_truth(scored), folder.path / MAP)
+    folder.seal(SCORES, MAP, *carried)

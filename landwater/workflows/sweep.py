@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,19 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from landwater.backends.llama.prompts import Prompter
+from landwater.backends.base import Cache
+from landwater.base.options import RunOptions
 from landwater.base.settings import Settings, read_toml
 from landwater.errors import InputError, LandwaterError
-from landwater.geo.grid import BODIES, LAND_WATER
 from landwater.models.catalog import catalog
-from landwater.questions.builtin import is_question_file
+from landwater.questions.land_water import LAND_WATER
 from landwater.store.read import read_rows
 from landwater.store.record import MAP, RECORD, read_record
-from landwater.workflows.asking import Slot
+from landwater.tasks.choose import choose_task, is_task_file
+from landwater.truth.choose import NAMED
+from landwater.workflows.points import choose_points, with_truths_points
 from landwater.workflows.request import Request
-from landwater.workflows.run import carry_out
+from landwater.workflows.run import run
 
 log = logging.getLogger("landwater")
 
@@ -54,13 +57,16 @@ def read_sweep(path: Path, options: dict[str, Any]) -> list[Request]:
     def located(name: str) -> str:
         return str(path.parent / Path(name).expanduser())
 
-    models = [m if m in catalog() or m.startswith("hf:") else located(m) for m in config.models]
+    models = [
+        m if m.lower() in catalog() or m.startswith("hf:") else located(m) for m in config.models
+    ]
     questions: list[dict[str, str]] = []
     for task in config.tasks:
-        if is_question_file(task):
+        if is_task_file(task):
             questions.append({"task": located(task)})
             continue
-        readouts = [{"readout": name} for name in config.readouts] if task in BODIES else [{}]
+        own = choose_task(task).task.readouts
+        readouts = [{"readout": name} for name in config.readouts] if own else [{}]
         questions += [
             {"task": task, "phrasing": phrasing} | readout
             for phrasing, readout in product(config.phrasings, readouts)
@@ -68,14 +74,21 @@ def read_sweep(path: Path, options: dict[str, Any]) -> list[Request]:
     if (count := len(models) * len(questions) * len(config.grids)) > MAX_RUNS:
         raise InputError(f"{path} lists {count:,} runs; split it into sweeps of {MAX_RUNS:,}")
     truth = config.truth
-    truth = truth if truth in (None, "builtin", "official") else located(str(truth))
+    truth = truth if truth in NAMED else located(str(truth))
     shared = options | {"truth": options.get("truth") or truth}
+    cache = Cache()
     requests = [
-        Request.of_options({"model": model} | question | grid.model_dump() | shared)
+        Request(RunOptions.of({"model": model} | question | grid.model_dump() | shared), cache)
         for model, question, grid in product(models, questions, config.grids)
     ]
     runs = Counter(
-        (r.model, r.question.task, r.question.readout, r.question.name, r.grid.label)
+        (
+            str(r.options.model),
+            r.question.task,
+            r.question.readout_name,
+            r.question.name,
+            r.grid.label,
+        )
         for r in requests
     )
     if (first := runs.most_common(1)[0])[1] > 1:
@@ -83,22 +96,22 @@ def read_sweep(path: Path, options: dict[str, Any]) -> list[Request]:
     return requests
 
 
-def _placed(request: Request, out: Path) -> Request:
-    return request.model_copy(update={"out": out / request.name})
+def _place(request: Request, out: Path) -> None:
+    request.options = replace(request.options, out=out / request.name)
 
 
 def sweep(requests: Sequence[Request], out: Path) -> tuple[list[Path], list[str]]:
     """The folders of the runs that are finished, and why each of the others failed."""
-    slot, finished, failures = Slot(), [], []
+    finished, failures = [], []
     for number, request in enumerate(requests, 1):
-        name = request.model
+        name = request.options.model
         try:
-            request = _placed(request, out)
+            _place(request, out)
             name = request.name
             log.info("Run %d of %d: %s", number, len(requests), name)
             # Weights that are here are checked against the record; others aren't fetched for that.
-            if request.source.is_here or not _is_finished(request):
-                carry_out(request, slot)
+            if request.backend.download_bytes == 0 or not _is_finished(request):
+                run(request)
             finished.append(request.folder)
         except (LandwaterError, OSError) as error:
             failures.append(f"{name}: {error}")
@@ -115,30 +128,35 @@ def _is_finished(request: Request) -> bool:
 
 def forecast(requests: Sequence[Request], out: Path) -> Iterator[dict[str, Any]]:
     """What each run would ask and download. Nothing is fetched or written."""
-    slot, counted = Slot(), set()
+    counted = set()
     for request in requests:
+        model = request.options.model
         try:
-            request = _placed(request, out)
-            row = _work(request, slot)
+            _place(request, out)
+            row = _work(request)
         except LandwaterError as error:
-            yield {"run": request.model, "error": str(error)}
+            yield {"run": model, "error": str(error)}
             continue
-        source = request.source
-        fetches = bool(row["points"]) and not source.is_here and request.model not in counted
-        if fetches:
-            counted.add(request.model)
-        size = (source.entry.size if source.entry else None) if fetches else 0
+        if fetches := bool(row["points"]) and model not in counted:
+            counted.add(model)
+        size = request.backend.download_bytes if fetches else 0
         yield {"run": request.name, **row, "download_bytes": size}
 
 
-def _work(request: Request, slot: Slot) -> dict[str, Any]:
-    left = set(range(request.grid.size))
+def _work(request: Request) -> dict[str, Any]:
+    truth = request.task.open_truth("builtin" if request.truth in NAMED else request.truth)
+    grid = with_truths_points(request.grid, truth)
+    points = choose_points(grid, request.task, truth, request.options.at)
+    left = np.arange(len(points))
     if (request.folder / RECORD).exists():
-        left -= set(read_rows(request.folder, read_record(request.folder)).index.tolist())
-    messages = map(request.question.message_at, request.grid.at(np.array(sorted(left), int)))
-    if exact := request.source.is_here:
-        prompter = Prompter(slot.vocabulary(request.source.fetch()[0]), request.prompt_options)
-        tokens = sum(len(prompter.tokens(message)) for message in messages)
+        left = np.setdiff1d(left, read_rows(request.folder, read_record(request.folder)).index)
+    if exact := request.backend.download_bytes == 0:
+        tokens = request.backend.count_tokens(request.question, points.at(left))
     else:
+        messages = map(request.question.message_at, points.at(left))
         tokens = sum(map(len, messages)) // _CHARACTERS_PER_TOKEN
-    return {"points": len(left), "prompt_tokens": tokens, "estimated": bool(left) and not exact}
+    return {
+        "points": len(left),
+        "prompt_tokens": tokens,
+        "estimated": bool(len(left)) and not exact,
+    }

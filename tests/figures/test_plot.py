@@ -6,19 +6,20 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.image import imread
 
-from landwater.figures import layers, maps, style
-from landwater.scoring.case import Rules
-from landwater.workflows.judge import open_cases, score_case
+from landwater.base.options import ScoreOptions
+from landwater.figures import maps
+from landwater.tasks.land_water_maps import ERRORS, LAND, WATER
+from landwater.workflows.score import open_scored
 from tests.support.maps import earth, noisy, saved
 
 
 def test_a_point_is_drawn_where_it_is():
     table = earth(30)
-    [case] = open_cases(
+    [case] = open_scored(
         [saved(table.assign(p_land=1.0 * ((table["lat"] == -45) & (table["lon"] == -135))))],
-        Rules(),
+        ScoreOptions(),
     )
-    canvas = FigureCanvasAgg(maps.answers(case, score_case(case)))
+    canvas = FigureCanvasAgg(maps.single(case, case.layers["map"]))
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1] / 255
 
@@ -27,16 +28,16 @@ def test_a_point_is_drawn_where_it_is():
         return to_hex(pixels[y, x])
 
     assert [colour(-135, -45), colour(-135, 45), colour(135, -45)] == [
-        style.LAND,
-        style.WATER,
-        style.WATER,
+        LAND,
+        WATER,
+        WATER,
     ]
 
 
 def test_error_kinds_add_up_to_the_scores():
-    [case] = open_cases([saved(noisy())], Rules())
-    counts = dict(zip(layers.ERRORS.kinds, np.bincount(layers.error_kinds(case)), strict=False))
-    errors = score_case(case)["errors"]
+    [case] = open_scored([saved(noisy())], ScoreOptions())
+    counts = dict(zip(ERRORS.kinds, np.bincount(case.layers["errors"].values), strict=False))
+    errors = case.scores["errors"]
     assert counts["False land, coast"] + counts["Missed land, coast"] == errors["coast"]["errors"]
     assert (
         counts["False land, open water"] + counts["Missed land, inland"]
@@ -59,6 +60,7 @@ def test_elevation_figures(cli, stored):
         "run-errors",
         "run-quadrants",
         "run-uncertainty",
+        "run-own-range",
         "moon-gallery",
         "moon-leaderboard",
     }

@@ -1,16 +1,12 @@
 import shutil
 from dataclasses import replace
-from functools import reduce
 
-import numpy as np
-import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from landwater import score
-from landwater.scoring.case import Rules
-from landwater.workflows.judge import open_cases
+from landwater.base.options import ScoreOptions
 from landwater.workflows.report import write_report
+from landwater.workflows.score import open_scored
 from tests.support.maps import noisy, saved
 
 HOSTILE = "</script><b>"
@@ -42,47 +38,25 @@ def visit(browser):
     assert problems == []
 
 
-def assert_scores_are(page, expected):
-    shown = dict(
-        page.eval_on_selector_all(
-            "#scores dd", "all => all.map(e => [e.dataset.key, +e.dataset.value])"
-        )
-    )
-    assert len(shown) >= 6
-    for key, value in shown.items():
-        wanted = reduce(dict.get, key.split("."), expected)
-        assert value == pytest.approx(np.nan if wanted is None else wanted, nan_ok=True), key
-
-
-def test_its_scores_follow_the_controls_as_the_clis_do(visit, cli, stored, tmp_path):
-    words = [noisy(seed=seed) for seed in range(4)]
-    votes = pd.concat(
-        t[["lat", "lon"]].assign(answer=np.where(t["log_odds"] > 0, "Land", "Water")) for t in words
-    )
-    runs = [saved(noisy(5)), saved(votes, "votes.csv"), stored(task="moon")]
-    cli("report", *runs).ok()
+def test_each_layer_of_each_run_is_drawn(visit, cli, stored, tmp_path):
+    cli("report", saved(noisy(5)), stored(task="moon")).ok()
     page, pictures = visit(tmp_path / "report.html"), set()
-    for index, run in enumerate(runs):
+    for index in range(2):
         page.select_option("#run", index=index)
-        for stride, threshold in [(1, 0.5), (3, 0.75)]:
-            page.select_option("#stride", str(stride))
-            if index < 2:
-                page.fill("#threshold", str(threshold))
-            assert_scores_are(page, score(run, stride=stride, threshold=threshold))
         for view in page.locator("#view option").all_inner_texts():
             page.select_option("#view", view)
             pictures.add(page.evaluate("document.getElementById('map').toDataURL()"))
-    assert len(pictures) == 12
+    assert len(pictures) == 10
 
 
 def test_hover_provenance_and_a_hostile_name(visit, run, tmp_path):
-    [case] = open_cases([run], Rules())
+    [case] = open_scored([run], ScoreOptions())
     write_report([replace(case, answers=replace(case.answers, name=HOSTILE))], tmp_path / "r.html")
     page = visit(tmp_path / "r.html")
     assert page.inner_text("#run option") == HOSTILE and page.locator("b").count() == 0
-    assert case.answers.record["model"]["files"][0]["sha256"] in page.inner_text(".provenance")
+    assert case.answers.record.model.files[0].sha256 in page.inner_text(".provenance")
     box = page.locator("#map").bounding_box()
     page.hover("#map", position={"x": box["width"] * 1.5 / 12, "y": box["height"] * 0.5 / 6})
-    assert page.inner_text("#point").startswith(f"75°N, 135°W: P(Land) {case['p_land'][1]:.3f}")
+    assert page.inner_text("#point").startswith(f"75°N, 135°W: P(Land) {case['p_land'][1]:.3}")
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

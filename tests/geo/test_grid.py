@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from landwater.geo.grid import Grid
 from landwater.geo.lattice import Lattice
+from landwater.geo.points import Points
 
 grids = st.builds(Grid, step_deg=st.sampled_from([1.2, 2, 7.5, 22.5, 30]), stride=st.integers(1, 3))
 
@@ -18,24 +19,24 @@ grids = st.builds(Grid, step_deg=st.sampled_from([1.2, 2, 7.5, 22.5, 30]), strid
     ],
 )
 def test_cell_centres_from_the_north_west(grid, size, first, last):
-    assert grid.size == size
+    assert len(grid.lat) == size
     assert (grid.lat[0], grid.lon[0]) == first and (grid.lat[-1], grid.lon[-1]) == last
 
 
 def test_a_sample_follows_its_seed():
-    one, same, other = (Grid(points=50, seed=seed) for seed in (1, 1, 2))
-    assert one.size == 50
+    one, same, other = (Points.of_grid(Grid(points=50, seed=seed)) for seed in (1, 1, 2))
+    assert len(one) == 50
     assert np.array_equal(one.lon, same.lon) and not np.array_equal(one.lon, other.lon)
 
 
 @given(grids)
 def test_a_grid_finds_its_points_and_is_inferred_from_them(grid):
-    assert np.array_equal(grid.find(lat=grid.lat, lon=grid.lon), np.arange(grid.size))
+    assert np.array_equal(Points.of_grid(grid).find(**grid.where), np.arange(len(grid.lat)))
     inferred, own = Lattice.infer(lat=grid.lat, lon=grid.lon), Lattice.of_grid(grid)
     assert inferred.lon_step == pytest.approx(own.lon_step)
 
 
 @given(grids, st.integers(1, 40), st.integers(1, 7))
 def test_blocks_hold_each_missing_point_once(grid, rows, gap):
-    missing = np.arange(0, grid.size, gap)
-    assert np.array_equal(np.concatenate(grid.blocks(missing, rows=rows)), missing)
+    missing = np.arange(0, len(grid.lat), gap)
+    assert np.array_equal(np.concatenate(Points.of_grid(grid).blocks(missing, rows=rows)), missing)

@@ -10,7 +10,7 @@ from landwater.base.hashing import file_sha256
 from landwater.base.settings import Compute, PromptOptions
 from landwater.geo.grid import Point
 from landwater.models.convert import convert
-from landwater.questions.builtin import load_question
+from tests.support.questions import load_question
 
 # The publisher's weights, run by Hugging Face transformers.
 REFERENCE = Path(__file__).with_name("smollm2-135m-transformers.csv")
@@ -25,7 +25,9 @@ def test_an_f16_conversion_agrees_with_transformers(demo_files, tmp_path):
         question = load_question("land-water", row["phrasing"])
         message = question.message_at(Point(lat=float(row["lat"]), lon=float(row["lon"])))
         queries.append(
-            Choice(prompter.tokens(message), prompter.answer_tokens(message, question.candidates))
+            Choice(
+                prompter.tokens(message), prompter.answer_tokens(message, question.candidates.texts)
+            )
         )
     list(runner.ask(queries, "shared"))
     assert [len(query.prompt) for query in queries] == [int(row["prompt_tokens"]) for row in rows]

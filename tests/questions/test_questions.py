@@ -2,7 +2,7 @@ import pytest
 
 from landwater.errors import InputError
 from landwater.geo.grid import Point
-from landwater.questions.builtin import load_question
+from tests.support.questions import load_question
 from tests.support.running import ROOT
 
 NEW_YORK, LUNAR = Point(lat=41, lon=-73), Point(lat=-11.25, lon=-33.75)

@@ -6,8 +6,7 @@ from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute, PromptOptions
-from landwater.geo.grid import Grid
-from landwater.questions.builtin import load_question
+from tests.support.questions import grid_points, load_question
 
 
 def logp(runner, prompts, engine):
@@ -21,7 +20,7 @@ def drift(path, prompts=None, lanes=None):
     """The largest difference between the engines, by default on a 60° grid."""
     runner = Runner(path, Compute(threads=2, lanes=lanes))
     if prompts is None:
-        messages = map(load_question("land-water").message_at, Grid(step_deg=60).at(np.arange(18)))
+        messages = map(load_question("land-water").message_at, grid_points(step_deg=60))
         prompts = list(map(Prompter(runner.model, PromptOptions()).tokens, messages))
     plain = logp(runner, prompts, "plain")
     assert np.ptp(plain, axis=0).max() > 1e-3, "the answers must depend on the prompt"

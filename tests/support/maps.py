@@ -17,7 +17,7 @@ MOON = "published/moonmapbench-gpt-6.1-sol-22.5deg.csv"
 
 def earth(step=10):
     grid = Grid(step_deg=step)
-    land = EarthKey(builtin_path("land-water")).land(lat=grid.lat, lon=grid.lon, lakes="land")
+    land = EarthKey(builtin_path("earth")).land(lat=grid.lat, lon=grid.lon, lakes="land")
     return pd.DataFrame({"lat": grid.lat, "lon": grid.lon, "is_land": land})
 
 

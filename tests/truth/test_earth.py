@@ -13,7 +13,7 @@ from tests.support.running import ROOT
 
 @pytest.fixture(scope="module")
 def key():
-    return EarthKey(builtin_path("land-water"))
+    return EarthKey(builtin_path("earth"))
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_mask_build_makes_what_is_shipped(cli, data, tmp_path):
         "mercury": "mercury/mercury_mla_2ppd.tif",
     }
     cli("mask", "build", *(f"--{name}={data / path}" for name, path in sources.items())).ok()
-    for task in ("land-water", "moon", "mars", "mercury"):
+    for task in ("earth", "moon", "mars", "mercury"):
         path = builtin_path(task)
         with (
             rasterio.open(path) as shipped,
@@ -75,7 +75,7 @@ def test_mask_build_makes_what_is_shipped(cli, data, tmp_path):
             assert built.profile == shipped.profile and path.stat().st_size < 500_000
             change = built.read(1) - shipped.read(1)
         # A mean of exactly half a metre rounds either way, depending on the CPU.
-        assert np.abs(change).max() <= (0 if task == "land-water" else 1)
+        assert np.abs(change).max() <= (0 if task == "earth" else 1)
         assert np.count_nonzero(change) < change.size / 100
     assert (tmp_path / "masks/earth-2deg.csv").read_text() == (
         ROOT / "masks/earth-2deg.csv"

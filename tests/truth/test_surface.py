@@ -8,7 +8,7 @@ import pytest
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.truth import official
-from landwater.truth.choose import open_truth
+from landwater.truth.choose import open_surface
 from landwater.truth.surface import Surface
 from tests.support.maps import MOON, raster
 from tests.support.running import free_port, record
@@ -28,7 +28,7 @@ def at(surface, lat, lon):
 def test_means_of_the_real_products(data, body, label, means):
     grid = Grid()
     for spec in (str(data / body / label), "builtin"):
-        heights = open_truth(body, spec).reader.heights_m(lat=grid.lat, lon=grid.lon)
+        heights = open_surface(body, spec).reader.heights_m(lat=grid.lat, lon=grid.lon)
         found = heights.mean(), np.average(heights, weights=np.cos(np.radians(grid.lat)))
         assert found == pytest.approx(
             means, abs=6 if spec == "builtin" else 0.06
@@ -98,7 +98,7 @@ def publisher(monkeypatch, tmp_path):
 @pytest.mark.parametrize(("body", "scale"), [("moon", 0.5), ("mars", 1), ("mercury", 0.5)])
 def test_an_official_product_is_downloaded_once(publisher, body, scale):
     for _ in range(2):
-        assert at(open_truth(body, None).reader, 65, -15) == COUNTS[2, -2] * scale
+        assert at(open_surface(body, None).reader, 65, -15) == COUNTS[2, -2] * scale
     assert len(publisher.downloads) == 1
 
 

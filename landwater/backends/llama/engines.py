@@ -11,13 +11,23 @@ from landwater.backends.llama.queries import Query
 from landwater.backends.llama.threads import ThreadPool
 
 
+def _extended(sequence: Tokens, query: Query, more: Tokens) -> tuple[Tokens, int]:
+    """The sequence that the query wants next, and how much of it is decoded already."""
+    keep = len(sequence) - query.back
+    return sequence[:keep] + more, keep
+
+
 def ask_plain(context: Context, queries: Sequence[Query]) -> Iterator[list[int]]:
     """Each prompt whole and alone, from an empty cache."""
     for index, query in enumerate(queries):
-        context.rewind(0, 0)
-        tokens = query.prompt
-        while tokens:
-            tokens = query.read(context.feed(0, tokens))
+        sequence, keep = query.prompt, 0
+        while len(sequence) > keep:
+            if keep != context.held[0]:
+                keep *= context.model.rewinds
+                context.rewind(0, keep)
+            sequence, keep = _extended(
+                sequence, query, query.read(context.feed(0, sequence[keep:]))
+            )
         yield [index]
 
 
@@ -92,11 +102,14 @@ def _walk(
     if spare is not None:
         context.copy(lane, spare)
     for index, keep in zip(route.prompts.tolist(), route.keep.tolist(), strict=True):
-        if spare is None:
-            context.rewind(lane, keep)
-        elif context.held[lane] != keep:
-            context.copy(spare, lane)
-        tokens = queries[index].prompt[keep:]
-        while tokens:
-            tokens = yield tokens, queries[index]
+        query = queries[index]
+        sequence = query.prompt
+        while len(sequence) > keep:
+            if keep != context.held[lane] and spare is None:
+                context.rewind(lane, keep)
+            elif keep != context.held[lane] and spare is not None:
+                context.copy(spare, lane)
+            sequence, keep = _extended(
+                sequence, query, (yield sequence[context.held[lane] :], query)
+            )
         finished.append(index)

@@ -29,10 +29,13 @@ _OPEN_ENDINGS = (
 
 
 class Prompter:
-    """`options` holds what is really used: the mode and the template's variables are filled in."""
+    """`options` holds what is really used: the mode and the template's variables are filled in.
 
-    def __init__(self, model: Model, options: PromptOptions) -> None:
-        self.model = model
+    `opening` is the question's own start of the reply. Unlike the options' prefill, it is text.
+    """
+
+    def __init__(self, model: Model, options: PromptOptions, opening: str = "") -> None:
+        self.model, self._opening = model, opening
         self._is_control = cache(model.is_control)
         own = options.template
         self.template = None if options.completion else model.chat_template if own is None else own
@@ -66,7 +69,8 @@ class Prompter:
         return formatter
 
     def text(self, message: str) -> str:
-        return self._render(message, self.options.system)
+        text = self._render(message, self.options.system)
+        return text + _spaced(text, self._opening)
 
     def _render(self, message: str, system: str | None) -> str:
         prefill = self.options.prefill
@@ -93,7 +97,9 @@ class Prompter:
         text = self.text(message) + answer
         tokens = self.model.tokenize(text)
         if sum(map(self._is_control, tokens)) > self._own_controls:
-            tokens = self._tokenize_as_text(text, [message, self.options.system or "", answer])
+            tokens = self._tokenize_as_text(
+                text, [message, self.options.system or "", self._opening, answer]
+            )
         bos = self.model.bos
         while tokens[:2] == (bos, bos):
             tokens = tokens[1:]
@@ -117,29 +123,35 @@ class Prompter:
             for token in self.model.tokenize(part, special=i % 2 == 0)
         )
 
-    def answer_tokens(self, message: str, candidates: Sequence[str]) -> Tokens:
-        """Each candidate's first token, as the tokenizer cuts it after this prompt.
-
-        After a word or a colon, as in `Answer:`, the candidate is written with a leading space.
-        """
-        prompt = self.tokens(message)
-        space = " " if re.search(r"[A-Za-z0-9:]\Z", self.text(message)) else ""
-        found: dict[int, str] = {}
+    def whole_answers(self, message: str, candidates: Sequence[str]) -> tuple[Tokens, ...]:
+        """Each candidate's tokens, as the tokenizer cuts it after this prompt."""
+        prompt, text = self.tokens(message), self.text(message)
+        found: dict[Tokens, str] = {}
         for word in candidates:
-            whole = self.tokens(message, word if word[0].isspace() else space + word)
+            whole = self.tokens(message, _spaced(text, word))
             if whole[: len(prompt)] != prompt or len(whole) == len(prompt):
                 raise InputError(
                     f"the answer {word!r} merges with the prompt's last token "
                     f"{self.model.piece(prompt[-1])!r}; end the prefill or template another way, "
                     "such as without a trailing space"
                 )
-            first = whole[len(prompt)]
+            if (other := found.setdefault(whole[len(prompt) :], word)) != word:
+                raise InputError(
+                    f"the answers {other!r} and {word!r} are the same tokens; choose other words"
+                )
+        return tuple(found)
+
+    def answer_tokens(self, message: str, candidates: Sequence[str]) -> Tokens:
+        """Each candidate's first token, which must tell it from the others."""
+        found: dict[int, str] = {}
+        for word, (first, *_) in zip(
+            candidates, self.whole_answers(message, candidates), strict=True
+        ):
             piece = self.model.piece(first)
             if first in found:
                 raise InputError(
                     f"the answers {found[first]!r} and {word!r} both begin with the token "
-                    f"{piece!r}, "
-                    "so the first token cannot tell them apart; choose other words"
+                    f"{piece!r}, so it cannot tell them apart; use --readout whole"
                 )
             if not piece.strip():
                 raise InputError(
@@ -148,6 +160,12 @@ class Prompter:
                 )
             found[first] = word
         return tuple(found)
+
+
+def _spaced(prompt: str, words: str) -> str:
+    """After a word or a colon, as in `Answer:`, the next words have a leading space."""
+    follows = words[:1].strip() and re.search(r"[A-Za-z0-9:]\Z", prompt)
+    return f" {words}" if follows else words
 
 
 def _broken(reason: object) -> InputError:

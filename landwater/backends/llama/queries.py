@@ -1,23 +1,28 @@
-"""What is read from the logits at the end of a prompt: a choice, or a number."""
+"""What is read from the logits after a prompt: a choice, or a number."""
 
 import math
 import random
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 
 from landwater.backends.llama.model import Model, Tokens
 from landwater.errors import LandwaterError
+from landwater.readouts.base import Reply
 
 
 class Query(Protocol):
     prompt: Tokens
     room: int  # The most tokens that `read` may add.
+    back: int  # How many tokens to take back before those that `read` last returned.
 
     def read(self, logits: np.ndarray) -> Tokens:
         """Take the next-token logits; return tokens to append, or none when done."""
+
+    def reply(self, model: Model) -> Reply: ...
 
 
 def normaliser(logits: np.ndarray) -> tuple[int, float]:
@@ -44,6 +49,7 @@ class Choice:
     candidates: Tokens
     keep_top: int = 0
     room: int = 0
+    back: int = 0
     logp: list[float] = field(default_factory=list)
     top: int = -1
     likeliest: list[tuple[int, float]] = field(default_factory=list)
@@ -57,6 +63,56 @@ class Choice:
             best = np.argsort(-logits, kind="stable")[: self.keep_top].tolist()
             self.likeliest = [(token, math.exp(float(logits[token]) - total)) for token in best]
         return ()
+
+    def reply(self, model: Model) -> Reply:
+        return Reply(self.logp, model.piece(self.top))
+
+
+@lru_cache(maxsize=8)
+def _branches(answers: tuple[Tokens, ...]) -> list[tuple[Tokens, Tokens]]:
+    """Each start of an answer that goes on, depth first, with the tokens that can follow it."""
+    following: dict[Tokens, set[int]] = {}
+    for answer in answers:
+        for length, token in enumerate(answer):
+            following.setdefault(answer[:length], set()).add(token)
+    return [(start, tuple(sorted(following[start]))) for start in sorted(following)]
+
+
+@dataclass(slots=True)
+class WholeChoice(Choice):
+    """The log-probabilities of whole `answers`, walking their prefix tree a token at a time.
+
+    An answer that begins another, as Guinea does Guinea-Bissau, leaves out that one's share.
+    """
+
+    answers: tuple[Tokens, ...] = ()
+    _step: int = 0
+    _starts: dict[Tokens, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.room = max(map(len, self.answers))
+
+    def read(self, logits: np.ndarray) -> Tokens:
+        branches = _branches(self.answers)
+        start, following = branches[self._step]
+        here = Choice(start, following, 0 if start else self.keep_top)
+        here.read(logits)
+        so_far = self._starts.get(start, 0.0)
+        for token, logp in zip(following, here.logp, strict=True):
+            self._starts[*start, token] = so_far + logp
+        if not start:
+            self.top, self.likeliest = here.top, here.likeliest
+        elif start in self.answers:
+            others = np.delete(logits, following)
+            self._starts[start] = so_far + normaliser(others)[1] - normaliser(logits)[1]
+        self._step += 1
+        if self._step == len(branches):
+            self.logp = [self._starts[answer] for answer in self.answers]
+            self._starts.clear()
+            return ()
+        after = branches[self._step][0]
+        self.back = len(start) - len(after) + 1
+        return after[-1:]
 
 
 class NumberGrammar:
@@ -97,6 +153,7 @@ class Number:
     grammar: NumberGrammar
     seed: str | None = None
     room: int = NumberGrammar.LONGEST
+    back: int = 0
     text: str = ""
     logp_start: float = math.nan
     top: int = -1
@@ -121,3 +178,6 @@ class Number:
         token = int(allowed[pick])
         self.text += self.grammar.model.piece(token)
         return (token,) if len(self.grammar.allowed_after(self.text)) else ()
+
+    def reply(self, model: Model) -> Reply:
+        return Reply([self.logp_start], model.piece(self.top), self.text)

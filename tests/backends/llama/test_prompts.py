@@ -1,15 +1,13 @@
 import datetime
 from functools import cache
 
-import numpy as np
 import pytest
 
 from landwater.backends.llama.model import Model
 from landwater.backends.llama.prompts import Prompter
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
-from landwater.geo.grid import Grid
-from landwater.questions.builtin import load_question
+from tests.support.questions import grid_points, load_question
 from tests.support.tiny import CHATML
 
 MESSAGE = "Land or Water? 41° N, 73° W"
@@ -102,10 +100,10 @@ def test_gpt_oss_reasons_little(prompter):
 
 def test_gemma_gets_the_reproductions_tokens(prompter):
     own, question = prompter("gemma-4", "google-gemma-4-31B-it"), load_question("land-water")
-    prompts = [own.tokens(question.message_at(point)) for point in Grid().at(np.arange(16_200))]
+    prompts = [own.tokens(question.message_at(point)) for point in grid_points()]
     assert sum(map(len, prompts)) == 846_900
     assert all(p[0] == own.model.bos and p.count(own.model.bos) == 1 for p in prompts)
-    assert own.answer_tokens(MESSAGE, question.candidates) == (23254, 17390)
+    assert own.answer_tokens(MESSAGE, question.candidates.texts) == (23254, 17390)
 
 
 def test_a_base_model_completes_with_a_leading_space(prompter):

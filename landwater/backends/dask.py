@@ -1,4 +1,4 @@
-"""Ask on the workers of a Dask cluster. They return lines; the client alone writes."""
+"""The llama.cpp back end on the workers of a Dask cluster. The client alone writes."""
 
 import logging
 import threading
@@ -8,16 +8,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from landwater.backends.base import Batch, Cache, Preview
+from landwater.backends.llama.asker import Asker, with_checks
+from landwater.backends.llama.backend import LlamaBackend, load_runner
 from landwater.backends.llama.resources import usable_cores
 from landwater.base.settings import Compute
 from landwater.errors import InputError, LandwaterError, brief
-from landwater.geo.grid import Grid, Point
+from landwater.geo.grid import Point
+from landwater.geo.points import Points
 from landwater.models.weights import Source, hashes
-from landwater.workflows.asking import Asker, Batch, Job, Look, Slot, with_checks
+from landwater.store.record import Record
 
 try:
     import distributed
@@ -30,32 +34,31 @@ CONNECT_TIMEOUT_S = 5
 BLOCK_ROWS = 8  # A lost worker costs one block, and a late one still finds work.
 
 # A worker's state. A Dask worker has several threads, and a llama.cpp context takes one caller.
-_slot, _turn = Slot(), threading.Lock()
+_cache, _lock = Cache(), threading.Lock()
 
 
 @dataclass(frozen=True)
-class Order:
+class Job:
     """What a worker needs in order to answer."""
 
     source: Source
-    sha256: list[str]
-    job: Job
+    record: Record
     compute: Compute
 
     @contextmanager
     def asker(self) -> Iterator[Asker]:
         worker = distributed.get_worker()
-        with _turn:
+        with _lock:
             try:
                 paths = self.source.fetch()
-                if hashes(paths) != self.sha256:
+                if hashes(paths) != [file.sha256 for file in self.record.model.files]:
                     raise InputError(
                         f"its {paths[0].name} has another sha256 than the client's; "
                         "copy the client's file there"
                     )
                 threads = self.compute.threads or min(worker.state.nthreads, usable_cores())
                 compute = self.compute.model_copy(update={"threads": threads})
-                yield Asker(_slot.runner(paths[0], compute), self.job, compute.engine)
+                yield Asker(load_runner(_cache, paths[0], compute), self.record, compute.engine)
             except OSError as error:
                 raise LandwaterError(
                     f"worker {worker.address} cannot read the weights: {brief(error)}; "
@@ -65,59 +68,65 @@ class Order:
                 raise LandwaterError(f"worker {worker.address}: {error}") from error
 
 
-def _look(order: Order, points: Sequence[Point]) -> list[Look]:
-    with order.asker() as asker:
-        return asker.look(points)
+def _preview(job: Job, points: Sequence[Point]) -> list[Preview]:
+    with job.asker() as asker:
+        return asker.preview(points)
 
 
-def _answer(order: Order, index: np.ndarray, points: np.ndarray, checks: int) -> Batch:
-    with order.asker() as asker:
+def _answer(job: Job, index: np.ndarray, points: np.ndarray, checks: int) -> Batch:
+    with job.asker() as asker:
         batches = list(asker.block(index, [Point(*point) for point in points.tolist()], checks))
     return replace(
         batches[-1],
         index=np.concatenate([batch.index for batch in batches]),
-        lines=[line for batch in batches for line in batch.lines],
+        rows=[row for batch in batches for row in batch.rows],
         prompt_tokens=sum(batch.prompt_tokens for batch in batches),
         decoded_tokens=sum(batch.decoded_tokens for batch in batches),
-        worker=distributed.get_worker().address,
+        address=distributed.get_worker().address,
     )
 
 
-@contextmanager
-def connect(address: str) -> Iterator["distributed.Client"]:
-    try:
-        client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot reach a Dask scheduler at {address} ({brief(error, 100)}); "
-            "start `dask scheduler`, and give the address that it prints"
-        ) from error
-    with client:
-        yield client
+class DaskBackend(LlamaBackend):
+    def __enter__(self) -> Self:
+        address = self.options.scheduler
+        try:
+            self.client = distributed.Client(
+                address, timeout=CONNECT_TIMEOUT_S, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"cannot reach a Dask scheduler at {address} ({brief(error, 100)}); "
+                "start `dask scheduler`, and give the address that it prints"
+            ) from error
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
 
-class Cluster:
-    def __init__(self, client: "distributed.Client", order: Order) -> None:
-        self.client, self.order = client, order
+    def _job(self, record: Record) -> Job:
+        # A fresh copy leaves behind the coordinates that the grid has cached.
+        return Job(self.source, Record.of(record.model_dump()), self.compute)
 
-    def look(self, points: Sequence[Point]) -> list[Look]:
-        [looks] = self._share_out(_look, [(points,)])
-        return looks
+    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
+        [previews] = self._share_out(_preview, self._job(record), [(points,)])
+        return previews
 
-    def fill(self, grid: Grid, missing: np.ndarray) -> Iterator[Batch]:
-        rows = len(np.unique(grid.lat[missing])) // (2 * max(1, len(self.client.nthreads())))
-        rows = min(rows, BLOCK_ROWS // (self.order.job.samples or 1))
+    def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
+        rows = len(np.unique(points.cell_lat[missing])) // (2 * max(1, len(self.client.nthreads())))
+        rows = min(rows, BLOCK_ROWS // (record.samples or 1))
         calls = [
-            (index, np.column_stack([grid.lat[index], grid.lon[index]]), checks)
-            for index, checks in with_checks(grid.blocks(missing, rows=rows))
+            (index, np.column_stack([points.lat[index], points.lon[index]]), checks)
+            for index, checks in with_checks(points.blocks(missing, rows=rows))
         ]
         since = time.perf_counter()
-        for batch in self._share_out(_answer, calls):
+        for batch in self._share_out(_answer, self._job(record), calls):
             now = time.perf_counter()
             yield replace(batch, seconds=now - since)
             since = now
 
-    def _share_out(self, task: Callable[..., Any], calls: list[tuple[Any, ...]]) -> Iterator[Any]:
+    def _share_out(
+        self, task: Callable[..., Any], job: Job, calls: list[tuple[Any, ...]]
+    ) -> Iterator[Any]:
         """One call a worker at a time. Dask moves a lost worker's call to another worker."""
         queue, waiting = deque(calls), False
         running: dict[distributed.Future, str] = {}
@@ -129,7 +138,7 @@ class Cluster:
                 waiting = not workers
                 for worker in [w for w in workers if w not in running.values()][: len(queue)]:
                     place = {"workers": [worker], "allow_other_workers": True, "pure": False}
-                    future = self.client.submit(task, self.order, *queue.popleft(), **place)
+                    future = self.client.submit(task, job, *queue.popleft(), **place)
                     running[future] = worker
                 if not running:
                     time.sleep(1)

@@ -1,4 +1,4 @@
-"""Fill a run folder from an earlier run and from a model, keeping its record true."""
+"""Collect rows into a run folder, from an earlier run and from a model, keeping its record true."""
 
 import datetime
 import logging
@@ -9,30 +9,33 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from landwater.backends.base import Batch
 from landwater.errors import InputError
+from landwater.geo.points import Points
 from landwater.store.folder import RunFolder
 from landwater.store.read import Rows, read_rows
-from landwater.store.record import Record, Reuse, SelfCheck, Stint, read_record
-from landwater.workflows.asking import Batch
+from landwater.store.record import Record, Reuse, SelfCheck, Worker, read_record
 
 log = logging.getLogger(__name__)
 
 
-def reusable(path: Path, record: Record) -> tuple[Reuse, np.ndarray, Rows]:
-    """The rows of the run at `path`, and their places in the record's grid, or -1."""
+def reusable(path: Path, record: Record, points: Points) -> tuple[Reuse, np.ndarray, Rows]:
+    """The rows of the run at `path`, and their places among `points`, or -1."""
     other = read_record(path)
     if differences := record.differences(other):
         raise InputError(
             f"cannot reuse {path}: it differs in {', '.join(differences)}; drop --reuse"
         )
     rows = read_rows(path, other)
-    if other.finished and rows.sha256 != other.sha256["answers.csv"]:
+    if rows.edited:
         raise InputError(f"cannot reuse {path}: its answers have been edited; drop --reuse")
     if other.self_check and not other.self_check.passed:
         raise InputError(f"cannot reuse {path}: it failed its self-check; drop --reuse")
-    index = record.grid.find(lat=rows.table["lat"].to_numpy(), lon=rows.table["lon"].to_numpy())
+    index = points.find(lat=rows.table["lat"].to_numpy(), lon=rows.table["lon"].to_numpy())
     if not (index >= 0).any():
-        raise InputError(f"cannot reuse {path}: none of its points is on this grid; drop --reuse")
+        raise InputError(
+            f"cannot reuse {path}: none of its points is one of this run's; drop --reuse"
+        )
     name, machines = path.resolve().name, tuple(other.machines)
     return Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines), index, rows
 
@@ -44,24 +47,24 @@ def take_over(folder: RunFolder, reuse: Reuse, index: np.ndarray, rows: Rows) ->
     if all(known.answers_sha256 != reuse.answers_sha256 for known in folder.record.reused):
         folder.note(reused=(*folder.record.reused, reuse.model_copy(update={"points": len(new)})))
         folder.save()
-    folder.append(index[new], [rows.lines[i] for i in new])
+    folder.append(index[new], rows.table.iloc[new].to_dict("records"))
     log.info("Reused %s points of %s", f"{len(new):,}", reuse.run)
 
 
 def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
     """A new machine and a self-check reach the disk before the lines that they speak of."""
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    earlier, size = folder.record.stints, folder.record.grid.size
-    stints: dict[str, Stint] = {}
+    earlier, size = folder.record.stints, len(folder.points)
+    workers: dict[str, Worker] = {}
     with progress_bar(size, done=size - len(folder.missing)) as bar:
         for batch in batches:
-            record, new = folder.record, batch.worker not in stints
-            stint = Stint(started=started, **batch.by) if new else stints[batch.worker]
-            stints[batch.worker] = stint.model_copy(
-                update={"points": stint.points + len(batch.lines)}
+            record, new = folder.record, batch.address not in workers
+            worker = workers.get(batch.address, batch.worker)
+            workers[batch.address] = worker.model_copy(
+                update={"started": started, "points": worker.points + len(batch.rows)}
             )
             folder.note(
-                stints=(*earlier, *stints.values()),
+                stints=(*earlier, *workers.values()),
                 prompt_tokens=record.prompt_tokens + batch.prompt_tokens,
                 decoded_tokens=record.decoded_tokens + batch.decoded_tokens,
                 seconds=round(record.seconds + batch.seconds, 6),
@@ -75,8 +78,8 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
                     "by up to %.2g in log-odds on this model. Repeat the run with --engine plain.",
                     batch.check.largest_difference,
                 )
-            folder.append(batch.index, batch.lines)
-            bar.update(len(batch.lines))
+            folder.append(batch.index, batch.rows)
+            bar.update(len(batch.rows))
 
 
 def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | None:

@@ -5,12 +5,11 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
-from landwater.base.settings import Compute
+from landwater.backends import dask as cluster
+from landwater.backends.base import EXAMPLE, Cache
+from landwater.base.options import RunOptions
 from landwater.errors import LandwaterError
-from landwater.models.weights import find_source
 from landwater.store.record import read_record
-from landwater.workflows import cluster
-from landwater.workflows.asking import EXAMPLE, Job
 from tests.support.running import answers, finish, free_port, record, start, wait_for_rows
 
 
@@ -49,11 +48,9 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
     stints = record(tmp_path / "whole")["stints"]
     assert len(stints) == 2 and all(stint["machine"]["cpu_features"] for stint in stints)
 
-    order = cluster.Order(
-        find_source(str(tiny())), ["0" * 64], Job.of_record(read_record(stored())), Compute()
-    )
-    with cluster.connect(address) as client, pytest.raises(LandwaterError, match="another sha256"):
-        cluster.Cluster(client, order).look([EXAMPLE])
+    other = cluster.DaskBackend(RunOptions(tiny(seed=1), scheduler=address), Cache())
+    with other, pytest.raises(LandwaterError, match="another sha256"):
+        other.preview(read_record(stored()), [EXAMPLE])
 
     process = start(*command, "hurt")
     wait_for_rows(tmp_path / "hurt", process)

@@ -4,9 +4,9 @@ import pytest
 from landwater import score
 from landwater.geo.grid import Grid
 from landwater.questions import bands
-from landwater.questions.builtin import load_question
-from landwater.truth.choose import open_truth
+from landwater.truth.choose import open_surface
 from tests.support.maps import MOON, earth, raster, saved
+from tests.support.questions import load_question
 
 
 def test_moonmapbenchs_answers(data):
@@ -29,7 +29,7 @@ def test_what_latitude_and_the_right_band_earn(body, skill, right_band_m):
     found = score(saved(earth(2).assign(elevation_m=0)), task=body, truth="builtin")
     assert found["baselines"]["latitude_only"]["skill"] == pytest.approx(skill, abs=0.006)
     assert found["correlation"] is None and found["mae_m"] == found["mae_zero_m"]
-    truth = open_truth(body, "builtin").reader.heights_m(lat=Grid().lat, lon=Grid().lon)
+    truth = open_surface(body, "builtin").reader.heights_m(lat=Grid().lat, lon=Grid().lon)
     best = bands.right_band_m(truth, np.array(load_question(body).bands.edges_m))
     assert np.abs(best - truth).mean() == pytest.approx(right_band_m, abs=1)
 

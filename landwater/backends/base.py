@@ -1,0 +1,99 @@
+"""What every back end gives the rest of the program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from landwater.base.options import RunOptions
+from landwater.geo.grid import Point
+from landwater.geo.points import Points
+from landwater.questions.question import Question
+from landwater.readouts.base import Row
+from landwater.store.record import Prompt, Record, SelfCheck, Worker
+
+EXAMPLE = Point(41, -73)  # A record shows the prompt for this point.
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What the model would say at one point. `mass` is the probability of an allowed answer."""
+
+    point: Point
+    prompt: Prompt
+    pieces: list[str]  # The text of each token of the prompt.
+    mass: float
+    answers: list[tuple[str, float]]  # Each candidate as it is read, and its probability.
+    likeliest: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Answered points, and what they cost. `address` tells a cluster's workers apart."""
+
+    index: np.ndarray
+    rows: list[Row]
+    worker: Worker
+    prompt_tokens: int
+    decoded_tokens: int
+    seconds: float
+    check: SelfCheck | None = None
+    address: str = ""
+
+
+class Cache:
+    """Holds the last thing loaded of each kind, so that a sweep or a worker loads a model once."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, tuple[Hashable, Any]] = {}
+
+    def get(self, kind: str, key: Hashable, load: Callable[[], T]) -> T:
+        if kind not in self._held or self._held[kind][0] != key:
+            self._held.pop(kind, None)  # Free the old one first.
+            self._held[kind] = key, load()
+        return self._held[kind][1]
+
+
+class Backend(ABC):
+    """Making one checks its options, and fetches nothing. Ask only inside its `with` block.
+
+    A `record` says all that decides the answer at a point.
+    """
+
+    def __init__(self, options: RunOptions, cache: Cache) -> None:
+        self.options, self.cache = options, cache
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:  # noqa: B027
+        pass
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The model's, for the run folder."""
+
+    @property
+    def download_bytes(self) -> int | None:
+        """What `describe` would have to fetch: 0 if nothing, and None if the size is unknown."""
+        return 0
+
+    @abstractmethod
+    def describe(self, question: Question) -> dict[str, Any]:
+        """The record's `model`, `prompt` and `question`, with the readout that can be had."""
+
+    @abstractmethod
+    def count_tokens(self, question: Question, points: Sequence[Point]) -> int:
+        """In the prompts for these points."""
+
+    @abstractmethod
+    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]: ...
+
+    @abstractmethod
+    def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
+        """Rows for the points at the indices `missing`, in any order, as they come."""

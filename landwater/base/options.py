@@ -1,0 +1,193 @@
+"""The options of the commands, declared once.
+
+The Python API takes these fields as keywords, the CLI makes its flags of them, and a sweep file
+names them. This module loads no heavy library, so that `--help` is quick.
+"""
+
+import datetime
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import wraps
+from typing import Annotated, Any, ClassVar, Literal, ParamSpec, Self, TypeVar
+
+from annotated_types import Interval
+
+PathLike = str | os.PathLike[str]
+MAX_SAMPLES = 4096
+MODEL = (
+    "A GGUF's path, a safetensors folder, a name from `landwater models list`, or "
+    "hf:OWNER/REPO/FILE."
+)
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a field looks on the command line. `name` defaults to the field's."""
+
+    help: str
+    metavar: str | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any], where: object = "") -> Self:
+        """Validate, or raise a one-line InputError. A value of None means the default."""
+        from landwater.base.settings import validated
+
+        plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in values.items()}
+        return validated(cls, plain, [field.name for field in fields(cls)], where)
+
+    def pick(self, *names: str, **renamed: str) -> dict[str, Any]:
+        keys = dict(zip(names, names, strict=True)) | renamed
+        return {key: getattr(self, name) for key, name in keys.items()}
+
+
+Truth = Annotated[
+    PathLike | None,
+    Flag(
+        "builtin, official or a file. Default: what a stored run recorded, else official. "
+        "On the Earth, both names mean the packaged key.",
+        "TRUTH",
+    ),
+]
+Threads = Annotated[int | None, Flag("Default: the cores that this process may use.", "N")]
+Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th row and column.", "K")]
+Region = Annotated[
+    str | None, Flag("Only a box, as W,S,E,N in degrees, or a continent or country.", "REGION")
+]
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    """What `landwater run` takes."""
+
+    model: Annotated[PathLike, Flag(MODEL, "M")]
+    _: KW_ONLY
+
+    task: Annotated[
+        PathLike,
+        Flag("land-water, continents, countries, moon, mars, mercury or a task file (TOML).", "T"),
+    ] = "land-water"
+    phrasing: Annotated[
+        str | None,
+        Flag("hemisphere (the default) or signed; for land-water also nsew or deg.", "P"),
+    ] = None
+    readout: Annotated[
+        str | None,
+        Flag("votes, or whole to score whole answers. For elevation also bands or number.", "KIND"),
+    ] = None
+    samples: Annotated[
+        int | None,
+        Interval(ge=1, le=MAX_SAMPLES),
+        Flag("Sample N replies at each point. Default: one, and a number is greedy.", "N"),
+    ] = None
+
+    step: Annotated[float, Flag("Grid spacing in degrees. It must divide 180.", "DEG")] = 2
+    stride: Stride = 1
+    points: Annotated[int | None, Flag("Ask a random sample of N points.", "N")] = None
+    region: Region = None
+    at: Annotated[
+        PathLike | None, Flag("Ask at the points of a CSV or vector file, not on a grid.", "FILE")
+    ] = None
+    jitter: Annotated[bool, Flag("Ask at a random point inside each grid cell.")] = False
+    seed: Annotated[int, Flag("Seeds --points, --jitter and every sampled reply.", "N")] = 0
+
+    truth: Truth = None
+    out: Annotated[PathLike | None, Flag("The run folder. Default: under runs/.", "DIR")] = None
+    reuse: Annotated[PathLike | None, Flag("Take the points that this run has.", "RUN")] = None
+    force: Annotated[bool, Flag("Go on when the answers hold almost no probability.")] = False
+
+    engine: Annotated[str, Flag("shared, or plain to ask each prompt alone.", "NAME")] = "shared"
+    kernels: Annotated[
+        str, Flag("The matrix kernels of shared: own, or stock for llama.cpp's.", "NAME")
+    ] = "own"
+    threads: Threads = None
+    lanes: Annotated[
+        int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")
+    ] = None
+    numa: Annotated[
+        str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")
+    ] = None
+    scheduler: Annotated[str | None, Flag("Ask on the Dask cluster at this address.", "URL")] = None
+
+    completion: Annotated[bool, Flag("Use no chat template, as for a base model.")] = False
+    template: Annotated[
+        PathLike | None, Flag("A Jinja chat template to use instead of the GGUF's.", "FILE")
+    ] = None
+    template_vars: Annotated[
+        Mapping[str, Any] | None,
+        Flag("A template variable: JSON, or else text. Repeatable.", "NAME=VALUE", "template-var"),
+    ] = None
+    system: Annotated[str | None, Flag("A system message.", "TEXT")] = None
+    prefill: Annotated[str | None, Flag("Text that the model's reply starts with.", "TEXT")] = None
+    date: Annotated[
+        datetime.date | str | None,
+        Flag("The date that templates see, instead of the fixed one.", "YYYY-MM-DD"),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(Options):
+    """How answers are scored. `task` and `truth` default to what a stored run recorded."""
+
+    task: Annotated[
+        PathLike | None, Flag("The task of a bare file of answers, such as moon.", "T")
+    ] = None
+    truth: Truth = None
+    threshold: Annotated[
+        float, Interval(gt=0, lt=1), Flag("Answers count as Land above this P(Land).", "P")
+    ] = 0.5
+    lakes: Annotated[Literal["land", "water"], Flag("Count lakes as land or water.", "KIND")] = (
+        "land"
+    )
+    stride: Stride = 1
+    region: Region = None
+    weights: Annotated[
+        Literal["cos-lat", "equal"] | None,
+        Flag("cos-lat or equal. Needed for a bare file of points on no grid.", "KIND"),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(Options):
+    model: Annotated[PathLike | None, Flag(f"Ask rows again with these weights. {MODEL}", "M")] = (
+        None
+    )
+    sample: Annotated[int, Interval(ge=1), Flag("How many rows to ask again.", "N")] = 300
+    all: Annotated[bool, Flag("Ask every row again.")] = False
+    exact: Annotated[bool, Flag("Fail unless every row asked again has the same bits.")] = False
+    truth: Annotated[PathLike | None, Flag("Where the truth is, if it was a file.", "FILE")] = None
+    threads: Threads = None
+
+
+P = ParamSpec("P")
+O = TypeVar("O")  # noqa: E741
+R = TypeVar("R")
+
+
+def takes(kind: Callable[P, O]) -> Callable[[Callable[[O], R]], Callable[P, R]]:
+    """Turn a function of one options object into a function of that object's fields.
+
+    Type checkers and `help()` see each field, with its type and default.
+    """
+    signature = inspect.signature(kind)
+
+    def decorate(function: Callable[[O], R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            return function(kind.of(signature.bind(*args, **kwargs).arguments))  # type: ignore[attr-defined]
+
+        bare = [
+            p.replace(annotation=getattr(p.annotation, "__origin__", p.annotation))
+            for p in signature.parameters.values()
+        ]
+        call.__signature__ = inspect.signature(function).replace(parameters=bare)  # type: ignore[attr-defined]
+        return call
+
+    return decorate

@@ -1,0 +1,172 @@
+"""The answers that a model may choose from, and what follows from their log-probabilities."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from landwater.base.settings import Settings
+from landwater.questions import bands
+
+Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
+MAX_CLASSES = 1000
+
+
+class Candidates(Settings):
+    """In the methods, `logp` is (points, candidates) and need not be normalised."""
+
+    derived: ClassVar[str]  # The column of answers.csv that sums a row up.
+    derived_first: ClassVar[bool] = True
+    readout: ClassVar[str] = "first-token"  # Unless the question names another.
+    read_as: ClassVar[str] = "logits"  # What the scores call that readout.
+    slack: ClassVar[float] = 0  # How far a stored `derived` may be from a recomputed one.
+
+    @property
+    @abstractmethod
+    def texts(self) -> tuple[str, ...]:
+        """What the model says for each."""
+
+    @property
+    @abstractmethod
+    def labels(self) -> list[str]:
+        """What each is called in a column's name."""
+
+    @property
+    def spellings(self) -> list[tuple[str, ...]]:
+        """The ways in which a written reply may name each."""
+        return [(text,) for text in self.texts]
+
+    @property
+    def logp_columns(self) -> list[str]:
+        return [f"logp_{label}" for label in self.labels]
+
+    @abstractmethod
+    def derive(self, logp: np.ndarray) -> np.ndarray:
+        """The `derived` column."""
+
+    def readings(self, logp: np.ndarray) -> dict[str, np.ndarray]:
+        """Further columns for scoring, or ones more exact than those stored."""
+        return {}
+
+    @model_validator(mode="after")
+    def _check_distinct(self) -> Self:
+        if twice := _repeated(text.strip() for text in self.texts):
+            raise ValueError(f"two answers are both {twice!r}; give each its own words")
+        return self
+
+
+def _repeated(items: Iterable[str]) -> str | None:
+    seen: set[str] = set()
+    for item in items:
+        if item in seen:
+            return item
+        seen.add(item)
+    return None
+
+
+def two_way(logp_land: np.ndarray, logp_water: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns that follow from a pair of log-probabilities or logits."""
+    log_odds = logp_land - logp_water
+    return {"log_odds": log_odds, "p_land": np.exp(-np.logaddexp(0, -log_odds))}
+
+
+class Words(Candidates):
+    land: Word
+    water: Word
+
+    derived = "p_land"
+    derived_first = False
+    slack = 1e-8
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (self.land, self.water)
+
+    @property
+    def labels(self) -> list[str]:
+        return ["land", "water"]
+
+    def derive(self, logp: np.ndarray) -> np.ndarray:
+        return self.readings(logp)["p_land"]
+
+    def readings(self, logp: np.ndarray) -> dict[str, np.ndarray]:
+        return two_way(*logp.T)
+
+
+class Bands(Candidates):
+    """`letters` name the height bands from the lowest up."""
+
+    edges_m: tuple[int, ...]
+    letters: tuple[Word, ...] = Field(min_length=2, max_length=52)
+
+    derived = "elevation_m"
+    read_as = "bands"
+    slack = 2e-3
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.edges_m) != len(self.letters) + 1:
+            raise ValueError("bands.edges_m needs exactly one more entry than bands.letters")
+        if any(low >= high for low, high in pairwise(self.edges_m)):
+            raise ValueError("bands.edges_m must rise; list the edges from the lowest")
+        return self
+
+    @cached_property
+    def listing(self) -> str:
+        rows = zip(self.letters, pairwise(self.edges_m), strict=True)
+        return "\n".join(f"{letter}: {low} to {high}" for letter, (low, high) in rows)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.letters
+
+    @property
+    def labels(self) -> list[str]:
+        return [name.removeprefix("logp_") for name in bands.column_names(self.edges_m)]
+
+    def derive(self, logp: np.ndarray) -> np.ndarray:
+        median_m = bands.quantile(bands.softmax(logp), np.array(self.edges_m, dtype=float), 0.5)
+        return np.array([round(metres, 3) for metres in median_m.tolist()])
+
+
+class Classes(Candidates):
+    """`answers` maps each class's name to what the model says for it."""
+
+    answers: dict[Word, Word] = Field(min_length=2, max_length=MAX_CLASSES)
+
+    derived = "answer"
+    readout = "whole"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in self.answers:
+            # A name is written bare in answers.csv, where a spreadsheet would run a formula.
+            if not name.isprintable() or name[0] in " =+-@" or not re.search(r"\w", name):
+                raise ValueError(f"the class name {name!r} must begin with a letter or a digit")
+        if twice := _repeated(self.labels):
+            raise ValueError(f"two classes are both called {twice!r}; give each its own name")
+        return self
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.answers)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(self.answers.values())
+
+    @property
+    def labels(self) -> list[str]:
+        return ["_".join(re.findall(r"\w+", name.lower())) for name in self.answers]
+
+    @property
+    def spellings(self) -> list[tuple[str, ...]]:
+        return list(self.answers.items())
+
+    def derive(self, logp: np.ndarray) -> np.ndarray:
+        return np.array(self.names, dtype=object)[logp.argmax(axis=1)]

@@ -1,0 +1,20 @@
+"""How a model's replies at a point become a row of answers.csv, and a row a reading."""
+
+from landwater.errors import require_choice
+from landwater.questions.question import Question
+from landwater.readouts.base import Readout
+from landwater.readouts.choice import FirstToken, WholeAnswer
+from landwater.readouts.number import Number
+from landwater.readouts.votes import Votes
+
+READOUTS: dict[str, type[Readout]] = {
+    "first-token": FirstToken,
+    "whole": WholeAnswer,
+    "number": Number,
+    "votes": Votes,
+}
+
+
+def readout_of(question: Question) -> Readout:
+    require_choice("readout", question.readout_name, READOUTS)
+    return READOUTS[question.readout_name](question)

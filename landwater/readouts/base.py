@@ -1,0 +1,121 @@
+"""What every readout gives the rest of the program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from landwater.errors import InputError
+from landwater.questions.candidates import Candidates
+from landwater.questions.question import Question
+
+# A point's values as they are stored, by column. Model text is an ASCII Python literal, quotes
+# included: so a row is one line, white space shows, and a spreadsheet takes no token for a formula.
+Row = dict[str, float | str]
+Request = Literal["first tokens", "whole answers", "number", "text"]
+Kind = Literal["number", "number or blank", "text"]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One sample from a back end. `logp` is over the whole vocabulary; `top` is a token."""
+
+    logp: Sequence[float] = ()
+    top: str = ""
+    text: str = ""
+
+
+class Fault(NamedTuple):
+    """Stored rows that are at odds with themselves."""
+
+    rows: np.ndarray
+    problem: str
+    column: str | None = None
+
+
+class Distance(NamedTuple):
+    """Between two tables of rows for the same points. Each has one value a point."""
+
+    largest: np.ndarray  # In any log-probability, or in the log-odds of any two candidates.
+    typical: np.ndarray  # The mean over pairs of candidates, so it does not grow with their number.
+    other_texts: np.ndarray  # The share of the generated texts that differ.
+
+
+class Readout(ABC):
+    """In the methods, `table` holds stored rows."""
+
+    # What a back end is asked for: each candidate's first token or whole text, or a reply.
+    request: ClassVar[Request]
+    sampled: ClassVar[bool] = False  # Whether asking again can give another reply.
+    has_logits: ClassVar[bool] = True
+
+    label: str  # `readout` in the scores.
+    columns: dict[str, Kind]  # Of answers.csv, after lat and lon.
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+    @abstractmethod
+    def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
+        """One row for each point's samples."""
+
+    @abstractmethod
+    def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
+        """`first_tokens` begin the candidates, where each row is known to be a single reply."""
+
+    @abstractmethod
+    def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The columns that scoring starts from. A point with NaN in the first has no answer."""
+
+    @abstractmethod
+    def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance: ...
+
+
+class CandidateReadout(Readout):
+    """A readout that weighs the question's candidates."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(question)
+        if question.candidates is None:
+            raise InputError(
+                f"the {question.readout_name} readout needs answers to choose from, and this "
+                "question asks for a number; drop --readout, or add [answers] or [bands]"
+            )
+        self.candidates: Candidates = question.candidates
+
+    def with_derived(self, raw: dict[str, Kind], number: Kind = "number") -> dict[str, Kind]:
+        is_text = self.candidates.derive(np.zeros((1, len(self.candidates.texts)))).dtype == object
+        derived: dict[str, Kind] = {self.candidates.derived: "text" if is_text else number}
+        return derived | raw if self.candidates.derived_first else raw | derived
+
+
+def as_stored(value: float | str) -> float | str:
+    """Nine digits tell any two float32 logits apart."""
+    return value if isinstance(value, str) else float(f"{value + 0.0:.9g}")
+
+
+def underived(table: pd.DataFrame, column: str, expected: np.ndarray, slack: float) -> Fault:
+    stored = table[column].to_numpy()
+    if expected.dtype == object:
+        follows = stored == expected
+    else:
+        follows = np.isclose(stored, expected, rtol=0, atol=slack, equal_nan=True)
+    return Fault(~follows, "does not follow from the rest of its row", column)
+
+
+def too_probable(logp: np.ndarray) -> Fault:
+    return Fault(
+        np.logaddexp.reduce(logp, axis=1) > 1e-5, "the probabilities add up to more than 1"
+    )
+
+
+def logp_distance(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`Distance.largest` and `Distance.typical` of two (points, candidates) arrays."""
+    change, count = np.sort(one - other, axis=1), one.shape[1]
+    largest = np.maximum(np.ptp(change, axis=1), np.abs(change).max(axis=1))
+    if count == 1:
+        return largest, largest
+    return largest, change @ (2 * np.arange(count) - count + 1) / (count * (count - 1) / 2)

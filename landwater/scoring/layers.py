@@ -1,0 +1,50 @@
+"""What a map can show, and in which colours. Figures and the page draw from the same layers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from landwater.scoring.metrics import Form, decimal
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Colours from `low` to `high`, or one for each of `kinds`, which are numbered from 0.
+
+    `colours` is the name of a matplotlib colour map, or a list of colours.
+    """
+
+    label: str
+    colours: str | tuple[str, ...]
+    low: float
+    high: float
+    form: Form = decimal
+    kinds: tuple[str, ...] = ()
+
+    @classmethod
+    def of_kinds(cls, label: str, colours: dict[str, str]) -> Self:
+        return cls(label, tuple(colours.values()), -0.5, len(colours) - 0.5, kinds=tuple(colours))
+
+    @classmethod
+    def fitted(cls, label: str, values: np.ndarray, form: Form = decimal) -> Self:
+        """On the values' own range, less the outer 2% at each end."""
+        finite = values[np.isfinite(values)]
+        low, high = np.percentile(finite, [2, 98]).tolist() if len(finite) else (0, 0)
+        pad = 0.5 * (low == high)
+        return cls(label, "cividis", low - pad, high + pad, form)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A value at each point, or NaN.
+
+    The page offers every layer. `plot` draws those that are `plotted` or `featured`, and map.png
+    shows the `featured` ones beside the answers.
+    """
+
+    title: str
+    values: np.ndarray
+    scale: Scale
+    featured: bool = False
+    plotted: bool = False

@@ -1,0 +1,61 @@
+"""How a score is named, explained and written."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Form = Callable[[float], str]
+Scores = dict[str, Any]  # As JSON holds them.
+UNDEFINED = "n/a"
+
+percent: Form = "{:z.1%}".format
+decimal: Form = "{:z.3f}".format
+metres: Form = "{:z,.1f} m".format
+whole_metres: Form = "{:z,.0f} m".format
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`key` is its name in JSON. `meaning` is one plain sentence."""
+
+    key: str
+    name: str
+    form: Form
+    meaning: str = ""
+    weighted: bool = False
+    lower_is_better: bool = False
+
+    def label(self, weights: str) -> str:
+        return f"{self.name}, {weighting(weights)}" if self.weighted else self.name
+
+    def show(self, found: Scores) -> str:
+        return show(found.get(self.key), self.form)
+
+    def interval(self, found: Scores) -> str:
+        """The 95% interval, or nothing if it has none."""
+        return show_interval((found.get("intervals") or {}).get(self.key), self.form)
+
+    def with_interval(self, found: Scores) -> str:
+        value, ends = self.show(found), self.interval(found)
+        return f"{value} ({ends})" if ends else value
+
+
+@dataclass(frozen=True)
+class Table:
+    """Lines of `heading`, then `rows` of which the first is the header, then `notes`."""
+
+    heading: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def weighting(weights: str) -> str:
+    return "equal weights" if weights == "equal" else "by area"
+
+
+def show(value: float | None, form: Form) -> str:
+    return UNDEFINED if value is None else form(value)
+
+
+def show_interval(ends: Sequence[float] | None, form: Form) -> str:
+    return f"{form(ends[0]).removesuffix(' m')} to {form(ends[1])}" if ends else ""

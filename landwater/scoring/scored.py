@@ -1,0 +1,141 @@
+"""Answers joined to their truth: what every score and figure starts from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from landwater.base.options import ScoreOptions
+from landwater.errors import Caveat
+from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, Tiles, number
+from landwater.scoring.layers import Layer
+from landwater.scoring.metrics import Scores
+from landwater.scoring.quadrants import quadrant_heading
+from landwater.scoring.task import Statistics, Task
+from landwater.store.answers import Answers
+from landwater.truth.choose import Truth
+
+LOW_MASS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRun:
+    """`answers` has gained the columns of `Task.join`."""
+
+    task: Task
+    answers: Answers
+    truth: Truth
+    options: ScoreOptions
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self.answers[column]
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    @property
+    def name(self) -> str:
+        return self.answers.name
+
+    def keeping(self, keep: np.ndarray) -> Self:
+        return replace(self, answers=self.answers.keeping(keep))
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        record = self.answers.record
+        regional = bool(self.answers.region or (record and record.points_sha256))
+        return Tiles(**self.answers.centres, regional=regional)
+
+    @property
+    def weighting(self) -> str:
+        """A run's own points on no grid count equally."""
+        return self.options.weights or ("cos-lat" if self.answers.lattice else "equal")
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        if self.weighting == "equal":
+            return np.ones(len(self))
+        lat = self.answers.centres["lat"]
+        return np.where(np.abs(lat) < 90, np.cos(np.radians(lat)), 0)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return self.task.statistics(self)
+
+    @cached_property
+    def baselines(self) -> dict[str, Statistics | None]:
+        return self.task.baseline_statistics(self)
+
+    @cached_property
+    def layers(self) -> dict[str, Layer]:
+        return self.task.layers(self)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.heading() | self.task.scores(self)
+
+    @property
+    def quadrants(self) -> Scores:
+        return {
+            "run": self.name,
+            **self.heading(),
+            **quadrant_heading(self),
+            **self.task.quadrants(self),
+        }
+
+    def heading(self) -> Scores:
+        """What a score is of. It holds no name, so that a run can be renamed.
+
+        Keys that format 1 lacks come only with what they describe, since the first release's
+        audit refuses scores that it cannot recompute.
+        """
+        answers = self.answers
+        later = {
+            "unanswered": answers.unanswered,
+            "region": answers.region and answers.region.model_dump(),
+            "jitter": answers.is_jittered,
+            "tile_deg": self.tiles.size_deg != TILE_DEG and self.tiles.size_deg,
+        }
+        return {
+            "task": self.task.name,
+            "readout": answers.readout,
+            "truth": self.truth.used.model_dump(),
+            "grid": answers.lattice.label if answers.lattice else None,
+            "points": len(answers),
+            "grid_points": answers.grid_points,
+            "partial": answers.is_partial,
+            "weights": self.weighting,
+            "answer_mass": number(answers["mass"].mean()) if "mass" in answers else None,
+        } | {key: value for key, value in later.items() if value}
+
+    def notes(self) -> list[str]:
+        """What a reader should know before trusting any figure."""
+        answers, notes = self.answers, list(self.answers.notes)
+        if answers.is_partial:
+            partial = f"Partial: {len(answers):,} of {answers.grid_points:,} points. "
+            notes.append(Caveat(partial + "The scores describe only those."))
+        if answers.unanswered:
+            left_out = f"Unanswered: {answers.unanswered:,} of the points asked. "
+            notes.append(Caveat(left_out + "The scores leave them out."))
+        if (lattice := answers.lattice) and not lattice.is_centred:
+            notes.append(
+                f"This {lattice.label} grid starts at ({lattice.north:g}, {lattice.west:g}), "
+                "so its points are not the cell centres that --step gives."
+            )
+        if "mass" in answers and (mass := answers["mass"].mean()) < LOW_MASS:
+            notes.append(
+                f"Only {mass:.1%} of the probability fell on an allowed answer: "
+                "the model would mostly say something else."
+            )
+        tile = f"{self.tiles.size_deg:g}°"
+        if self.tiles.count < FEWEST_TILES:
+            notes.append(
+                f"No intervals: they need points in at least {FEWEST_TILES} tiles of {tile}."
+            )
+        elif self.tiles.size_deg != TILE_DEG:
+            notes.append(
+                f"The intervals resample {tile} tiles, to suit these points. Errors that span "
+                "more than a tile make them too narrow."
+            )
+        return notes

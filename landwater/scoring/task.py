@@ -1,0 +1,165 @@
+"""A task: what is asked, what is right, and how the two are compared and drawn.
+
+Scoring, leaderboards, figures, the page, exports and audits know tasks only through this class.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from landwater.base.options import ScoreOptions
+from landwater.geo.worlds import EARTH
+from landwater.questions.question import Question
+from landwater.scoring.bootstrap import summarise, values
+from landwater.scoring.layers import Layer
+from landwater.scoring.metrics import Metric, Scores, Table
+from landwater.scoring.quadrants import QuadrantRow, quadrant_means
+from landwater.store.answers import Answers
+from landwater.store.variables import Variable
+from landwater.truth.choose import Truth
+
+if TYPE_CHECKING:
+    from landwater.scoring.scored import ScoredRun
+
+Columns = dict[str, np.ndarray]
+Statistics = dict[str, np.ndarray]  # Each as `scoring.bootstrap` makes them.
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A way of answering that needs no model. A `ceiling` is made from the truth at the points."""
+
+    label: str
+    ceiling: bool = False
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """Runs of equal tasks can be ranked together."""
+
+    name: str
+    title: str
+    world: str | None = EARTH
+
+    column: ClassVar[str]  # The reading that holds a point's answer.
+    # The score card's rows. The first ranks runs, and a leaderboard shows the first three.
+    metrics: ClassVar[tuple[Metric, ...]]
+    change: ClassVar[Metric]  # The mean of `differences`.
+    baselines: ClassVar[Mapping[str, Baseline]] = {}
+    # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
+    exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    readouts: ClassVar[tuple[str, ...]] = ()  # Values of --readout that change the question.
+
+    # What is asked.
+
+    @abstractmethod
+    def question(self, phrasing: str | None, readout: str | None) -> Question:
+        """The built-in question. `readout` is one of `readouts`."""
+
+    def read_question(self, keys: dict[str, Any], where: object) -> Question:
+        """The question of a task file with these `keys`."""
+        return Question.of(keys, where)
+
+    def asking(self, question: Question) -> Self:
+        """This task as `question` sets it. Raises ValueError if the question does not suit it."""
+        return self
+
+    def cautions(self, question: Question, truth: Truth) -> list[str]:
+        """What a user may not have meant, said before any asking."""
+        return []
+
+    # What is right.
+
+    @abstractmethod
+    def open_truth(self, spec: str | None) -> Truth:
+        """`spec` is what `--truth` takes."""
+
+    def own_truth(self, answers: Answers) -> Truth | None:
+        """The truth of a bare file that has its own column for it."""
+        return None
+
+    def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """Which points the truth speaks of. The others are not asked."""
+        return np.ones(len(lat), bool)
+
+    @abstractmethod
+    def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
+        """All that scoring needs of the truth, as a number at each point. Reads no answer."""
+
+    def true_map(
+        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
+    ) -> np.ndarray | None:
+        """The `truth` layer's values at (len(lat), len(lon)) places, for a sharp picture."""
+        return None
+
+    def land_map(
+        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
+    ) -> np.ndarray | None:
+        """Where the land is at the same places, for a coastline."""
+        return None
+
+    # How they compare.
+
+    @abstractmethod
+    def statistics(self, run: "ScoredRun") -> Statistics:
+        """At least those of `metrics`."""
+
+    def baseline_statistics(self, run: "ScoredRun") -> dict[str, Statistics | None]:
+        """For each of `baselines`; None where this truth cannot give it."""
+        return {}
+
+    def scores(self, run: "ScoredRun") -> Scores:
+        """What `score --json` prints after the heading."""
+        return summarise(run.statistics) | {"baselines": baseline_values(run), "notes": run.notes()}
+
+    def differences(self, one: "ScoredRun", other: "ScoredRun") -> np.ndarray:
+        """How far apart two runs' answers are at each point."""
+        return np.abs(one[self.column] - other[self.column])
+
+    def quadrants(self, run: "ScoredRun") -> Scores:
+        """What `quadrants --json` prints after the heading."""
+        return {"mean_answer": quadrant_means(run, run[self.column])}
+
+    def quadrant_rows(self) -> list[QuadrantRow]:
+        return [QuadrantRow(Metric("mean_answer", "mean answer", self.change.form), charted=True)]
+
+    def ranking(self, run: "ScoredRun") -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """For ROC and calibration: the log-odds and probability of a fact, and the fact."""
+        return None
+
+    # How they are shown.
+
+    @abstractmethod
+    def layers(self, run: "ScoredRun") -> dict[str, Layer]:
+        """At least `map` (the answers), `truth` and `errors`."""
+
+    def headline(self, scores: Scores) -> str:
+        """One line for a map's title."""
+        first = self.metrics[:2]
+        return "; ".join(f"{m.label(scores['weights'])} {m.show(scores)}" for m in first)
+
+    def remarks(self, run: "ScoredRun") -> list[str]:
+        """Sentences under the score card."""
+        return []
+
+    def tables(self, scores: Scores) -> list[Table]:
+        """Tables above the score card."""
+        return []
+
+    def ranking_notes(self, runs: "list[ScoredRun]") -> list[str]:
+        """Sentences under a leaderboard."""
+        return []
+
+    def variables(self, answers: Answers) -> dict[str, Variable]:
+        known = dict(self.exported) | {
+            "mass": ("probability on the candidate answers", "1"),
+            "votes": ("answers given for the point", "1"),
+        }
+        return {n: Variable.of(answers[n], *known[n]) for n in known if n in answers}
+
+
+def baseline_values(run: "ScoredRun") -> dict[str, Scores | None]:
+    return {name: found and values(found) for name, found in run.baselines.items()}

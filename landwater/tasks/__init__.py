@@ -1,0 +1,17 @@
+"""The tasks, by the name that `--task` and a stored question give them."""
+
+from landwater.questions.elevation import UNKNOWN_BODY
+from landwater.scoring.task import Task
+from landwater.tasks.elevation import Elevation
+from landwater.tasks.land_water import LandWater
+
+TASKS: dict[str, Task] = {
+    task.name: task
+    for task in (
+        LandWater(),
+        Elevation("moon", "Elevation of the Moon", "moon"),
+        Elevation("mars", "Elevation of Mars", "mars"),
+        Elevation("mercury", "Elevation of Mercury", "mercury", limit_m=4000),
+        Elevation(UNKNOWN_BODY, "Elevation", None),
+    )
+}

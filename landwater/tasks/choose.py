@@ -1,0 +1,76 @@
+"""What `--task` names: a built-in task, or a task file."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from landwater.base.settings import read_toml
+from landwater.errors import InputError, require_choice
+from landwater.questions.land_water import LAND_WATER
+from landwater.questions.question import Question
+from landwater.readouts import READOUTS, readout_of
+from landwater.scoring.task import Task
+from landwater.tasks import TASKS
+
+
+@dataclass(frozen=True)
+class Chosen:
+    task: Task
+    question: Question
+    truth: str | None = None  # The truth's file, if a task file names one.
+
+
+def is_task_file(task: str) -> bool:
+    return task.lower().endswith(".toml")
+
+
+def _named(name: object, where: object = "") -> Task:
+    try:
+        require_choice("task", str(name), [*(n for n, t in TASKS.items() if t.world), "FILE.toml"])
+    except InputError as error:
+        raise InputError(f"{where}: {error}" if where else str(error)) from error
+    return TASKS[str(name)]
+
+
+def task_of(question: Question, where: object = "the question") -> Task:
+    try:
+        return _named(question.task, where).asking(question)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from error
+
+
+def choose_task(name: str, phrasing: str | None = None, readout: str | None = None) -> Chosen:
+    truth = None
+    if is_task_file(name):
+        if phrasing:
+            raise InputError(f"{name} sets its own phrasing; drop --phrasing")
+        question, truth = _read_task_file(Path(name).expanduser())
+    else:
+        task = _named(name)
+        require_choice("readout", readout or "votes", dict.fromkeys([*task.readouts, *READOUTS]))
+        own = readout if readout in task.readouts else None
+        question, readout = task.question(phrasing, own), None if own else readout
+    question = question.read_with(readout or question.readout_name)
+    readout_of(question)
+    return Chosen(task_of(question, name), question, truth)
+
+
+def is_builtin(question: Question) -> bool:
+    """Whether it is one of its task's own wordings, however it is read."""
+    task = task_of(question)
+    for readout in (None, *task.readouts):
+        with suppress(InputError):
+            own = task.question(question.name, readout)
+            if own.model_dump(exclude={"readout"}) == question.model_dump(exclude={"readout"}):
+                return True
+    return False
+
+
+def _read_task_file(path: Path) -> tuple[Question, str | None]:
+    """A file that brings a truth asks for classes. The truth's path is taken from its folder."""
+    keys = {"name": path.stem} | read_toml(path)
+    keys.setdefault("task", "classes" if "truth" in keys else LAND_WATER)
+    table = keys.get("truth")
+    file = table.pop("file", None) if isinstance(table, dict) else None
+    question = _named(keys["task"], path).read_question(keys, path)
+    return question, file and str(path.parent / Path(str(file)).expanduser())

@@ -1,0 +1,177 @@
+"""Land or water: its key, scores and maps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from landwater.base.options import ScoreOptions
+from landwater.geo.grid import quadrant_of
+from landwater.questions.land_water import LAND_WATER, WORDS, land_water_question
+from landwater.questions.question import Question
+from landwater.scoring.baselines import Reference
+from landwater.scoring.bootstrap import number
+from landwater.scoring.layers import Layer
+from landwater.scoring.metrics import Metric, Scores, decimal, percent, show, weighting
+from landwater.scoring.quadrants import QuadrantRow, quadrant_masks, quadrant_means
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Baseline, Columns, Statistics, Task
+from landwater.store.answers import Answers
+from landwater.tasks import land_water_maps, land_water_scores, sign_bias
+from landwater.tasks.land_water_scores import half_rows, says_land
+from landwater.truth.choose import Truth, open_land_key
+from landwater.truth.earth import LAKE
+
+_AUC = "The chance that a land point is ranked above a water point. Guessing gets 0.5."
+_ACCURACY = "The share of the map that is called rightly."
+
+
+@dataclass(frozen=True)
+class LandWater(Task):
+    name: str = LAND_WATER
+    title: str = "Land or water"
+
+    column = "p_land"
+    metrics = (
+        Metric("auc_weighted", "AUC", decimal, _AUC, weighted=True),
+        Metric("accuracy_weighted", "Accuracy", percent, _ACCURACY, weighted=True),
+        Metric(
+            "auc_within_half_row",
+            "AUC within half-rows",
+            decimal,
+            "AUC among points of one latitude on one side of Greenwich, where neither latitude "
+            "nor sign helps.",
+        ),
+        Metric(
+            "auc_within_latitude",
+            "AUC within latitude",
+            decimal,
+            "AUC among points of one latitude: what is known beyond latitude.",
+        ),
+        Metric("auc", "AUC, plain", decimal, "AUC with every point counting equally."),
+        Metric("accuracy", "Accuracy, plain", percent, "The share of points called rightly."),
+        Metric(
+            "brier_weighted",
+            "Brier",
+            decimal,
+            "The mean squared error of P(Land). Lower is better.",
+            weighted=True,
+            lower_is_better=True,
+        ),
+    )
+    change = Metric("flips", "Flips", percent, "The share of points with the other answer.")
+    baselines: ClassVar[Mapping[str, Baseline]] = {
+        "always_water": Baseline("Always Water"),
+        "quadrant_only": Baseline("Quadrant only"),
+        "latitude_only": Baseline("Latitude only"),
+    }
+    exported: ClassVar[Mapping[str, tuple[str, str]]] = {
+        "p_land": ("probability of Land against Water", "1"),
+        "log_odds": ("natural log-odds of Land against Water", "1"),
+        "logp_land": ("natural log-probability of Land", "1"),
+        "logp_water": ("natural log-probability of Water", "1"),
+    }
+
+    def question(self, phrasing: str | None, readout: str | None) -> Question:
+        return land_water_question(phrasing or "hemisphere")
+
+    def asking(self, question: Question) -> Self:
+        if not question.answers:
+            raise ValueError(
+                "a land-water question needs [answers] with land and water; "
+                "for other answers, add a [truth]"
+            )
+        return self
+
+    def cautions(self, question: Question, truth: Truth) -> list[str]:
+        words, other = question.answers or WORDS, "for any other question, give the file a [truth]"
+        if truth.used.source == "file":
+            return [f"{truth.used.name} is read as 0 water, 1 land and 2 lake; {other}"]
+        if [text.strip().lower() for text in words.texts] != words.labels:
+            scored = f"{words.land!r} is scored as land and {words.water!r} as water"
+            return [f"{scored}, against the land key; {other}"]
+        return []
+
+    def open_truth(self, spec: str | None) -> Truth:
+        return open_land_key(spec)
+
+    def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
+        key, lakes, centres = truth.reader, options.lakes, answers.centres
+        reference = Reference.of(answers.region)
+        known = key.land(**reference.where, lakes=lakes)
+        columns = {
+            "land": key.land(**answers.where, lakes=lakes),
+            "lake": key.classes(**answers.where) == LAKE,
+            "by_quadrant": reference.by_quadrant(known, **centres),
+            "by_latitude": reference.by_latitude(known, lat=centres["lat"]),
+        }
+        if answers.lattice:
+            columns["coast"] = key.coast(answers.lattice, **centres, lakes=lakes)
+        return columns
+
+    def true_map(
+        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
+    ) -> np.ndarray | None:
+        return truth.reader.land(lat=lat[:, None], lon=lon[None, :], lakes=options.lakes)
+
+    land_map = true_map
+
+    def statistics(self, run: ScoredRun) -> Statistics:
+        return land_water_scores.statistics(run)
+
+    def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
+        return land_water_scores.baselines(run)
+
+    def scores(self, run: ScoredRun) -> Scores:
+        return land_water_scores.scores(run)
+
+    def differences(self, one: ScoredRun, other: ScoredRun) -> np.ndarray:
+        return np.abs(says_land(one) - says_land(other))
+
+    def quadrants(self, run: ScoredRun) -> Scores:
+        land, log_odds, says = run["land"], run["log_odds"], says_land(run)
+        quadrant, parts = quadrant_of(**run.answers.centres), quadrant_masks(run)
+        found: Scores = {
+            "says_land": quadrant_means(run, says),
+            "true_land": quadrant_means(run, land),
+            "r2": sign_bias.explained(says, quadrant),
+            "true_r2": sign_bias.explained(land, quadrant),
+            "auc": {q: number(run.tiles.auc(log_odds, land, 1.0 * parts[q])[0]) for q in parts},
+            "auc_within_half_row": number(run.tiles.auc(log_odds, land, groups=half_rows(run))[0]),
+        }
+        biased, sentence = sign_bias.verdict(found, [int(part.sum()) for part in parts.values()])
+        return found | {"sign_biased": biased, "verdict": sentence}
+
+    def quadrant_rows(self) -> list[QuadrantRow]:
+        says, true = (
+            Metric("says_land", "says Land", percent),
+            Metric("true_land", "is land", percent),
+        )
+        r2, true_r2 = Metric("r2", "Quadrant R²", decimal), Metric("true_r2", "true R²", decimal)
+        return [
+            QuadrantRow(says, true, charted=True),
+            QuadrantRow(r2, true_r2, each=False),
+            QuadrantRow(Metric("auc", "AUC", decimal)),
+            QuadrantRow(self.metrics[2], each=False),
+        ]
+
+    def ranking(self, run: ScoredRun) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return run["log_odds"], run["p_land"], run["land"]
+
+    def layers(self, run: ScoredRun) -> dict[str, Layer]:
+        return land_water_maps.layers(run)
+
+    def headline(self, scores: Scores) -> str:
+        auc, accuracy = (metric.show(scores) for metric in self.metrics[:2])
+        return (
+            f"{weighting(scores['weights']).capitalize()}: AUC {auc}, accuracy {accuracy} "
+            f"(always Water {show(scores['floor_weighted'], percent)})"
+        )
+
+    def remarks(self, run: ScoredRun) -> list[str]:
+        return land_water_scores.remarks(run.scores) + land_water_maps.remarks(run)
+
+    def ranking_notes(self, runs: list[ScoredRun]) -> list[str]:
+        votes = any("votes" in run.answers for run in runs)
+        return ["Runs marked votes are at a disadvantage: votes tie, which lowers AUC."] * votes

@@ -1,0 +1,64 @@
+"""The layers of a land and water map."""
+
+import numpy as np
+
+from landwater.scoring.layers import Layer, Scale
+from landwater.scoring.scored import ScoredRun
+from landwater.tasks.land_water_scores import says_land
+
+WATER, LAND, _TIE = "#17508c", "#e3b448", "#cc79a7"
+PROBABILITY = Scale("P(Land)", (WATER, "#f4f4f0", LAND), 0, 1, "{:.2f}".format)
+ANSWERS = Scale.of_kinds("Answer", {"Water": WATER, "Land": LAND, "Tied votes": _TIE})
+ERRORS = Scale.of_kinds(
+    "Errors",
+    {
+        "Right: water": "#ffffff",
+        "Right: land": "#e6e1d3",
+        "False land, coast": "#f3c46b",
+        "False land, open water": "#b84a00",
+        "Missed land, coast": "#8ecdf0",
+        "Missed land, inland": "#004c80",
+        "Tied votes": _TIE,
+    },
+)
+_ONE_SIDED = 0.95
+
+
+def _only_answer(run: ScoredRun) -> str | None:
+    """The answer that nearly every point gets, if there is one."""
+    share = says_land(run).mean()
+    return "Land" if share >= _ONE_SIDED else "Water" if share <= 1 - _ONE_SIDED else None
+
+
+def layers(run: ScoredRun) -> dict[str, Layer]:
+    says, land, log_odds = says_land(run), run["land"].astype(int), run["log_odds"]
+    inland = ~run["coast"] if "coast" in run.answers else True  # Off a grid no point is coast.
+    errors = np.select([says == land, says == 0.5], [land, 6], 2 + 2 * land + inland)
+    own_range = Scale.fitted("Log-odds of Land", log_odds)
+    hidden = bool(_only_answer(run)) and len(np.unique(log_odds[np.isfinite(log_odds)])) > 1
+    return {
+        "map": Layer("P(Land)", run["p_land"], PROBABILITY, plotted=True),
+        "log-odds": Layer("Log-odds, on their own range", log_odds, own_range, featured=hidden),
+        "answers": Layer("Answers", np.where(says == 0.5, 2, says), ANSWERS),
+        "truth": Layer("Truth", land, PROBABILITY),
+        "errors": Layer("Errors", errors, ERRORS, plotted=True),
+    }
+
+
+def remarks(run: ScoredRun) -> list[str]:
+    """Why a one-sided map also shows log-odds, and what they show."""
+    if not run.layers["log-odds"].featured:
+        return []
+    low, high = run.scores["intervals"]["auc_weighted"] or (None, None)
+    if low is None or high is None:
+        found = "these points are too few or too alike to say whether they follow the land"
+    elif low > 0.5:
+        found = "they rank land above water, so it knows more than its answers show"
+    elif high < 0.5:
+        found = "they rank water above land"
+    else:
+        found = "they rank land no better than chance"
+    return [
+        f"The model says {_only_answer(run)} nearly everywhere, so the map also shows its "
+        f"log-odds (how strongly it leans to Land) on their own range: {found}."
+    ]

@@ -1,0 +1,164 @@
+"""The audit of a stored run that needs no model: its files, question, points, rows and scores."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from landwater.base.options import PathLike, ScoreOptions
+from landwater.base.settings import PromptOptions
+from landwater.errors import InputError, LandwaterError, brief, some
+from landwater.scoring.agreement import Verdict
+from landwater.scoring.scored import ScoredRun
+from landwater.store.read import read_rows, stored_sha256
+from landwater.store.record import POINTS, RECORD, RESULTS, SCORES, TRUTH, read_json, read_record
+from landwater.tasks.choose import is_builtin
+from landwater.workflows.points import choose_points
+from landwater.workflows.score import Scorer, carried_truth
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Only the answers asked again have a `verdict`."""
+
+    check: str
+    passed: bool
+    detail: str
+    verdict: Verdict | None = None
+
+
+def attempt(name: str, check: Callable[[], str]) -> Finding:
+    """A check returns what it found to hold, or raises what it did not."""
+    try:
+        return Finding(name, True, check())
+    except LandwaterError as error:
+        return Finding(name, False, str(error))
+
+
+class Audit:
+    """`truth` says where the recorded truth is, if it was a file."""
+
+    def __init__(self, folder: Path, truth: PathLike | None = None) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a run folder; only a run has the record to verify")
+        self.folder, self.record, self._truth = folder, read_record(folder), truth
+        self._scored: ScoredRun | None = None
+
+    def findings(self) -> list[Finding]:
+        checks = {
+            "hashes": self._hashes,
+            "question": self._question,
+            "points": self._points,
+            "rows": self._rows,
+            "scores": self._scores,
+            "self-check": self._self_check,
+        }
+        return [attempt(name, check) for name, check in checks.items()]
+
+    def _open(self) -> ScoredRun:
+        if self._scored is None:
+            [self._scored] = Scorer().open([self.folder], ScoreOptions(truth=self._truth))
+        return self._scored
+
+    def _hashes(self) -> str:
+        folder, names = self.folder, self.record.sha256
+        if not set(RESULTS) <= set(names):
+            raise LandwaterError("the run is not finished; repeat its `landwater run` command")
+        if absent := [name for name in names if not (folder / name).is_file()]:
+            raise LandwaterError(f"missing: {', '.join(absent)}")
+        if changed := [name for name in names if stored_sha256(folder / name) != names[name]]:
+            raise LandwaterError(f"changed since the run finished: {', '.join(changed)}")
+        return f"{', '.join(names)} match their recorded sha256"
+
+    def _question(self) -> str:
+        """An author could put the answers in the prompt, so whatever is their own is shown."""
+        question, options, usual = self.record.question, self.record.prompt.options, PromptOptions()
+        wording = f"the built-in {question.name} wording of {question.task}"
+        if not is_builtin(question):
+            wording = f"the author's own wording, {brief(repr(question.message), 160)}"
+        variables = options.variables.copy()
+        if variables.get("enable_thinking") is False:
+            del variables["enable_thinking"]
+        own = options.model_copy(update={"variables": variables})
+        changes = [f"{key} {brief(repr(v), 80)}" for key, v in own if v != getattr(usual, key)]
+        return wording + (f"; the prompt also has {', '.join(changes)}" if changes else "")
+
+    def _points(self) -> str:
+        """An author could keep only the points that came out well."""
+        grid = self.record.grid
+        stored = read_rows(self.folder, self.record).points
+        sample = f", sampled with the author's seed {grid.seed}" if grid.points else ""
+        if self.record.points_sha256 is None and not grid.has_later_keys:
+            return f"the {len(stored):,} points of the grid {grid.label}{sample}"
+        run = self._open()
+        if grid.at or (run.truth.reader is None):
+            return f"the author chose the {len(stored):,} points in {POINTS}; that is not checked"
+        again = choose_points(grid, run.task, run.truth)
+        if any(
+            not np.array_equal(a, b) for a, b in zip(again.columns, stored.columns, strict=True)
+        ):
+            raise LandwaterError(f"{POINTS} is not what the grid {grid.label} and the truth give")
+        return f"the {len(stored):,} points that the grid {grid.label} and the truth give{sample}"
+
+    def _rows(self) -> str:
+        rows = read_rows(self.folder, self.record)
+        if (lacking := len(rows.points) - len(rows.index)) > 0:
+            raise LandwaterError(f"{lacking:,} of {len(rows.points):,} points have no row")
+        if (np.diff(rows.index) < 0).any():
+            raise LandwaterError("the rows are not in the points' order")
+        return f"each of {len(rows.index):,} points is there once, and each row is consistent"
+
+    def _scores(self) -> str:
+        stored, run, used = read_json(self.folder / SCORES), self._open(), self.record.truth
+        if lacking := {"points", "truth", "intervals", *(m.key for m in run.task.metrics)} - {
+            *stored
+        }:
+            raise LandwaterError(f"{SCORES} lacks {some(sorted(lacking))}")
+        again = dict(run.scores)
+        if used.source == "file":  # The auditor's copy may have another name.
+            again["truth"] = again["truth"] | used.model_dump(exclude={"sha256"})
+        # Notes are prose, which a later release may reword.
+        if wrong := list(_mismatches(stored | {"notes": again["notes"]}, again, "")):
+            raise LandwaterError(f"do not recompute: {some(wrong)}")
+        if run.truth.reader is None:
+            return (
+                f"recomputed against {TRUTH}, they equal {SCORES}. That truth is the author's own, "
+                f"from {used.name!r}; to check it too, give that file with --truth"
+            )
+        for name, values in (carried_truth(run.answers, run.options) or {}).items():
+            if not np.allclose(values, run.answers.table.get(name, np.inf), equal_nan=True):
+                raise LandwaterError(f"the column {name} of {TRUTH} is not what {used.name} gives")
+        whose = "the author's file " * (used.source == "file")
+        return f"recomputed against {whose}{again['truth']['name']}, they equal {SCORES}"
+
+    def _self_check(self) -> str:
+        if not self.record.machines:
+            raise LandwaterError(f"{RECORD} names no machine that answered; restore it")
+        if (check := self.record.self_check) is None:
+            if any(worker.engine == "shared" for worker in self.record.stints):
+                return "none recorded, though the shared engine answered; only --model checks it"
+            return "none recorded; only points asked with the shared engine get one"
+        detail = (
+            f"as recorded, shared and plain differed by at most {check.largest_difference:.2g} "
+            f"at {check.points} points"
+        )
+        if not check.passed:
+            raise LandwaterError(f"{detail}; repeat the run with --engine plain")
+        return detail
+
+
+def _mismatches(stored: Any, again: Any, key: str) -> Iterator[str]:
+    """Only stored keys are compared, since a later release may add scores."""
+    if isinstance(stored, list) and isinstance(again, list) and len(stored) == len(again):
+        stored, again = dict(enumerate(stored)), dict(enumerate(again))
+    if isinstance(stored, dict) and isinstance(again, dict):
+        for name, value in stored.items():
+            yield from _mismatches(value, again.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(stored, float) and isinstance(again, float):
+        if not math.isclose(stored, again, rel_tol=1e-7, abs_tol=1e-7):
+            yield key
+    elif stored != again:
+        yield key

@@ -1,0 +1,56 @@
+"""Which points a run asks: a grid or the user's own, within the region and the truth."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from landwater.base.options import PathLike
+from landwater.errors import InputError
+from landwater.geo.grid import DECIMALS, Grid, wrap_lon
+from landwater.geo.points import Points
+from landwater.scoring.task import Task
+from landwater.truth.choose import Truth
+from landwater.truth.regions import inside
+from landwater.truth.vectors import read_points
+
+log = logging.getLogger(__name__)
+
+
+def with_truths_points(grid: Grid, truth: Truth) -> Grid:
+    """A truth that is a list of points is asked at those, unless the user chose others."""
+    if truth.points is None or grid.at or grid.step_deg != Grid().step_deg:
+        return grid
+    return Grid.of(grid.model_dump() | {"at": truth.used.name})
+
+
+def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = None) -> Points:
+    """`at` is where the file `grid.at` is, unless it is the truth's."""
+    listed = read_points(Path(at)) if at else truth.points if grid.at else None
+    points = _listed(listed) if listed else Points.of(**grid.where)
+    points = points.keeping(inside(grid.region, **points.where))
+    if grid.region and not len(points):
+        fix = "choose another region" if grid.at else "use a finer --step"
+        raise InputError(f"no point lies in {grid.region.title}; {fix}")
+    if grid.jitter:
+        points = points.jittered(grid)
+    covered = task.covers(truth, **points.where)
+    if not covered.any():
+        raise InputError(
+            f"{truth.used.name} says nothing at any of the {len(points):,} points; "
+            "use a finer --step, or points that it covers"
+        )
+    if not covered.all():
+        log.info(
+            "%s covers %s of %s points", truth.used.name, f"{covered.sum():,}", f"{len(points):,}"
+        )
+    return points.keeping(covered).sample(grid)
+
+
+def _listed(where: dict[str, np.ndarray]) -> Points:
+    """A point that is there twice is asked once."""
+    points = Points.of(lat=where["lat"].round(DECIMALS) + 0.0, lon=wrap_lon(where["lon"]) + 0.0)
+    first = np.sort(np.unique(points.ids, return_index=True)[1])
+    if len(first) < len(points):
+        log.warning("%s points repeat earlier ones, and are asked once", len(points) - len(first))
+    return points.keeping(first)

@@ -1,0 +1,162 @@
+"""Open runs and bare files, and join them to their truth. No model is involved."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from landwater.base.options import PathLike, ScoreOptions
+from landwater.errors import InputError
+from landwater.geo.grid import FINEST_STEP_DEG
+from landwater.geo.points import Points
+from landwater.geo.regions import Region
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Columns, Task
+from landwater.store.answers import Answers
+from landwater.store.bare import read_bare_csv
+from landwater.store.columns import read_columns
+from landwater.store.read import read_run
+from landwater.store.record import RECORD, TRUTH, TruthUsed, read_record
+from landwater.tasks import TASKS
+from landwater.tasks.choose import choose_task, task_of
+from landwater.truth.choose import Truth, recorded_spec
+from landwater.truth.regions import find_region, inside
+
+
+def open_answers(paths: Sequence[Path], task: PathLike | None = None) -> list[tuple[Task, Answers]]:
+    """`task` is that of each bare file whose answers are of its kind."""
+    named = None if task is None else choose_task(str(task)).task
+    paths = list({path.resolve(): path for path in paths}.values())
+    found = [_open(path, named) for path in paths]
+    if named and all(own != named for own, _ in found):
+        raise InputError(f"{paths[0]} holds {found[0][0].name} answers, not {task}; drop --task")
+    times = Counter(answers.name for _, answers in found)
+    return [
+        (
+            own,
+            replace(answers, name=_telling_name(path, paths))
+            if times[answers.name] > 1
+            else answers,
+        )
+        for (own, answers), path in zip(found, paths, strict=True)
+    ]
+
+
+def _open(path: Path, named: Task | None) -> tuple[Task, Answers]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist; give a run folder or a CSV of answers")
+    answers = read_run(path) if path.is_dir() else read_bare_csv(path)
+    if answers.record:
+        return task_of(answers.record.question, path / RECORD), answers
+    if named and named.column in answers:
+        return named, replace(answers, task=named.name)
+    return TASKS[answers.task], answers
+
+
+def _telling_name(path: Path, paths: Sequence[Path]) -> str:
+    """As many of its last parts as tell `path` from the others."""
+    own, others = path.resolve().parts, [other.resolve().parts for other in paths]
+    unique = (n for n in range(2, len(own)) if [p[-n:] for p in others].count(own[-n:]) == 1)
+    return "/".join(own[-next(unique, len(own)) :])
+
+
+def stored_runs(folder: Path, task: str) -> list[Path]:
+    found = [path.parent for path in sorted(folder.rglob(RECORD))]
+    if runs := [run for run in found if read_record(run).question.task == task]:
+        return runs
+    raise InputError(f"there is no {task} run under {folder}/; name a run or a CSV")
+
+
+def open_scored(paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
+    return Scorer().open(paths, options)
+
+
+class Scorer:
+    """Joins answers to their truth, opening each truth once."""
+
+    def __init__(self) -> None:
+        self._open_truth = cache(lambda task, spec: task.open_truth(spec))
+
+    def open(self, paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
+        region = find_region(options.region)
+        spec = options.truth or (options.task and choose_task(str(options.task)).truth)
+        options = replace(options, truth=spec or None)
+        return [
+            self._join(task, _within(answers.thinned(options.stride), region), options)
+            for task, answers in open_answers(paths, options.task)
+        ]
+
+    def truth(self, task: Task, spec: PathLike | None, recorded: TruthUsed | None) -> Truth:
+        if spec is not None or recorded is None:
+            return self._open_truth(task, str(spec) if spec else None)
+        if found := self._recorded(task, recorded):
+            return found
+        raise InputError(
+            f"this run was scored against the file {recorded.name}; give its path with --truth"
+        )
+
+    def _recorded(self, task: Task, used: TruthUsed) -> Truth | None:
+        truth = (spec := recorded_spec(used)) and self._open_truth(task, spec)
+        if not truth or used.source != "file":
+            return truth or None
+        return replace(truth, used=used) if truth.used.sha256 == used.sha256 else None
+
+    def _join(self, task: Task, answers: Answers, options: ScoreOptions) -> ScoredRun:
+        used = answers.record.truth if answers.record else None
+        if not (used or answers.lattice or options.weights):
+            raise InputError(
+                f"{answers.name} is on no grid of {FINEST_STEP_DEG}° or coarser, so say how to "
+                "weight its points: --weights equal if they are spread evenly over the sphere, "
+                "--weights cos-lat if evenly in latitude and longitude"
+            )
+        if options.truth is None and (own := task.own_truth(answers)):
+            return ScoredRun(task, answers, own, options)
+        columns = None
+        if used and options.truth is None and not self._recorded(task, used):
+            truth, columns = Truth(used), carried_truth(answers, options)
+        if columns is None:
+            truth = self.truth(task, options.truth, used)
+            answers = _covered(task, truth, answers)
+            columns = task.join(truth, answers, options)
+        return ScoredRun(
+            task, replace(answers, table=answers.table.assign(**columns)), truth, options
+        )
+
+
+def carried_truth(answers: Answers, options: ScoreOptions) -> Columns | None:
+    """The truth that a run's folder holds at its points. It suits only the run's own options."""
+    changed = options.stride > 1 or options.region or options.lakes != ScoreOptions().lakes
+    if changed or not (answers.folder and (answers.folder / TRUTH).exists()):
+        return None
+    columns = read_columns(path := answers.folder / TRUTH)
+    where = {name: columns.pop(name, answers[name][:0]) for name in ("lat", "lon")}
+    if not len(where["lat"]) or ((index := Points.of(**where).find(**answers.where)) < 0).any():
+        raise InputError(f"{path} lacks some of the run's points; restore it")
+    return {name: values[index] for name, values in columns.items()}
+
+
+def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
+    keep = task.covers(truth, **answers.where)
+    if keep.all():
+        return answers
+    if not keep.any():
+        raise InputError(
+            f"{truth.used.name} says nothing at any point of {answers.name}; check --truth"
+        )
+    note = f"{(~keep).sum():,} points lie outside the truth, and are left out."
+    answers = answers.narrowed(keep, answers.lattice, answers.grid_points)
+    return replace(answers, notes=(*answers.notes, note))
+
+
+def _within(answers: Answers, region: Region | None) -> Answers:
+    if region is None:
+        return answers
+    keep = inside(region, **answers.centres)
+    if not keep.any():
+        raise InputError(
+            f"no point of {answers.name} lies in {region.title}; choose another region"
+        )
+    lattice = answers.lattice and replace(answers.lattice, window=region)
+    whole = int(inside(region, **lattice.where).sum()) if lattice else None
+    return replace(answers.narrowed(keep, lattice, whole), region=region)
