@@ -38,13 +38,8 @@ def window(runs: Sequence[ScoredRun]) -> Region:
         west, east = min(box.west, lon.min() - half), max(box.east, lon.max() + half)
         south, north = min(box.south, lat.min() - half), max(box.north, lat.max() + half)
     elif first.record and first.record.points_sha256 and np.ptp(lon) < 180:
-        pad = half + max(0.5, 0.05 * np.ptp(lon), 0.05 * np.ptp(lat))
-        west, south, east, north = (
-            lon.min() - pad,
-            lat.min() - pad,
-            lon.max() + pad,
-            lat.max() + pad,
-        )
+        margin_deg = half + max(0.5, 0.05 * np.ptp(lon), 0.05 * np.ptp(lat))
+        return Region.around(lat=lat, lon=lon, margin_deg=margin_deg)
     else:
         return GLOBE
     return Region.model_construct(west=west, south=max(south, -90), east=east, north=min(north, 90))

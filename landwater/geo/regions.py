@@ -28,6 +28,13 @@ class Region(Settings):
         edges = {"west": west - turn, "south": south, "east": east - turn, "north": north}
         return cls.of(edges | {"name": name}, "--region")
 
+    @classmethod
+    def around(cls, *, lat: np.ndarray, lon: np.ndarray, margin_deg: float = 1) -> Self:
+        """A box that holds the points, without crossing 180°."""
+        west, east = np.clip([lon.min() - margin_deg, lon.max() + margin_deg], -180, 180).tolist()
+        south, north = np.clip([lat.min() - margin_deg, lat.max() + margin_deg], -90, 90).tolist()
+        return cls(west=west, south=south, east=east, north=north)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not -90 <= self.south < self.north <= 90:

@@ -31,7 +31,10 @@ class Reference:
         area = (region.east - region.west) * (region.north - region.south) if region else 360 * 180
         step = min(step for step in _STEPS_DEG if area / step**2 <= _MOST_POINTS)
         grid = Grid(step_deg=step, region=region)
-        return cls(grid.lat, grid.lon, step).keeping(inside(region, **grid.where))
+        return cls(grid.lat, grid.lon, step).within(region)
+
+    def within(self, region: Region | None) -> Self:
+        return self.keeping(inside(region, **self.where))
 
     @property
     def where(self) -> dict[str, np.ndarray]:

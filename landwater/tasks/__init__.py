@@ -1,7 +1,10 @@
 """The tasks, by the name that `--task` and a stored question give them."""
 
 from landwater.questions.elevation import UNKNOWN_BODY
+from landwater.questions.places import CONTINENTS, COUNTRIES
 from landwater.scoring.task import Task
+from landwater.tasks.class_truth import TruthSettings
+from landwater.tasks.classes import Classes, Places
 from landwater.tasks.elevation import Elevation
 from landwater.tasks.land_water import LandWater
 
@@ -9,6 +12,11 @@ TASKS: dict[str, Task] = {
     task.name: task
     for task in (
         LandWater(),
+        Places(
+            "continents", "Continents", names=CONTINENTS, settings=TruthSettings(water=("Ocean",))
+        ),
+        Places("countries", "Countries", names=COUNTRIES),
+        Classes("classes", "Classes"),
         Elevation("moon", "Elevation of the Moon", "moon"),
         Elevation("mars", "Elevation of Mars", "mars"),
         Elevation("mercury", "Elevation of Mercury", "mercury", limit_m=4000),

@@ -1,0 +1,158 @@
+"""The score card of a map of classes.
+
+A `choice` is (points, classes) and true for each point's likeliest classes; tied ones share the
+credit. On land, only the land classes are chosen from.
+"""
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from landwater.scoring.baselines import Reference
+from landwater.scoring.bootstrap import interval, number, summarise
+from landwater.scoring.metrics import Scores, Table, percent, show, show_interval, weighting
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Columns, Statistics
+
+if TYPE_CHECKING:
+    from landwater.tasks.classes import Classes
+
+BASELINES = ("commonest_class", "quadrant_only", "latitude_only")
+_MATRIX_CLASSES, _LISTED_CLASSES = 10, 20
+
+
+def _task(run: ScoredRun) -> "Classes":
+    return cast("Classes", run.task)
+
+
+def support(run: ScoredRun) -> np.ndarray:
+    """Each class's log-probability; for a bare file of names, 0 for the one named."""
+    task, table = _task(run), run.answers.table
+    if set(task.logp_columns) <= set(table):
+        return table[task.logp_columns].to_numpy()
+    return np.where(run["answer"][:, None] == np.array(task.names, dtype=object), 0, -np.inf)
+
+
+def centred(logp: np.ndarray) -> np.ndarray | None:
+    """Less each class's mean over the run's points: a model's liking for a name cancels."""
+    return logp - logp.mean(axis=0) if np.isfinite(logp).all() else None
+
+
+def choice(logp: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    """Nothing is chosen at a point where none of the classes `among` has any support."""
+    logp = logp if among is None else np.where(among, logp, -np.inf)
+    return (logp == logp.max(axis=1, keepdims=True)) & (logp > -np.inf)
+
+
+def credit(chosen: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return chosen[np.arange(len(chosen)), wanted] / chosen.sum(axis=1).clip(min=1)
+
+
+def fit_baselines(
+    reference: Reference, known: np.ndarray, land: np.ndarray, task: "Classes", centres: Columns
+) -> Columns:
+    """Each baseline's class at each point, and its class for land. `known` is the reference's."""
+    columns: Columns = {}
+    for suffix, keep in (("", known >= 0), ("_on_land", (known >= 0) & land)):
+        own = reference.keeping(keep)
+        area = np.eye(len(task.names))[known[keep]] * np.cos(np.radians(own.lat))[:, None]
+        shares = (
+            np.broadcast_to(area.sum(axis=0), (len(centres["lat"]), len(task.names))),
+            own.by_quadrant(area, **centres),
+            own.by_latitude(area, lat=centres["lat"]),
+        )
+        columns |= {n + suffix: s.argmax(axis=1) for n, s in zip(BASELINES, shares, strict=True)}
+    return columns
+
+
+def _accuracies(run: ScoredRun, right: np.ndarray, right_on_land: np.ndarray) -> Statistics:
+    return {
+        "accuracy_weighted": run.tiles.mean(right, run.weights),
+        "accuracy_on_land_weighted": run.tiles.mean(right_on_land, run.weights * run["land"]),
+        "accuracy": run.tiles.mean(right),
+    }
+
+
+def statistics(run: ScoredRun) -> Statistics:
+    def accuracies(logp: np.ndarray) -> Statistics:
+        choices = choice(logp), choice(logp, _task(run).land_classes)
+        return _accuracies(run, *(credit(chosen, run["true_class"]) for chosen in choices))
+
+    found, level = accuracies(support(run)), centred(support(run))
+    other = {key: np.nan * found[key] for key in found} if level is None else accuracies(level)
+    return found | {
+        "accuracy_centred_weighted": other["accuracy_weighted"],
+        "accuracy_on_land_centred_weighted": other["accuracy_on_land_weighted"],
+    }
+
+
+def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
+    true = run["true_class"]
+    return {
+        name: _accuracies(run, 1.0 * (run[name] == true), 1.0 * (run[f"{name}_on_land"] == true))
+        for name in BASELINES
+    }
+
+
+def scores(run: ScoredRun) -> Scores:
+    """`confusion[true][said]` is a share of the true class, and leaves out what never happens."""
+    names, true, chosen = _task(run).names, run["true_class"], choice(support(run))
+    said = chosen / chosen.sum(axis=1, keepdims=True)
+    confusion, recall = {}, {}
+    for i, name in enumerate(names):
+        if (own := true == i).any():
+            weights = run.weights * own
+            answered = np.flatnonzero(chosen[own].any(axis=0))
+            confusion[name] = {names[j]: run.tiles.mean(said[:, j], weights) for j in answered}
+            recall[name] = run.tiles.mean(said[:, i], weights)
+    found, notes = summarise(run.statistics), run.notes()
+    found["intervals"] |= {
+        "recall": {name: interval(each) for name, each in recall.items()},
+        "confusion": {t: {s: interval(v) for s, v in row.items()} for t, row in confusion.items()},
+    }
+    if not run["land"].any():
+        notes.append("Accuracy on land is undefined: no point is on land.")
+    if centred(support(run)) is None:
+        notes.append("Centred scores are undefined: they need every class's log-probability.")
+    if len(recall) < len(names):
+        notes.append(f"{len(names) - len(recall)} classes hold no point, and so have no recall.")
+    if run.answers.record and run.answers.record.grid.at == run.truth.used.name:
+        notes.append("The baselines are fitted on these same points, which flatters them.")
+    share = np.bincount(true, run.weights, len(names)) / run.weights.sum()
+    return {
+        "classes": list(names),
+        "true_land_points": int(run["land"].sum()),
+        **found,
+        "true_share": dict(zip(names, map(number, share), strict=True)),
+        "recall": {name: number(recall[name][0]) if name in recall else None for name in names},
+        "confusion": {t: {s: number(v[0]) for s, v in row.items()} for t, row in confusion.items()},
+        "baselines": {name: own and summarise(own) for name, own in run.baselines.items()},
+        "notes": notes,
+    }
+
+
+def class_table(scores: Scores) -> Table:
+    """The confusion matrix, or for many classes the largest and what each is most often called."""
+    confusion, names = scores["confusion"], scores["classes"]
+    largest = sorted(confusion, key=lambda name: -(scores["true_share"][name] or 0))
+    is_matrix = len(names) <= _MATRIX_CLASSES
+    rows = [["True class", "Share", "Recall", "95% interval"]]
+    rows[0] += names if is_matrix else ["Most often called"]
+    for name in confusion if is_matrix else largest[:_LISTED_CLASSES]:
+        row = confusion[name]
+        often = max(row, key=lambda said: row[said] or 0)
+        rows.append(
+            [name, *(show(scores[key][name], percent) for key in ("true_share", "recall"))]
+            + [show_interval(scores["intervals"]["recall"][name], percent)]
+            + (
+                [show(row[said], "{:.0%}".format) if said in row else "" for said in names]
+                if is_matrix
+                else [f"{often} ({show(row[often], percent)})"]
+            )
+        )
+    note = "Recall is the share of a class that is called rightly. " + (
+        "The columns after it give the share that is called each name."
+        if is_matrix
+        else f"These are the largest of {len(confusion)} classes; --json has them all."
+    )
+    return Table([f"What each class is called, {weighting(scores['weights'])}"], rows, [note])

@@ -1,0 +1,243 @@
+"""Which of several classes a place is in: continents, countries, or those of a task file."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from landwater.base.options import ScoreOptions
+from landwater.errors import InputError, some
+from landwater.geo.regions import Region
+from landwater.questions import candidates
+from landwater.questions.classes import places_question
+from landwater.questions.question import Question
+from landwater.scoring.baselines import Reference
+from landwater.scoring.layers import Layer
+from landwater.scoring.metrics import Metric, Scores, Table, percent, weighting
+from landwater.scoring.quadrants import QuadrantRow, quadrant_means
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Baseline, Columns, Statistics, Task
+from landwater.store.answers import Answers
+from landwater.store.variables import Variable
+from landwater.tasks import class_maps, class_scores
+from landwater.tasks.class_scores import choice, credit, support
+from landwater.tasks.class_truth import ClassTruth, TruthSettings
+from landwater.truth.choose import NAMED, Truth, from_file, packaged
+from landwater.truth.places import builtin_classes
+
+_FEWEST_REFERENCE_POINTS = 500  # A smaller truth gets a finer reference, around the run's points.
+_CENTRED = "after each class's mean log-probability is taken away, which uses no truth."
+
+
+@dataclass(frozen=True)
+class Classes(Task):
+    """The classes and the truth of a task file."""
+
+    names: tuple[str, ...] = ()
+    settings: TruthSettings = field(default_factory=TruthSettings)
+
+    column = "answer"
+    metrics = (
+        Metric(
+            "accuracy_on_land_weighted",
+            "Accuracy on land",
+            percent,
+            "The share of true land where the likeliest land class is the right one.",
+            weighted=True,
+        ),
+        Metric(
+            "accuracy_weighted",
+            "Accuracy",
+            percent,
+            "The share of the map where the likeliest class is the right one.",
+            weighted=True,
+        ),
+        Metric(
+            "accuracy_on_land_centred_weighted",
+            "Centred accuracy on land",
+            percent,
+            f"Accuracy on land {_CENTRED}",
+            weighted=True,
+        ),
+        Metric(
+            "accuracy_centred_weighted",
+            "Centred accuracy",
+            percent,
+            f"Accuracy {_CENTRED}",
+            weighted=True,
+        ),
+        Metric("accuracy", "Accuracy, plain", percent, "The share of points called rightly."),
+    )
+    change = Metric("flips", "Flips", percent, "The share of points with another answer.")
+    baselines: ClassVar[Mapping[str, Baseline]] = {
+        "commonest_class": Baseline("Commonest class"),
+        "quadrant_only": Baseline("Quadrant only"),
+        "latitude_only": Baseline("Latitude only"),
+    }
+
+    @property
+    def logp_columns(self) -> list[str]:
+        return candidates.Classes(answers={name: name for name in self.names}).logp_columns
+
+    @property
+    def land_classes(self) -> np.ndarray:
+        water = [name.casefold() for name in self.settings.water]
+        return np.array([name.casefold() not in water for name in self.names])
+
+    def question(self, phrasing: str | None, readout: str | None) -> Question:
+        raise InputError("classes come from a task file; give --task FILE.toml")
+
+    def read_question(self, keys: dict[str, Any], where: object) -> Question:
+        """`answers` is a list of names, or a table of each name and what the model says for it."""
+        if isinstance(answers := keys.get("answers"), list):
+            if twice := [name for i, name in enumerate(answers) if name in answers[:i]]:
+                raise InputError(f"{where}: two answers are both {twice[0]!r}; keep one")
+            answers = {name: name for name in map(str, answers)}
+        if not answers:
+            raise InputError(f"{where}: the key 'answers' is missing; add it")
+        others = {key: value for key, value in keys.items() if key != "answers"}
+        return Question.of(others | {"classes": {"answers": answers}}, where)
+
+    def asking(self, question: Question) -> Self:
+        if not question.classes:
+            raise ValueError("a question about classes needs [answers]")
+        names, settings = question.classes.names, TruthSettings.of(question.truth or {}, "[truth]")
+        task = replace(self, names=names, settings=settings, title=f"Classes ({some(names, 3)})")
+        if (~task.land_classes).sum() != len(settings.water):
+            raise ValueError(f"water in [truth] must list answers, which are {some(names, 20)}")
+        return task
+
+    def open_truth(self, spec: str | None) -> Truth:
+        if spec in NAMED:
+            raise InputError("these classes need their truth; set file in [truth], or give --truth")
+        settings = self.settings
+        return from_file(str(spec), lambda p: ClassTruth(settings.open(p), self.names, settings))
+
+    def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        return truth.reader.classes(lat=lat, lon=lon) >= 0
+
+    def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
+        key, region = truth.reader, answers.region
+        reference = Reference.of(region)
+        if not region and self.covers(truth, **reference.where).sum() < _FEWEST_REFERENCE_POINTS:
+            centres = answers.centres
+            reference = Reference.of(Region.around(lat=centres["lat"], lon=centres["lon"]))
+        if truth.points:
+            reference = Reference(**truth.points, step_deg=10).within(region)
+        known = key.classes(**reference.where), key.land(**reference.where)
+        return {
+            "true_class": key.classes(**answers.where),
+            "land": key.land(**answers.where),
+            **class_scores.fit_baselines(reference, *known, self, answers.centres),
+        }
+
+    def true_map(
+        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
+    ) -> np.ndarray | None:
+        if truth.points:
+            return None
+        with suppress(InputError):  # Polygons may overlap where no point was asked.
+            found = truth.reader.classes(lat=lat[:, None], lon=lon[None, :])
+            return np.where(found < 0, np.nan, found)
+        return None
+
+    def land_map(
+        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
+    ) -> np.ndarray | None:
+        return truth.reader.land(lat=lat[:, None], lon=lon[None, :])
+
+    def statistics(self, run: ScoredRun) -> Statistics:
+        return class_scores.statistics(run)
+
+    def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
+        return class_scores.baselines(run)
+
+    def scores(self, run: ScoredRun) -> Scores:
+        return class_scores.scores(run)
+
+    def differences(self, one: ScoredRun, other: ScoredRun) -> np.ndarray:
+        return one["answer"] != other["answer"]
+
+    def quadrants(self, run: ScoredRun) -> Scores:
+        true, right = run["true_class"], credit(choice(support(run)), run["true_class"])
+        known = 1.0 * (run["quadrant_only"] == true)
+        return {"accuracy": quadrant_means(run, right), "quadrant_only": quadrant_means(run, known)}
+
+    def quadrant_rows(self) -> list[QuadrantRow]:
+        shown = {"accuracy": "accuracy", "quadrant_only": "accuracy of its commonest class"}.items()
+        return [QuadrantRow(Metric(key, name, percent), charted=True) for key, name in shown]
+
+    def layers(self, run: ScoredRun) -> dict[str, Layer]:
+        scale = class_maps.class_scale(self.names, self.land_classes)
+        return class_maps.layers(run, scale, self.land_classes)
+
+    def headline(self, scores: Scores) -> str:
+        on_land, everywhere = self.metrics[:2]
+        commonest = on_land.show(scores["baselines"]["commonest_class"])
+        return (
+            f"{weighting(scores['weights']).capitalize()}: right on {on_land.show(scores)} of land "
+            f"(commonest class {commonest}), {everywhere.show(scores)} of all"
+        )
+
+    def remarks(self, run: ScoredRun) -> list[str]:
+        lines = [f"Centred scores are those {_CENTRED}"]
+        if "centred" in run.layers and run.layers["centred"].featured:
+            lines.append(
+                "The model gives one answer nearly everywhere, so the map also shows the centred "
+                "answers: the class that each point favours more than other points do."
+            )
+        return lines
+
+    def tables(self, scores: Scores) -> list[Table]:
+        return [class_scores.class_table(scores)]
+
+    def variables(self, answers: Answers) -> dict[str, Variable]:
+        names = np.array(self.names, dtype=object)
+        said = (answers["answer"][:, None] == names).argmax(axis=1)
+        meanings = " ".join("_".join(name.split()) for name in self.names)
+        flags = {"flag_values": np.arange(len(names), dtype=float), "flag_meanings": meanings}
+        found = {
+            "answer": Variable(said, {"long_name": "the likeliest class", "units": "1"} | flags)
+        }
+        if set(self.logp_columns) <= set(answers.table):
+            logp = answers.table[self.logp_columns].to_numpy()
+            shares = np.exp(logp - np.logaddexp.reduce(logp, axis=1, keepdims=True))
+            attrs = {"long_name": "probability of the class among the answers", "units": "1"}
+            found["p_class"] = Variable(shares, attrs, "class", {"class": (names.astype(str), {})})
+        return found | super().variables(answers)
+
+
+@dataclass(frozen=True)
+class Places(Classes):
+    """Continents or countries. Their truth is in the package; a task file may reword them."""
+
+    def question(self, phrasing: str | None, readout: str | None) -> Question:
+        return places_question(self.name, phrasing or "hemisphere")
+
+    def read_question(self, keys: dict[str, Any], where: object) -> Question:
+        """`answers` need hold only the classes that are said another way."""
+        usual = self.question(None, None).classes
+        assert usual is not None
+        if not isinstance(given := keys.get("answers", {}), dict) or "truth" in keys:
+            raise InputError(
+                f"{where}: the {self.name} are set, so [answers] can only reword them and there is "
+                "no [truth]; for classes of your own, leave out task"
+            )
+        own = {name.casefold(): name for name in usual.names}
+        reworded = {own.get(name.casefold(), name): text for name, text in given.items()}
+        return super().read_question(keys | {"answers": usual.answers | reworded}, where)
+
+    def asking(self, question: Question) -> Self:
+        given = question.classes.names if question.classes else ()
+        if given != self.names:
+            stray = some(repr(name) for name in given if name not in self.names) or "a class"
+            raise ValueError(f"{stray} is not among the {self.name}; use {some(self.names, 8)}")
+        return self
+
+    def open_truth(self, spec: str | None) -> Truth:
+        if spec not in NAMED:
+            return super().open_truth(spec)
+        reader = ClassTruth(builtin_classes(self.name), self.names, self.settings)
+        return packaged(f"Natural Earth {self.name}", reader)
