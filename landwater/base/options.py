@@ -85,7 +85,20 @@ class RunOptions(Options):
     samples: Annotated[
         int | None,
         Interval(ge=1, le=MAX_SAMPLES),
-        Flag("Sample N replies at each point. Default: one, and a number is greedy.", "N"),
+        Flag("Sample N replies or thoughts a point. Default: one, and a number is greedy.", "N"),
+    ] = None
+    think: Annotated[
+        int | None, Interval(ge=1), Flag("Let the model think for up to N tokens first.", "N")
+    ] = None
+    temperature: Annotated[
+        float | None,
+        Flag("Of sampled text; 0 is greedy. Default: 1, or with --think the maker's.", "T"),
+    ] = None
+    top_p: Annotated[
+        float | None, Flag("Sample from the likeliest tokens that hold this share.", "P")
+    ] = None
+    top_k: Annotated[
+        int | None, Flag("Sample from the K likeliest tokens; 0 is all of them.", "K")
     ] = None
 
     step: Annotated[float, Flag("Grid spacing in degrees. It must divide 180.", "DEG")] = 2

@@ -84,6 +84,18 @@ class PromptOptions(Settings):
     date: datetime.date = datetime.date(2025, 1, 1)
 
 
+class Sampling(Settings):
+    """How the tokens of a thought or a reply are drawn. None leaves it to the back end."""
+
+    temperature: float | None = Field(default=None, ge=0, le=100)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=0)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
 class Compute(Settings):
     """How the answers are computed. None of it changes them."""
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from landwater.base.files import read_text, write_text
 from landwater.base.options import MAX_SAMPLES
-from landwater.base.settings import PromptOptions, Settings, later
+from landwater.base.settings import PromptOptions, Sampling, Settings, later
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.questions.question import Question
@@ -21,6 +21,7 @@ SCORES: Final = "scores.json"
 MAP: Final = "map.png"
 POINTS: Final = "points.csv"
 TRUTH: Final = "truth.csv"
+THOUGHTS: Final = "thoughts.jsonl"
 RESULTS = (ANSWERS, SCORES, MAP)  # Every finished run has these, and format 1 hashes no others.
 # Float weights round differently in batches of other sizes, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
@@ -116,6 +117,8 @@ class Record(Settings):
     model: Weights
     question: Question
     samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
+    think: int | None = later(None, ge=1)  # The most tokens in a thought.
+    sampling: Sampling | None = later(None)
     grid: Grid
     points_sha256: str | None = later(None)  # Of POINTS, where the grid alone does not give them.
     prompt: Prompt
@@ -164,7 +167,10 @@ class Record(Settings):
             "system message": options.system,
             "prefill": options.prefill,
             "prompt tokens": (self.prompt.tokens, self.prompt.answers),
-            "samples or seed": self.samples and (self.samples, self.grid.seed),
+            "samples or seed": (self.samples or self.sampling)
+            and (self.samples or 1, self.grid.seed),
+            "thinking budget": self.think,
+            "temperature, top-p or top-k": self.sampling,
         }
 
     def differences(self, other: "Record") -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from landwater.backends.base import Cache
 from landwater.backends.choose import choose_backend
 from landwater.base.options import RunOptions
+from landwater.base.settings import Sampling
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.readouts import readout_of
@@ -26,8 +27,13 @@ class Request:
         chosen = choose_task(str(options.task), options.phrasing, options.readout)
         self.task, self.question = chosen.task, chosen.question
         self.truth = str(options.truth) if options.truth else chosen.truth
-        if options.samples and not readout_of(self.question).sampled:
-            raise InputError("--samples needs --readout number or --readout votes; or drop it")
+        self.sampling = Sampling.of(options.pick(*Sampling.model_fields))
+        sampled = options.think or readout_of(self.question).sampled
+        if not sampled and (flags := ["samples"] * bool(options.samples) + [*self.sampling.given]):
+            raise InputError(
+                f"--{flags[0].replace('_', '-')} needs --think, --readout number or "
+                "--readout votes; or drop it"
+            )
         self.backend = choose_backend(options, cache or Cache())
 
     @property
@@ -35,6 +41,10 @@ class Request:
         question, samples = self.question, self.options.samples
         readout = readout_of(question).label if self.task.readouts else question.readout
         parts = [self.backend.name, question.task, readout, question.name, self.grid.label]
+        drawn = self.options.pick("think") | self.sampling.given
+        parts += [
+            f"{key.replace('_', '')}{value:g}" for key, value in drawn.items() if value is not None
+        ]
         text = "-".join(filter(None, [*parts, samples and f"{samples}samples"]))  # type: ignore[list-item]
         return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()
 
@@ -44,7 +54,6 @@ class Request:
 
     def record(self, truth: TruthUsed) -> Record:
         """Fetches the model."""
-        asked = self.backend.describe(self.question)
-        return Record.of(
-            {"samples": self.options.samples, "grid": self.grid, "truth": truth} | asked
-        )
+        own = self.options.pick("samples", "think") | {"grid": self.grid, "truth": truth}
+        own["sampling"] = self.sampling if self.sampling.given else None
+        return Record.of(own | self.backend.describe(self.question))
