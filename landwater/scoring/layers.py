@@ -12,7 +12,8 @@ from landwater.scoring.metrics import Form, decimal
 class Scale:
     """Colours from `low` to `high`, or one for each of `kinds`, which are numbered from 0.
 
-    `colours` is the name of a matplotlib colour map, or a list of colours.
+    `colours` is the name of a matplotlib colour map, or a list of colours. `infinite` is how
+    minus and plus infinity are read out.
     """
 
     label: str
@@ -21,6 +22,7 @@ class Scale:
     high: float
     form: Form = decimal
     kinds: tuple[str, ...] = ()
+    infinite: tuple[str, str] = ("below any value", "above any value")
 
     @classmethod
     def of_kinds(cls, label: str, colours: dict[str, str]) -> Self:
@@ -40,7 +42,8 @@ class Layer:
     """A value at each point, or NaN.
 
     The page offers every layer. `plot` draws those that are `plotted` or `featured`, and map.png
-    shows the `featured` ones beside the answers.
+    shows the `featured` ones beside the answers. `meaning` is the page's caption. `words` name the
+    values 0, 1, ... of a layer that borrows a continuous scale.
     """
 
     title: str
@@ -48,3 +51,5 @@ class Layer:
     scale: Scale
     featured: bool = False
     plotted: bool = False
+    meaning: str = ""
+    words: tuple[str, ...] = ()

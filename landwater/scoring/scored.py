@@ -41,6 +41,11 @@ class ScoredRun:
     def keeping(self, keep: np.ndarray) -> Self:
         return replace(self, answers=self.answers.keeping(keep))
 
+    def at_threshold(self, threshold: float) -> Self:
+        other = replace(self, options=replace(self.options, threshold=threshold))
+        vars(other).update(tiles=self.tiles, weights=self.weights)  # Slow to make, and the same.
+        return other
+
     @cached_property
     def tiles(self) -> Tiles:
         record = self.answers.record

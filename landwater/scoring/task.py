@@ -49,6 +49,7 @@ class Task(ABC):
     metrics: ClassVar[tuple[Metric, ...]]
     change: ClassVar[Metric]  # The mean of `differences`.
     baselines: ClassVar[Mapping[str, Baseline]] = {}
+    threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task heeds it.
     # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
     readouts: ClassVar[tuple[str, ...]] = ()  # Values of --readout that change the question.
@@ -109,6 +110,10 @@ class Task(ABC):
 
     def baseline_statistics(self, run: "ScoredRun") -> dict[str, Statistics | None]:
         """For each of `baselines`; None where this truth cannot give it."""
+        return {}
+
+    def threshold_statistics(self, run: "ScoredRun") -> dict[Metric, np.ndarray]:
+        """Those that move with --threshold. The page asks at each position of its slider."""
         return {}
 
     def scores(self, run: "ScoredRun") -> Scores:

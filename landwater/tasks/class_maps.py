@@ -45,7 +45,13 @@ def layers(run: ScoredRun, scale: Scale, land_classes: np.ndarray) -> dict[str, 
     if (level := centred(logp)) is not None:
         hidden = np.bincount(said.astype(int)).max() >= _ONE_SIDED * len(run)
         title = "Likeliest class, each one's mean taken away"
-        found["centred"] = Layer(title, _first(choice(level)), scale, featured=bool(hidden))
+        why = "The model gives one answer nearly everywhere, which hides what it knows. " * bool(
+            hidden
+        )
+        why += "Here each point shows the class that it favours more than other points do."
+        found["centred"] = Layer(
+            title, _first(choice(level)), scale, featured=bool(hidden), meaning=why
+        )
     if not land_classes.all():
         on_land = np.where(run["land"], _first(choice(logp, land_classes)), np.nan)
         found["on-land"] = Layer(

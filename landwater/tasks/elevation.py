@@ -118,9 +118,13 @@ class Elevation(Task):
         error = Scale("Answer minus truth (m)", "RdBu_r", -limit, limit, whole_metres)
         own = Scale.fitted("Answer (m)", said, whole_metres)
         hidden = bool(np.ptp(said)) and own.high - own.low < _NARROW * 2 * limit
+        narrow = "The answers barely vary, which hides their pattern. " * hidden
+        narrow += "The colours span only this run's range."
         found = {
             "map": Layer("Heights", said, height, plotted=True),
-            "own-range": Layer("Heights, on their own range", said, own, featured=hidden),
+            "own-range": Layer(
+                "Heights, on their own range", said, own, featured=hidden, meaning=narrow
+            ),
             "truth": Layer("Truth", true, height),
             "errors": Layer("Errors", said - true, error, plotted=True),
         }

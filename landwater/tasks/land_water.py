@@ -25,6 +25,16 @@ from landwater.truth.earth import LAKE
 
 _AUC = "The chance that a land point is ranked above a water point. Guessing gets 0.5."
 _ACCURACY = "The share of the map that is called rightly."
+_CALLS = (
+    Metric("says_land", "Says Land", percent, "The share of points called Land."),
+    Metric(
+        "errors.coast.rate",
+        "Coast wrong",
+        percent,
+        "The error rate where land and water meet within one step of the grid.",
+    ),
+    Metric("errors.interior.rate", "Interior wrong", percent, "The error rate everywhere else."),
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,7 @@ class LandWater(Task):
         "quadrant_only": Baseline("Quadrant only"),
         "latitude_only": Baseline("Latitude only"),
     }
+    threshold_label = "Land if P(Land) is above"
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {
         "p_land": ("probability of Land against Water", "1"),
         "log_odds": ("natural log-odds of Land against Water", "1"),
@@ -122,6 +133,10 @@ class LandWater(Task):
 
     def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
         return land_water_scores.baselines(run)
+
+    def threshold_statistics(self, run: ScoredRun) -> dict[Metric, np.ndarray]:
+        found = land_water_scores.threshold_statistics(run)
+        return {m: found[m.key] for m in (*self.metrics, *_CALLS) if m.key in found}
 
     def scores(self, run: ScoredRun) -> Scores:
         return land_water_scores.scores(run)

@@ -1,5 +1,7 @@
 """The layers of a land and water map."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from landwater.scoring.layers import Layer, Scale
@@ -22,6 +24,7 @@ ERRORS = Scale.of_kinds(
     },
 )
 _ONE_SIDED = 0.95
+_KM_PER_DEG = 111
 
 
 def _only_answer(run: ScoredRun) -> str | None:
@@ -30,18 +33,39 @@ def _only_answer(run: ScoredRun) -> str | None:
     return "Land" if share >= _ONE_SIDED else "Water" if share <= 1 - _ONE_SIDED else None
 
 
+def _coast(run: ScoredRun) -> str:
+    if not (lattice := run.answers.lattice):
+        return "Points on no grid have no neighbours, so none counts as coast."
+    reach_km = float(f"{_KM_PER_DEG * max(lattice.lat_step, lattice.lon_step):.2g}")
+    return (
+        "Coast means that a point and its eight neighbours hold both land and water. On this "
+        f"{lattice.label} grid they are about {reach_km:,g} km apart, so coast reaches that far "
+        "inland and out to sea."
+    )
+
+
 def layers(run: ScoredRun) -> dict[str, Layer]:
     says, land, log_odds = says_land(run), run["land"].astype(int), run["log_odds"]
     inland = ~run["coast"] if "coast" in run.answers else True  # Off a grid no point is coast.
     errors = np.select([says == land, says == 0.5], [land, 6], 2 + 2 * land + inland)
-    own_range = Scale.fitted("Log-odds of Land", log_odds)
+    own_range = replace(
+        Scale.fitted("Log-odds of Land", log_odds), infinite=("only Water", "only Land")
+    )
     hidden = bool(_only_answer(run)) and len(np.unique(log_odds[np.isfinite(log_odds)])) > 1
+    share = "Land's share of the two answers. At 0.5 they are tied."
+    lean = (
+        f"The model says {_only_answer(run)} nearly everywhere, which hides what it knows. "
+        * hidden
+    )
+    lean += "Log-odds are how strongly it leans to Land. The colours span only this run's range."
     return {
-        "map": Layer("P(Land)", run["p_land"], PROBABILITY, plotted=True),
-        "log-odds": Layer("Log-odds, on their own range", log_odds, own_range, featured=hidden),
+        "map": Layer("P(Land)", run["p_land"], PROBABILITY, plotted=True, meaning=share),
+        "log-odds": Layer(
+            "Log-odds, on their own range", log_odds, own_range, featured=hidden, meaning=lean
+        ),
         "answers": Layer("Answers", np.where(says == 0.5, 2, says), ANSWERS),
-        "truth": Layer("Truth", land, PROBABILITY),
-        "errors": Layer("Errors", errors, ERRORS, plotted=True),
+        "truth": Layer("Truth", land, PROBABILITY, words=("Water", "Land")),
+        "errors": Layer("Errors", errors, ERRORS, plotted=True, meaning=_coast(run)),
     }
 
 

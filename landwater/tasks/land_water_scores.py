@@ -58,6 +58,17 @@ def statistics(run: ScoredRun) -> Statistics:
     }
 
 
+def threshold_statistics(run: ScoredRun) -> Statistics:
+    """A dot in a key goes one level down in the scores."""
+    mean, says = run.tiles.mean, says_land(run)
+    hits = right(says, run["land"])
+    found = {"accuracy_weighted": mean(hits, run.weights), "says_land": mean(says)}
+    if "coast" in run.answers:
+        found["errors.coast.rate"] = mean(1 - hits, run["coast"])
+        found["errors.interior.rate"] = mean(1 - hits, ~run["coast"])
+    return found
+
+
 def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
     """Each baseline says Land above one half, whatever threshold the model is given."""
     tables = {

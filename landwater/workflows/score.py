@@ -79,13 +79,13 @@ class Scorer:
         self._open_truth = cache(lambda task, spec: task.open_truth(spec))
 
     def open(self, paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
+        return [self.score(*found, options) for found in open_answers(paths, options.task)]
+
+    def score(self, task: Task, answers: Answers, options: ScoreOptions) -> ScoredRun:
         region = find_region(options.region)
         spec = options.truth or (options.task and choose_task(str(options.task)).truth)
         options = replace(options, truth=spec or None)
-        return [
-            self._join(task, _within(answers.thinned(options.stride), region), options)
-            for task, answers in open_answers(paths, options.task)
-        ]
+        return self._join(task, _within(answers.thinned(options.stride), region), options)
 
     def truth(self, task: Task, spec: PathLike | None, recorded: TruthUsed | None) -> Truth:
         if spec is not None or recorded is None:
