@@ -83,6 +83,9 @@ class Backend(ABC):
         """What `describe` would have to fetch: 0 if nothing, and None if the size is unknown."""
         return 0
 
+    def use_plain_engine(self) -> None:  # noqa: B027
+        """From now on. Called when a batch has failed its self-check."""
+
     @abstractmethod
     def describe(self, question: Question) -> dict[str, Any]:
         """The record's `model`, `prompt` and `question`, with the readout that can be had."""

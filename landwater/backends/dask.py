@@ -1,14 +1,13 @@
 """The llama.cpp back end on the workers of a Dask cluster. The client alone writes."""
 
 import logging
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -33,8 +32,11 @@ log = logging.getLogger(__name__)
 CONNECT_TIMEOUT_S = 5
 BLOCK_ROWS = 8  # A lost worker costs one block, and a late one still finds work.
 
-# A worker's state. A Dask worker has several threads, and a llama.cpp context takes one caller.
-_cache, _lock = Cache(), threading.Lock()
+T = TypeVar("T")
+
+# A worker's state. Its tasks come on any of its threads, and each thread that called llama.cpp
+# would keep a team of OpenMP threads. So one thread makes all calls, one at a time.
+_cache, _caller = Cache(), ThreadPoolExecutor(1, "llama")
 
 
 @dataclass(frozen=True)
@@ -45,37 +47,37 @@ class Job:
     record: Record
     compute: Compute
 
-    @contextmanager
-    def asker(self) -> Iterator[Asker]:
+    def on_worker(self, work: Callable[[Asker], T]) -> T:
         worker = distributed.get_worker()
-        with _lock:
-            try:
-                paths = self.source.fetch()
-                if hashes(paths) != [file.sha256 for file in self.record.model.files]:
-                    raise InputError(
-                        f"its {paths[0].name} has another sha256 than the client's; "
-                        "copy the client's file there"
-                    )
-                threads = self.compute.threads or min(worker.state.nthreads, usable_cores())
-                compute = self.compute.model_copy(update={"threads": threads})
-                yield Asker(load_runner(_cache, paths[0], compute), self.record, compute.engine)
-            except OSError as error:
-                raise LandwaterError(
-                    f"worker {worker.address} cannot read the weights: {brief(error)}; "
-                    "put them at the same path on every worker"
-                ) from error
-            except LandwaterError as error:
-                raise LandwaterError(f"worker {worker.address}: {error}") from error
+        threads = self.compute.threads or min(worker.state.nthreads, usable_cores())
+        try:
+            return _caller.submit(lambda: work(self._asker(threads))).result()
+        except OSError as error:
+            raise LandwaterError(
+                f"worker {worker.address} cannot read the weights: {brief(error)}; "
+                "put them at the same path on every worker"
+            ) from error
+        except LandwaterError as error:
+            raise LandwaterError(f"worker {worker.address}: {error}") from error
+
+    def _asker(self, threads: int) -> Asker:
+        paths = self.source.fetch()
+        if hashes(paths) != [file.sha256 for file in self.record.model.files]:
+            raise InputError(
+                f"its {paths[0].name} has another sha256 than the client's; "
+                "copy the client's file there"
+            )
+        compute = self.compute.model_copy(update={"threads": threads})
+        return Asker(load_runner(_cache, paths[0], compute), self.record, compute.engine)
 
 
 def _preview(job: Job, points: Sequence[Point]) -> list[Preview]:
-    with job.asker() as asker:
-        return asker.preview(points)
+    return job.on_worker(lambda asker: asker.preview(points))
 
 
 def _answer(job: Job, index: np.ndarray, points: np.ndarray, checks: int) -> Batch:
-    with job.asker() as asker:
-        batches = list(asker.block(index, [Point(*point) for point in points.tolist()], checks))
+    asked = [Point(*point) for point in points.tolist()]
+    batches = job.on_worker(lambda asker: list(asker.block(index, asked, checks)))
     return replace(
         batches[-1],
         index=np.concatenate([batch.index for batch in batches]),

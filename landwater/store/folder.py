@@ -32,6 +32,7 @@ from landwater.store.record import (
 from landwater.store.rows import format_lines, header_line
 
 _SAVE_EVERY_S = 10
+_INEXACT = ".inexact"  # There from a failed self-check until the run is finished.
 
 
 @contextmanager
@@ -92,6 +93,12 @@ class RunFolder:
     def missing(self) -> np.ndarray:
         return np.flatnonzero(self.lines == "")
 
+    @property
+    def inexact(self) -> bool:
+        """Whether the shared engine has failed a self-check, in this process or an earlier one."""
+        check = self.record.self_check
+        return bool(check and not check.passed) or (self.path / _INEXACT).exists()
+
     def note(self, **changes: Any) -> None:
         """Change the record. It reaches the disk at the next save."""
         self.record = self.record.model_copy(update=changes)
@@ -101,7 +108,8 @@ class RunFolder:
         self._saved_at = time.monotonic()
 
     def discard_answers(self) -> None:
-        """Forget every row and who gave it. The disk follows at the next `appending`."""
+        """After a failed self-check, forget every row. The disk follows at the next `appending`."""
+        (self.path / _INEXACT).touch()
         self.lines[:] = ""
         self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
 
@@ -131,6 +139,7 @@ class RunFolder:
             raise
         self._rewrite()
         self.seal(ANSWERS)
+        (self.path / _INEXACT).unlink(missing_ok=True)
 
     def append(self, index: np.ndarray, rows: Sequence[Row]) -> None:
         lines = format_lines(self._columns, self.points.at(index), rows)

@@ -18,8 +18,14 @@ from landwater.store.record import Record, Reuse, SelfCheck, Worker, read_record
 
 log = logging.getLogger(__name__)
 
+Reusable = tuple[Reuse, np.ndarray, Rows]
 
-def reusable(path: Path, record: Record, points: Points) -> tuple[Reuse, np.ndarray, Rows]:
+
+class SelfCheckError(Exception):
+    """The shared engine is not exact here. The record says by how much."""
+
+
+def reusable(path: Path, record: Record, points: Points) -> Reusable:
     """The rows of the run at `path`, and their places among `points`, or -1."""
     other = read_record(path)
     if differences := record.differences(other):
@@ -73,11 +79,7 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
             if new or batch.check:
                 folder.save()
             if batch.check and not batch.check.passed:
-                log.warning(
-                    "WARNING: THE SELF-CHECK FAILED. The shared engine differs from the plain one "
-                    "by up to %.2g in log-odds on this model. Repeat the run with --engine plain.",
-                    batch.check.largest_difference,
-                )
+                raise SelfCheckError
             folder.append(batch.index, batch.rows)
             bar.update(len(batch.rows))
 

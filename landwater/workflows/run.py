@@ -48,19 +48,17 @@ def run(request: Request) -> Path:
         }
         record = request.record(truth.used).model_copy(update=own)
         folder = RunFolder(path, _resumed(stored, record, path) if stored else record, points)
-        check = folder.record.self_check
-        if check and not check.passed and options.engine == "plain":
-            log.info("%s failed its self-check, so every point is asked again", path)
-            folder.discard_answers()
+        if folder.inexact:
+            _fall_back(folder, backend)
 
         if len(folder.missing) or not folder.record.finished:
-            reused = options.reuse and collect.reusable(Path(options.reuse), record, points)
+            reused = (
+                collect.reusable(Path(options.reuse), record, points) if options.reuse else None
+            )
             previews = backend.preview(record, points.spread(preview.PREVIEW_POINTS))
             preview.require_answers(previews, force=options.force)
-            with folder.appending():
-                if reused:
-                    collect.take_over(folder, *reused)
-                _ask(folder, backend)
+            while not _fill(folder, backend, reused):
+                _fall_back(folder, backend)
         else:
             log.info("%s is finished; nothing to ask", path)
 
@@ -106,6 +104,33 @@ def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
             "repeat its options to resume it, or choose another --out"
         )
     return stored
+
+
+def _fall_back(folder: RunFolder, backend: Backend) -> None:
+    """No row of an engine that failed its self-check may stay."""
+    if (check := folder.record.self_check) and not check.passed:
+        log.warning(
+            "WARNING: the self-check failed. On this model and machine the shared engine differs "
+            "from the plain one by up to %.2g in log-odds, so every point is asked again with "
+            "--engine plain, which is slower.",
+            check.largest_difference,
+        )
+        folder.discard_answers()
+    else:
+        log.info("Going on with --engine plain, since the shared engine failed its self-check")
+    backend.use_plain_engine()
+
+
+def _fill(folder: RunFolder, backend: Backend, reused: collect.Reusable | None) -> bool:
+    """Whether the answers are now final, as they are unless a self-check fails."""
+    try:
+        with folder.appending():
+            if reused:
+                collect.take_over(folder, *reused)
+            _ask(folder, backend)
+    except collect.SelfCheckError:
+        return False
+    return True
 
 
 def _ask(folder: RunFolder, backend: Backend) -> None:

@@ -1,6 +1,9 @@
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
@@ -8,7 +11,9 @@ from distributed import Client
 from landwater.backends import dask as cluster
 from landwater.backends.base import EXAMPLE, Cache
 from landwater.base.options import RunOptions
+from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
+from landwater.models.weights import find_source
 from landwater.store.record import read_record
 from tests.support.running import answers, finish, free_port, record, start, wait_for_rows
 
@@ -58,6 +63,18 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
     assert answers(tmp_path / "hurt").count(b"\n") < 2592
     finish(process).ok()
     assert answers(tmp_path / "hurt") == answers(stored(step=5))
+
+
+def test_one_thread_of_a_worker_makes_every_call_to_llama_cpp(tiny, stored, monkeypatch):
+    worker = SimpleNamespace(address="here", state=SimpleNamespace(nthreads=1))
+    monkeypatch.setattr(cluster.distributed, "get_worker", lambda: worker)
+    job = cluster.Job(find_source(str(tiny())), read_record(stored()), Compute())
+
+    def caller(_):
+        return job.on_worker(lambda asker: asker.preview([EXAMPLE]) and threading.get_ident())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(caller, range(8)))) == 1
 
 
 def test_an_unreachable_scheduler(cli, tiny, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 
 import landwater
 from landwater.backends.llama import context
+from landwater.store.folder import RunFolder
 from tests.support.running import answers, finish, record, start, wait_for_rows
 
 
@@ -137,15 +138,50 @@ def test_unlikely_answers_stop_the_run_unless_forced(ask, tiny):
     assert "Warning" in ask("--model", tiny(flaw="shy"), "--force").ok().err
 
 
-def test_a_failed_self_check_is_loud_and_lasting(ask, cli, monkeypatch):
+@pytest.fixture
+def inexact(monkeypatch):
+    """The shared engine gives other answers than the plain one."""
+
     def copy_wrongly(self, source, target):
         self.rewind(target, 0)
         self.feed(target, [7] * self.held[source])
 
     monkeypatch.setattr(context.Context, "copy", copy_wrongly)
-    assert "WARNING" in ask().ok().err
-    assert "WARNING" in cli("score", "out").out
-    assert cli("verify", "out").code == 1
+
+
+def test_a_failed_self_check_is_loud_and_leaves_no_row_of_its_engine(ask, run, inexact, tmp_path):
+    assert ask("--lanes", 3).ok().err.count("WARNING: the self-check failed") == 1
+    out = tmp_path / "out"
+    assert answers(out) == answers(run)
+    assert [(s["engine"], s["points"]) for s in record(out)["stints"]] == [("plain", 72)]
+    assert record(out)["self_check"] is None
+    assert sorted(p.name for p in out.iterdir()) == sorted(p.name for p in run.iterdir())
+
+
+def test_a_run_stopped_after_falling_back_resumes_with_plain(ask, run, inexact, monkeypatch):
+    append, engines = RunFolder.append, []
+
+    def stop_once(self, index, rows):
+        append(self, index, rows)
+        engines.append(self.record.stints[-1].engine)
+        if engines.count("plain") == 10:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(RunFolder, "append", stop_once)
+    assert ask().code
+    assert "Going on with --engine plain" in ask().ok().err
+    assert engines[0] == "shared" and engines[-72:] == ["plain"] * 72 != engines[-73:-1]
+    assert answers(run.with_name("out")) == answers(run)
+
+
+def test_a_stored_failed_self_check_lasts_until_the_run_is_repeated(ask, cli, run):
+    failed = {"points": 8, "largest_difference": 0.3, "passed": False}
+    (run / "run.json").write_text(json.dumps(record(run) | {"self_check": failed}))
+    assert "WARNING" in cli("score", run).out
+    assert cli("verify", run).code == 1
+    assert "0.3 in log-odds" in ask(out=run).ok().err
+    assert [stint["engine"] for stint in record(run)["stints"]] == ["plain"]
+    cli("verify", run).ok()
 
 
 def test_prompt_shows_what_a_run_would_ask(cli, tiny, run):

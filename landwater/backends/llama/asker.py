@@ -153,12 +153,14 @@ class Asker:
         rows: dict[int, Row] = {}
         for batch in self.ask(index, points, self.engine):
             rows.update(zip(batch.index.tolist(), batch.rows, strict=True))
-            if len(rows) == len(points) and checks and self.engine == "shared":
-                chosen = random.Random(len(points)).sample(range(len(points)), checks)
-                again = pd.DataFrame(self.plain_rows([points[i] for i in chosen]))
-                found = self.readout.distance(pd.DataFrame(rows[index[i]] for i in chosen), again)
-                largest = float(found.largest.max())
-                passed = largest <= ROUNDING and not found.other_texts.any()
-                check = SelfCheck(points=checks, largest_difference=largest, passed=passed)
-                batch = replace(batch, check=check)
-            yield batch
+            if len(rows) < len(points):
+                yield batch
+        if checks and self.engine == "shared":  # After the loop, which holds the lanes' memory.
+            chosen = random.Random(len(points)).sample(range(len(points)), checks)
+            again = pd.DataFrame(self.plain_rows([points[i] for i in chosen]))
+            found = self.readout.distance(pd.DataFrame(rows[index[i]] for i in chosen), again)
+            largest = float(found.largest.max())
+            passed = largest <= ROUNDING and not found.other_texts.any()
+            check = SelfCheck(points=checks, largest_difference=largest, passed=passed)
+            batch = replace(batch, check=check)
+        yield batch

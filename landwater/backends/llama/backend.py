@@ -87,6 +87,9 @@ class LlamaBackend(Backend):
         prompter = self.prompter(question)
         return sum(len(prompter.tokens(question.message_at(point))) for point in points)
 
+    def use_plain_engine(self) -> None:
+        self.compute = self.compute.model_copy(update={"engine": "plain"})
+
     def asker(self, record: Record) -> Asker:
         runner = load_runner(self.cache, self.paths[0], self.compute)
         return Asker(runner, record, self.compute.engine)

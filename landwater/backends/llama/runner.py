@@ -78,7 +78,7 @@ class Runner:
         """Fill in the queries, yielding the indices of those that have just finished."""
         length = max(len(query.prompt) + query.room for query in queries)
         if engine not in self._contexts or self._contexts[engine].cells != cells_for(length):
-            self._contexts.pop(engine, None)  # Free the old one first.
+            self._contexts.clear()  # One at a time, so that the peak of memory is the lanes'.
             lanes = (
                 1 if engine == "plain" else self.lanes(length) * (1 if self.model.rewinds else 2)
             )
