@@ -13,7 +13,7 @@ GRID_MODEL := $(or $(MODEL),gemma-4-26b-a4b)
 OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
 COMMITTED = $(dir $(or $(shell git ls-files 'runs/*/run.json' 2>/dev/null),$(wildcard runs/*/run.json)))
 
-.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-scale docs
+.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-scale docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -50,7 +50,10 @@ notebooks: .venv/.dev ## Execute the notebooks; edits nothing
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter execute notebooks/*.ipynb
 
 bench: .venv/.engine ## Compare the engine with other ways of asking (MODEL= THREADS= ARGS=)
-	$(BIN)/python -m benchmarks.speed $(if $(MODEL),--model '$(MODEL)') $(THREADS_FLAG) $(ARGS)
+	$(BIN)/python -m $(if $(MODEL),benchmarks.speed --model '$(MODEL)',benchmarks.suite) $(THREADS_FLAG) $(ARGS)
+
+bench-kernels: .venv/.engine ## Time single matrix products against this CPU's peak (ARGS=)
+	$(BIN)/python -m benchmarks.kernels $(ARGS)
 
 bench-scale: .venv/.engine ## Measure memory and time on large grids, vocabularies and rasters
 	$(BIN)/python -m benchmarks.scale $(ARGS)

@@ -55,9 +55,9 @@ def write_mercury_sized(path: Path) -> None:
 
 
 def own_work_ms(model: Path) -> float:
-    engine = Engine(RunOptions(model), "shared")
+    engine = Engine(RunOptions(model))
     for rows in (1, 30):  # The first row only warms up.
-        engine.begin(np.arange(rows * 180))
+        engine.begin(np.arange(rows * 180).reshape(rows, -1))
         lap = engine.end()
     return 1000 * (lap.seconds - lap.decode_seconds) / len(lap.logits)
 

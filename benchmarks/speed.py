@@ -1,30 +1,32 @@
 """Compare the shared engine with other ways of asking, in one run, taking turns.
 
-`shared` covers the grid. In each round the other methods ask one whole row of what it covered.
-Each method has a process of its own, so that its peak memory is its own.
+`shared` covers the grid, or a window of it. In each round the slower methods ask some whole rows of
+what it covered. Each method has a process of its own, so that its peak memory is its own.
 """
 
 import argparse
 import multiprocessing
 import shutil
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from benchmarks.methods import Engine, Lap, LlamaClass, Method, Server
+from benchmarks.methods import Engine, Lap, Method
+from benchmarks.rivals import LlamaClass, Server
 from landwater.backends.llama.asker import this_machine
 from landwater.backends.llama.plan import tree_size
 from landwater.backends.llama.resources import usable_cores
 from landwater.base.options import RunOptions
 from landwater.cli.output import as_markdown
 from landwater.errors import LandwaterError
-from landwater.geo.lattice import Lattice
 from landwater.scoring.metrics import Table
-from landwater.workflows.request import Request
 
+OTHERS = ("stock", "defaults", "llama-reset", "llama", "server")
 _HEADER = [
     "Method",
     "Points",
@@ -48,16 +50,30 @@ def _call(name: str, *arguments: Any) -> Any:
     return getattr(_own[0], name)(*arguments)
 
 
-def measure(request: Request, names: list[str], rounds: int, rows: int | None) -> Table:
-    by_row = np.arange(len(request.grid.lat)).reshape(len(Lattice.of_grid(request.grid).lat), -1)
-    parts = np.array_split(by_row[:rows], min(rounds, len(by_row[:rows])))
+def measure(
+    options: RunOptions,
+    against: Sequence[str],
+    *,
+    rounds: int,
+    rows: int | None,
+    columns: int | None,
+    slots: Sequence[int],
+) -> Table:
+    reader, stock = Method(options), replace(options, kernels="stock")
+    grid = np.arange(len(reader.points)).reshape(len(np.unique(reader.points.lat)), -1)
+    # Either side of the meridian, since a longitude shares most tokens with its mirror image.
+    grid = grid[:, max(0, (grid.shape[1] - (columns or grid.size)) // 2) :][:, :columns]
+    window, trial = grid[:rows], grid.ravel()[-max(32, grid.shape[1]) :]
     kinds = {
-        "shared": (Engine, request.options, "shared"),
-        "plain": (Engine, request.options, "plain"),
-        "llama-reset": (LlamaClass, request.options, True),
-        "llama": (LlamaClass, request.options, False),
-        "server": (Server, request.options, by_row[0]),
+        "shared": (Engine, options),
+        "stock": (Engine, stock),
+        "defaults": (Engine, stock, False),
+        "plain": (Engine, replace(options, engine="plain")),
+        "llama-reset": (LlamaClass, options, True),
+        "llama": (LlamaClass, options, False),
+        "server": (Server, options, slots),
     }
+    names = [name for name in kinds if name in ("shared", "plain", *against)]
     laps: dict[str, list[Lap]] = {name: [] for name in names}
     drift = dict.fromkeys(names, 0.0)
     with ExitStack() as stack:
@@ -70,29 +86,26 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
         def each(call: str, *arguments: Any) -> dict[str, Any]:
             return {name: workers[name].submit(_call, call, *arguments).result() for name in names}
 
-        for number, part in enumerate(parts, 1):
-            middle = part[len(part) // 2]
-            for name, worker in workers.items():
-                worker.submit(_call, "begin", part.ravel() if name == "shared" else middle).result()
+        each("prepare", trial)
+        for number, part in enumerate(np.array_split(window, min(rounds, len(window))), 1):
+            asked = each("begin", part)
             for turn in range(_TURNS):
                 each("turn", (turn + 1) / _TURNS)
             done = each("end")
             for name, lap in done.items():
                 laps[name].append(lap)
-                logits = lap.logits[middle - part[0, 0]] if name == "shared" else lap.logits
-                drift[name] = max(
-                    drift[name], np.max(np.ptp(logits - done["plain"].logits, axis=1))
-                )
-                print(
-                    f"Round {number}, {name}: {len(lap.logits) / lap.seconds:.1f} points/s",
-                    file=sys.stderr,
-                )
+                off = lap.logits[np.isin(asked[name], asked["plain"])] - done["plain"].logits
+                drift[name] = max(drift[name], np.ptp(off, axis=1).max())
+                rate = len(lap.logits) / lap.cost(options.threads)
+                print(f"Round {number}, {name}: {rate:.2f} points/s", file=sys.stderr)
         finished = each("finish")
-    prompts = Method(request.options).prompts(by_row[:rows].ravel())
+    prompts = reader.prompts(window.ravel())
     floor = tree_size(list(map(tuple, prompts))) / len(prompts)
     machine = this_machine()
     heading = [
-        f"{request.name}, {request.options.threads} threads",
+        f"{reader.backend.name}, {options.task}, {len(window)} rows by {window.shape[1]} columns "
+        f"of the {options.step:g}° grid, "
+        + ("one thread, by CPU time" if options.threads == 1 else f"{options.threads} threads"),
         f"{machine.cpu}; {machine.cpu_features}; "
         f"llama-cpp-python {machine.versions['llama-cpp-python']}",
     ]
@@ -100,19 +113,31 @@ def measure(request: Request, names: list[str], rounds: int, rows: int | None) -
     note = f"Prompts average {whole:.2f} tokens, and the prefix-tree floor is {floor:.2f} a point."
     return Table(
         heading,
-        [_HEADER, *(_row(name, laps, floor, drift[name], *finished[name]) for name in names)],
+        [
+            _HEADER,
+            *(
+                _row(name, laps, options.threads, floor, drift[name], *finished[name])
+                for name in names
+            ),
+        ],
         [note],
     )
 
 
 def _row(
-    name: str, laps: dict[str, list[Lap]], floor: float, drift: float, label: str, peak: int
+    name: str,
+    laps: dict[str, list[Lap]],
+    threads: int | None,
+    floor: float,
+    drift: float,
+    label: str,
+    peak: int,
 ) -> list[str]:
     def points(own: list[Lap]) -> int:
         return sum(len(lap.logits) for lap in own)
 
     def rate(own: list[Lap]) -> float:
-        return points(own) / sum(lap.seconds for lap in own)
+        return points(own) / sum(lap.cost(threads) for lap in own)
 
     own = laps[name]
     tokens = sum(lap.tokens for lap in own) / points(own)
@@ -120,7 +145,7 @@ def _row(
     return [
         label,
         f"{points(own):,}",
-        f"{rate(own):.1f}",
+        f"{rate(own):.2f}",
         f"{rate(laps['shared']) / rate(own):.2f}×",
         f"{tokens:.2f}",
         f"{tokens / floor:.3f}",
@@ -131,7 +156,6 @@ def _row(
 
 
 def main() -> None:
-    others = ["llama-reset", "llama", "server"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="smollm2-135m")
     parser.add_argument("--task", default="land-water", help="elevation is asked as bands")
@@ -142,18 +166,21 @@ def main() -> None:
     parser.add_argument("--numa")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--rows", type=int, help="cover only this many rows of the grid")
+    parser.add_argument("--columns", type=int, help="and only this many points of each row")
     parser.add_argument(
-        "--against", nargs="*", choices=others, default=others, help="besides plain"
+        "--slots", type=int, nargs="+", default=[1, 8, 16, 32, 64], help="the server's, to try"
+    )
+    parser.add_argument(
+        "--against", nargs="*", choices=OTHERS, default=OTHERS, help="besides plain"
     )
     options = vars(parser.parse_args())
-    rounds, rows, against = (options.pop(name) for name in ("rounds", "rows", "against"))
+    own = {name: options.pop(name) for name in ("rounds", "rows", "columns", "slots")}
+    against = list(options.pop("against"))
     if "server" in against and not shutil.which("llama-server"):
         print("llama-server is not on the PATH, so it is left out.", file=sys.stderr)
         against.remove("server")
     try:
-        request = Request(RunOptions.of(options))
-        request.backend.describe(request.question)
-        print(as_markdown(measure(request, ["shared", "plain", *against], rounds, rows)))
+        print(as_markdown(measure(RunOptions.of(options), against, **own)), end="\n\n", flush=True)
     except LandwaterError as error:
         sys.exit(f"Error: {error}")
 
