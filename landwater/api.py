@@ -33,9 +33,9 @@ def score(options: _OneRun) -> dict[str, Any]:
 
     The arguments are that command's options. No file is changed.
     """
-    from landwater.workflows.score import open_scored
+    from landwater.workflows.score import open_one
 
-    return open_scored([Path(options.run)], options)[0].scores
+    return open_one(Path(options.run), options).scores
 
 
 def open_run(run: PathLike, *, task: PathLike | None = None) -> "xarray.Dataset":

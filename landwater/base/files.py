@@ -1,5 +1,6 @@
 """Reading text within a limit, and writing files whole or not at all."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from landwater.errors import InputError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder(name: str) -> Path:

@@ -13,6 +13,7 @@ import typer
 
 from landwater import __version__
 from landwater.cli import ask, assets, results
+from landwater.cli.stdout import checked_stdout
 from landwater.errors import LandwaterError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -49,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        code = app(arguments, prog_name="landwater", standalone_mode=False) or 0
+        with checked_stdout():
+            code = app(arguments, prog_name="landwater", standalone_mode=False) or 0
     except LandwaterError as error:
         message = str(error)
         if error.retry_with:
@@ -58,6 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(message, error.exit_code)
     except typer.TyperException as error:
         return _fail(f"{error.format_message().rstrip('.')}; see --help", 2)
+    except MemoryError:
+        return _fail("out of memory; use fewer points or runs, or a machine with more", 1)
+    except BrokenPipeError:  # The reader, such as head, has had enough.
+        return 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}; mend that and repeat the command", 1)

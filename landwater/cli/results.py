@@ -27,10 +27,11 @@ def score(run: Run, options: ScoreOptions, as_json: Json = False) -> None:
     landwater score runs/smollm2-135m-hemisphere --stride 5
     landwater score points.csv --task moon --truth builtin
     """
-    [scored] = _open([run], options)
     from landwater.cli import output
     from landwater.figures import tables
+    from landwater.workflows.score import open_one
 
+    scored = open_one(run, options)
     if as_json:
         output.print_json(scored.scores)
     else:

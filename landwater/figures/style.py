@@ -1,5 +1,6 @@
 """The look that all figures share, and how they are saved."""
 
+import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +11,7 @@ import matplotlib
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 
-from landwater.base.files import replacing
+from landwater.base.files import write_bytes
 from landwater.scoring.layers import Scale
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -55,8 +56,8 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 @styled
 def save(figure: Figure, path: Path) -> None:
     kind = path.suffix.removeprefix(".")
-    with replacing(path) as partial:
-        figure.savefig(partial, format=kind, metadata=_UNDATED[kind])
+    figure.savefig(buffer := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
+    write_bytes(path, buffer.getvalue())
 
 
 def colour_map(scale: Scale) -> Colormap:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from landwater.geo.grid import DECIMALS, FINEST_STEP_DEG, Grid, format_deg, wrap_lon
+from landwater.geo.grid import DECIMALS, FINEST_STEP_DEG, Grid, format_deg, point_ids, wrap_lon
 from landwater.geo.regions import GLOBE, Region
 
 _SLACK = 1e-3  # Of a step: other people round their coordinates.
@@ -46,6 +46,27 @@ class Lattice:
         north = rows[-1] + lat_step * math.floor((90 - rows[-1]) / lat_step + _SLACK)
         west = columns[0] - lon_step * math.floor((columns[0] + 180) / lon_step + _SLACK)
         return cls(float(north), float(west), lat_step, lon_step)
+
+    @classmethod
+    def around(cls, *, lat: np.ndarray, lon: np.ndarray) -> Self | None:
+        """The global lattice of centres or corners with one of the points in nearly every cell."""
+        fewest = max(4, math.isqrt(len(lat) // 2))
+        for rows in range(fewest, min(math.isqrt(int(len(lat) / 1.8)), 720) + 1):
+            step = 180 / rows
+            for inset in (step / 2, 0):
+                lattice = cls(90 - inset, inset - 180, step, step)
+                if len(np.unique(point_ids(**lattice.nearest(lat=lat, lon=lon)))) == len(lat):
+                    return lattice
+        return None
+
+    def nearest(self, *, lat: np.ndarray, lon: np.ndarray) -> dict[str, np.ndarray]:
+        """The lattice's point in each point's cell."""
+        row = np.rint((self.north - lat) / self.lat_step).clip(0, len(self.lat) - 1)
+        column = np.rint((lon - self.west) / self.lon_step)
+        return {
+            "lat": np.round(self.north - row * self.lat_step, DECIMALS) + 0.0,
+            "lon": wrap_lon(self.west + column * self.lon_step),
+        }
 
     def thinned(self, stride: int) -> Self:
         return replace(self, lat_step=self.lat_step * stride, lon_step=self.lon_step * stride)

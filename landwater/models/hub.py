@@ -12,7 +12,7 @@ from filelock import FileLock
 from huggingface_hub.file_download import http_get, repo_folder_name
 from huggingface_hub.utils import build_hf_headers
 
-from landwater.base.files import cache_folder
+from landwater.base.files import NO_ROOM, cache_folder, naming
 from landwater.base.hashing import file_sha256, recall, remember, text_sha256
 from landwater.errors import InputError, LandwaterError, brief
 from landwater.models.catalog import Entry, RemoteFile, format_size
@@ -43,6 +43,8 @@ def _hub_errors(what: str) -> Iterator[None]:
             "and set HF_TOKEN if it is gated"
         ) from error
     except Exception as error:  # The HTTP client's errors have no common base with the hub's.
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise OSError(error.errno, error.strerror, error.filename or what) from error
         raise LandwaterError(
             f"cannot download {what}: {brief(error, 160)}; check the network and try again, "
             "or give the path of a GGUF"
@@ -158,7 +160,7 @@ def _download_blob(entry: Entry, file: RemoteFile) -> None:
     with FileLock(partial.with_suffix(".lock")):
         if (blob := partial.with_suffix("")).exists():
             return
-        with partial.open("ab") as out:
+        with naming(partial), partial.open("ab") as out:
             if done := out.tell():
                 log.info("Resuming %s after %s", file.name, format_size(done))
             http_get(

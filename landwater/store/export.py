@@ -1,5 +1,6 @@
 """Answers as an xarray Dataset with CF coordinates, and as NetCDF or GeoTIFF."""
 
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import rasterio
 import xarray as xr
 
-from landwater.base.files import replacing
+from landwater.base.files import write_bytes
 from landwater.errors import InputError
 from landwater.geo.worlds import EARTH, RADIUS_M
 from landwater.store.answers import Answers
@@ -23,6 +24,15 @@ def _crs(world: str) -> rasterio.CRS:
         f'GEOGCS["{name}",DATUM["{name}",SPHEROID["{name}",{radius},0]],'
         'PRIMEM["Reference meridian",0],UNIT["degree",0.0174532925199433]]'
     )
+
+
+def _grid_mapping(world: str) -> dict[str, object]:
+    figure = (
+        {"semi_major_axis": 6_378_137.0, "inverse_flattening": 298.257223563}  # WGS 84.
+        if world == EARTH
+        else {"earth_radius": float(RADIUS_M[world])}  # CF's name for any sphere's.
+    )
+    return {"grid_mapping_name": "latitude_longitude", "crs_wkt": _crs(world).to_wkt(), **figure}
 
 
 def to_dataset(
@@ -53,11 +63,7 @@ def to_dataset(
     for variable in variables.values():
         coords |= {name: xr.Variable(variable.along, *own) for name, own in variable.coords.items()}
     if world:
-        mapping = {
-            "grid_mapping_name": "latitude_longitude",
-            "crs_wkt": _crs(world).to_wkt(),
-        }
-        coords["crs"] = xr.Variable((), 0, mapping)
+        coords["crs"] = xr.Variable((), np.int32(0), _grid_mapping(world))  # CF-1.8 has no int64.
         for each in data.values():
             each.attrs["grid_mapping"] = "crs"
     attrs = {"Conventions": "CF-1.8", "title": answers.name, "task": answers.task}
@@ -70,14 +76,14 @@ def to_dataset(
 def export(
     answers: Answers, variables: Mapping[str, Variable], world: str | None, path: Path
 ) -> None:
-    """The format follows the suffix."""
+    """The format follows the suffix. A file is made in memory, so that a full disk is noticed."""
     suffix, lattice = path.suffix.lower(), answers.lattice
     if suffix not in (".nc", ".tif", ".tiff"):
         raise InputError(f"cannot tell the format of {path}; end it in .nc or .tif")
     dataset = to_dataset(answers, variables, world)
     if suffix == ".nc":
-        with replacing(path) as temporary:
-            dataset.to_netcdf(temporary, engine="h5netcdf")
+        dataset.to_netcdf(buffer := io.BytesIO(), engine="h5netcdf")
+        write_bytes(path, buffer.getvalue())
         return
     if lattice is None:
         raise InputError(f"{answers.name} is on no grid, which a GeoTIFF needs; export to .nc")
@@ -93,9 +99,20 @@ def export(
     shape = {"count": len(layers), "height": len(lattice.lat), "width": len(lattice.lon)}
     place = {"crs": _crs(world), "transform": transform}
     storage = {"driver": "GTiff", "dtype": "float64", "nodata": np.nan, "compress": "deflate"}
-    with (
-        replacing(path) as temporary,
-        rasterio.open(temporary, "w", **shape, **place, **storage) as out,
-    ):
-        out.write(np.stack(list(layers.values())))
-        out.descriptions = tuple(layers)
+    with rasterio.MemoryFile() as memory:
+        with memory.open(**shape, **place, **storage) as out:
+            out.write(np.stack(list(layers.values())))
+            out.descriptions = tuple(layers)
+            out.units = tuple(layer.attrs.get("units", "") for layer in layers.values())
+            for band, layer in enumerate(layers.values(), 1):
+                out.update_tags(band, **_band_tags(layer.attrs))
+        write_bytes(path, memory.read())
+
+
+def _band_tags(attrs: Mapping[str, object]) -> dict[str, str]:
+    """What says how to read a band, such as the classes that its numbers stand for."""
+    return {
+        name: " ".join(map(str, np.atleast_1d(np.asarray(value)).tolist()))
+        for name, value in attrs.items()
+        if name not in ("units", "grid_mapping")
+    }

@@ -10,7 +10,7 @@ from typing import IO, Any
 import filelock
 import numpy as np
 
-from landwater.base.files import replacing, write_text
+from landwater.base.files import naming, replacing, write_text
 from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
@@ -131,8 +131,12 @@ class RunFolder:
             write_text(self.path / POINTS, format_points(self.points))
         self._rewrite()  # Drops a torn last line.
         try:
-            with _lines(self.path / ANSWERS, "a") as self._file:
+            self._file = _lines(self.path / ANSWERS, "a")
+            try:
                 yield
+            finally:
+                with naming(self.path / ANSWERS):
+                    self._file.close()
         except BaseException:
             with suppress(OSError):  # On a full disk the older record still serves.
                 self.save()
@@ -143,12 +147,13 @@ class RunFolder:
 
     def append(self, index: np.ndarray, rows: Sequence[Row]) -> None:
         lines = format_lines(self._columns, self.points.at(index), rows)
-        self._file.write("".join(lines))
-        self._file.flush()
-        self.lines[index] = lines
-        if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
-            os.fsync(self._file.fileno())
-            self.save()
+        with naming(self.path / ANSWERS):
+            self._file.write("".join(lines))
+            self._file.flush()
+            self.lines[index] = lines
+            if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
+                os.fsync(self._file.fileno())
+                self.save()
 
     def seal(self, *names: str) -> None:
         """Record the hashes of finished files."""

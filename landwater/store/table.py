@@ -25,8 +25,9 @@ _SYNONYMS = {
     "lon": "longitude long lng lon_deg longitude_deg",
     "logp_land": "logprob_land land_logprob log_p_land land_logp logit_land land_logit",
     "logp_water": "logprob_water water_logprob log_p_water water_logp logit_water water_logit",
-    "p_land": "prob_land probability_land land_prob land_probability probability prob p pland",
+    "p_land": "prob_land probability_land land_prob land_probability pland",
     "p_water": "prob_water probability_water water_prob water_probability pwater",
+    "p_answer": "prob_answer answer_prob answer_probability",
     "elevation_m": "prediction_m height_m elevation height",
 }
 _MEANING = {other: name for name, others in _SYNONYMS.items() for other in others.split()}

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from landwater.base.files import cache_folder, write_text
+from landwater.base.files import NO_ROOM, cache_folder, write_text
 from landwater.base.hashing import file_sha256
 from landwater.errors import LandwaterError, brief
 
@@ -77,6 +77,8 @@ def _download(product: Product, path: Path) -> None:
     try:
         pooch.retrieve(product.url, product.sha256, path.name, path.parent, downloader=downloader)
     except (OSError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise OSError(error.errno, error.strerror, str(path)) from error
         cause = "its sha256 is not the pinned one" if "SHA256" in str(error) else brief(error, 90)
         raise TruthUnavailableError(
             f"cannot download {product.name} ({cause}); to work offline, use --truth builtin"

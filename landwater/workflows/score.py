@@ -1,5 +1,6 @@
 """Open runs and bare files, and join them to their truth. No model is involved."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,51 +8,64 @@ from functools import cache
 from pathlib import Path
 
 from landwater.base.options import PathLike, ScoreOptions
-from landwater.errors import InputError
+from landwater.errors import InputError, some
 from landwater.geo.grid import FINEST_STEP_DEG
 from landwater.geo.points import Points
 from landwater.geo.regions import Region
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Columns, Task
 from landwater.store.answers import Answers
-from landwater.store.bare import read_bare_csv
+from landwater.store.bare import read_bare, split_choice
 from landwater.store.columns import read_columns
 from landwater.store.read import read_run
 from landwater.store.record import RECORD, TRUTH, TruthUsed, read_record
 from landwater.tasks import TASKS
-from landwater.tasks.choose import choose_task, task_of
+from landwater.tasks.choose import Chosen, choose_task, task_of
 from landwater.truth.choose import Truth, recorded_spec
 from landwater.truth.regions import find_region, inside
 
 
 def open_answers(paths: Sequence[Path], task: PathLike | None = None) -> list[tuple[Task, Answers]]:
-    """`task` is that of each bare file whose answers are of its kind."""
-    named = None if task is None else choose_task(str(task)).task
+    """`task` is that of each bare file whose answers are of its kind. A file may hold many runs."""
+    named = None if task is None else choose_task(str(task))
     paths = list({path.resolve(): path for path in paths}.values())
-    found = [_open(path, named) for path in paths]
-    if named and all(own != named for own, _ in found):
+    found = [(own, answers, path) for path in paths for own, answers in _open(path, named)]
+    if named and all(own != named.task for own, _, _ in found):
         raise InputError(f"{paths[0]} holds {found[0][0].name} answers, not {task}; drop --task")
-    times = Counter(answers.name for _, answers in found)
+    names, runs = Counter(a.name for _, a, _ in found), Counter(path for _, _, path in found)
+
+    def told_apart(answers: Answers, path: Path) -> Answers:
+        if names[answers.name] == 1:
+            return answers
+        within = f":{answers.name}" if runs[path] > 1 else ""
+        return replace(answers, name=_telling_name(path, paths) + within)
+
+    return [(own, told_apart(answers, path)) for own, answers, path in found]
+
+
+def _open(path: Path, named: Chosen | None) -> list[tuple[Task, Answers]]:
+    if path.is_dir():
+        answers = read_run(path)
+        assert answers.record
+        return [(task_of(answers.record.question, path / RECORD), answers)]
+    file, run = split_choice(path)
+    if not file.exists():
+        raise InputError(f"{path} does not exist; give a run folder or a file of answers")
     return [
-        (
-            own,
-            replace(answers, name=_telling_name(path, paths))
-            if times[answers.name] > 1
-            else answers,
-        )
-        for (own, answers), path in zip(found, paths, strict=True)
+        (named.task, replace(answers, task=named.task.name))
+        if named and named.task.column in answers
+        else (TASKS[answers.task], answers)
+        for answers in read_bare(file, named.question if named else None, run)
     ]
 
 
-def _open(path: Path, named: Task | None) -> tuple[Task, Answers]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist; give a run folder or a CSV of answers")
-    answers = read_run(path) if path.is_dir() else read_bare_csv(path)
-    if answers.record:
-        return task_of(answers.record.question, path / RECORD), answers
-    if named and named.column in answers:
-        return named, replace(answers, task=named.name)
-    return TASKS[answers.task], answers
+def require_one(path: Path, names: Sequence[str]) -> None:
+    """`names` are those of the runs that `path` holds."""
+    if len(names) > 1:
+        raise InputError(
+            f"{path} holds {len(names)} runs: {some(names, 10)}; choose one, as in "
+            f"{shlex.quote(f'{path}:{names[0]}')}, or give the file to compare"
+        )
 
 
 def _telling_name(path: Path, paths: Sequence[Path]) -> str:
@@ -70,6 +84,12 @@ def stored_runs(folder: Path, task: str) -> list[Path]:
 
 def open_scored(paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
     return Scorer().open(paths, options)
+
+
+def open_one(path: Path, options: ScoreOptions) -> ScoredRun:
+    runs = open_scored([path], options)
+    require_one(path, [run.name for run in runs])
+    return runs[0]
 
 
 class Scorer:

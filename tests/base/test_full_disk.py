@@ -1,0 +1,74 @@
+"""Under a limit on file size, as on a full disk, a writer names its file and spoils nothing."""
+
+import os
+import resource
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support.maps import noisy, raster, saved
+from tests.support.running import answers
+
+
+@contextmanager
+def files_up_to(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("export map.csv --out out/a.tif", "a.tif"),
+        ("export map.csv --out out/a.nc", "a.nc"),
+        ("report map.csv --out out/a.html", "a.html"),
+        ("plot map.csv --out out --format pdf", "map-map.pdf"),
+        ("mask build --moon moon.tif --out out", "moon.tif"),
+    ],
+)
+def test_the_old_file_is_left_whole(cli, command, name):
+    saved(noisy(10))
+    raster("moon.tif", np.random.default_rng(0).integers(-999, 999, (6, 12), np.int16))
+    (old := Path("out", name)).parent.mkdir()
+    old.write_text("the old one")
+    with files_up_to(4096):
+        result = cli(*command.split())
+    result.refused(str(old), "too large", code=1)
+    assert list(old.parent.iterdir()) == [old] and old.read_text() == "the old one"
+
+
+def test_a_run_stops_and_resumes(cli, tiny, stored):
+    command = ("run", "--model", tiny(), "--step", 15, "--force", "--out", "out")
+    with files_up_to(10_000):
+        result = cli(*command)
+    result.refused("out/answers.csv", "too large", code=1)
+    written = answers(Path("out")).rpartition(b"\n")[0]
+    cli(*command).ok()
+    assert written.count(b"\n") > 50 and answers(Path("out")).startswith(written)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_standard_output(unbuffered):
+    with Path("help.txt").open("w") as out, files_up_to(100):
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "landwater"],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+        )
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: standard output: ") and done.stderr.count("\n") == 1
+
+
+def test_running_out_of_memory_is_one_line(cli, monkeypatch):
+    monkeypatch.setattr("landwater.store.bare.read_table", lambda path: np.zeros(2**56))
+    cli("score", saved(noisy(30))).refused("out of memory", code=1)

@@ -1,0 +1,153 @@
+"""What the columns and rows of other people's files are taken to mean."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from landwater import open_run, score
+from landwater.errors import InputError
+from landwater.store.bare import read_bare
+from tests.support.maps import noisy, saved
+
+MAP = noisy(30)
+WHERE = MAP[["lat", "lon"]]
+LAND = (MAP["log_odds"] > 0).to_numpy()
+P_LAND = 1 / (1 + np.exp(-MAP["log_odds"].to_numpy()))
+WORDS = np.where(LAND, "Land", "Water")
+
+
+def read(table, question=None):
+    [answers] = read_bare(saved(table), question)
+    return answers
+
+
+@pytest.mark.parametrize(
+    ("columns", "p_land"),
+    [
+        ({"answer": WORDS, "probability": P_LAND}, P_LAND),
+        ({"answer": WORDS, "p_answer": np.maximum(P_LAND, 1 - P_LAND)}, P_LAND),
+        ({"prob": P_LAND}, P_LAND),
+        ({"log_odds": MAP["log_odds"], "elevation": 100}, P_LAND),
+        ({"p_land": P_LAND / 4, "p_water": (1 - P_LAND) / 4}, P_LAND),
+        ({"p_land": P_LAND / 4, "mass_land_water": 0.25}, P_LAND),
+        ({"p_land": P_LAND / 4, "logp_land": MAP["log_odds"] - 9, "logp_water": -9}, P_LAND),
+        ({"answer": WORDS, "elevation": 100}, LAND),
+        ({"pred": 1 * LAND, "p_land": ""}, LAND),
+        ({"pred": LAND, "p_land": np.where(WHERE["lat"] > 0, P_LAND, np.nan)}, LAND),
+        ({"response": [f"It is {word}." for word in WORDS], "truth": "Land"}, LAND),
+        ({"reply": ["Hm", *WORDS[1:]], "answer": WORDS}, LAND),
+        ({"prompt": "Land or Water?", "said": WORDS}, LAND),
+        ({"answer": WORDS, "model": "one", "reasoning": MAP["log_odds"]}, LAND),
+    ],
+    ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
+)
+def test_each_form_gives_p_land(columns, p_land):
+    assert read(WHERE.assign(**columns))["p_land"] == pytest.approx(1.0 * p_land)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"answer": WORDS, "probability": 0.99}, "ambiguous.*p_answer.*p_land"),
+        ({"answer": WORDS, "p_answer": 0.4}, "other answer"),
+        ({"pred": 1 * LAND, "elevation": 100}, "--task land-water"),
+        ({"answer": WORDS, "guess": "Land"}, "answer or guess"),
+        ({"answer": np.where(LAND, "Land", "Ocean")}, "'Ocean' is not Land or Water"),
+        ({"logp_land": -1, "logp_water": np.where(LAND, np.nan, -1)}, "logp_water.*-inf"),
+        ({"answer": "error"}, "no answers"),
+        ({"answer": "Africa"}, "add --task"),
+        ({"answer": WORDS, "model": ["a", ""] + ["b"] * 70}, "line 3.*names no model"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(columns, cause):
+    with pytest.raises(InputError, match=cause):
+        read(WHERE.assign(**columns))
+
+
+def test_task_says_which_of_two_kinds_of_answer_to_read():
+    path = saved(MAP.assign(elevation=100))
+    assert "p_land" in open_run(path)
+    assert (open_run(path, task="moon")["elevation_m"] == 100).all()
+
+
+@pytest.mark.parametrize(
+    "columns", [{"answer": WORDS}, {"p_land": P_LAND}, {"elevation_m": P_LAND, "truth_m": LAND * 9}]
+)
+def test_failed_rows_are_counted_and_the_rest_scored(columns):
+    table = WHERE.assign(**columns).astype(object)
+    failed = table.copy()
+    failed.iloc[:4, 2] = ["", "NaN", "RateLimitError: no land in sight", "timeout"]
+    retried = pd.concat([failed, table.iloc[[0]]])
+    found, rest = score(saved(retried)), score(saved(table.drop([1, 2, 3])))
+    assert (found["points"], found["unanswered"], found["partial"]) == (69, 3, False)
+    assert any(note.startswith("Unanswered: 3 ") for note in found["notes"])
+    key = "mae_m" if "truth_m" in columns else "auc_weighted"
+    assert found[key] == rest[key]
+
+
+def test_a_few_odd_replies_are_quoted():
+    found = read(WHERE.assign(answer=["Not land", "Coast", *WORDS[2:]]))
+    assert found.unanswered == 2 and "'Not land', 'Coast'" in found.notes[0]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "parquet"])
+def test_other_formats(suffix):
+    table = WHERE.assign(Answer=[None, *WORDS[1:]], tokens=[[1, 2]] * 72).astype({"lat": "float32"})
+    path = Path(f"map.{suffix}")
+    if suffix == "parquet":
+        table.set_index(["lat", "lon"]).to_parquet(path)
+    else:
+        table.to_json(path, orient="records", lines=suffix == "jsonl")
+    [found] = read_bare(path)
+    assert found.unanswered == 1 and found.table.equals(read(table).table)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match=f"map.{suffix}"):
+        read_bare(path)
+
+
+def test_two_models_are_never_pooled(cli):
+    models = WHERE.assign(Model="org/a", answer=WORDS), WHERE.assign(Model="b", answer="Water")
+    path = saved(pd.concat(models))
+    for command in ("score", "export"):
+        cli(command, path).refused("org/a, b", "map.csv:org/a")
+    cli("score", "map.csv:c").refused("org/a, b")
+    assert score("map.csv:org/a")["says_land"] == LAND.mean()
+    assert cli("export", "map.csv:org/a").ok().out == "org-a.nc\n"
+    [board] = cli("compare", path, "--json").json
+    assert [run["run"] for run in board["runs"]] == ["org/a", "b"]
+
+
+def test_settings_split_a_file_and_repeats_do_not():
+    asked = [
+        WHERE.assign(phrasing=phrasing, sample=sample, answer=WORDS)
+        for phrasing in ("signed", "nsew")
+        for sample in (1, 2)
+    ]
+    runs = read_bare(saved(pd.concat(asked)))
+    assert [(run.name, run["votes"].max()) for run in runs] == [
+        ("phrasing=signed", 2),
+        ("phrasing=nsew", 2),
+    ]
+
+
+def test_a_corner_grid_is_whole_without_a_pole_but_not_without_another_row():
+    corners = WHERE.assign(lat=WHERE["lat"] + 15, lon=WHERE["lon"] - 15, answer=WORDS)
+    assert not read(corners).is_partial
+    assert read(corners[corners["lat"] != -60]).is_partial
+
+
+@pytest.mark.parametrize("offsets", [np.linspace(-0.01, 0.01, 999), [-0.5, 0, 0.25]])
+def test_points_off_their_rows_keep_their_rows(offsets):
+    table, rng = noisy(10), np.random.default_rng(0)
+    moved = table.assign(lat=table["lat"] + rng.choice(offsets, len(table)))
+    plain, found = score(saved(table, "plain.csv")), score(saved(moved))
+    assert found["auc_within_half_row"] == pytest.approx(plain["auc_within_half_row"], abs=0.02)
+    assert not found["partial"] and any("off a 10° grid" in note for note in found["notes"])
+
+
+def test_scattered_points_are_told_what_a_row_is():
+    lat, lon = np.random.default_rng(0).uniform(-80, 80, (2, 72))
+    found = read(pd.DataFrame({"lat": lat, "lon": lon, "answer": WORDS}))
+    assert found.lattice is None and "72 latitudes" in found.notes[0]
