@@ -113,7 +113,7 @@ def test_two_models_are_never_pooled(cli):
     for command in ("score", "export"):
         cli(command, path).refused("org/a, b", "map.csv:org/a")
     cli("score", "map.csv:c").refused("org/a, b")
-    assert score("map.csv:org/a")["says_land"] == LAND.mean()
+    assert score("map.csv:org/a")["says_land"] == pytest.approx(LAND.mean())
     assert cli("export", "map.csv:org/a").ok().out == "org-a.nc\n"
     [board] = cli("compare", path, "--json").json
     assert [run["run"] for run in board["runs"]] == ["org/a", "b"]

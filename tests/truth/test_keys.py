@@ -131,3 +131,12 @@ def test_mask_build_from_made_up_sources(coarse, cli):
         assert [(*key.names, None)[i] for i in key.classes(**where)] == expected
     with rasterio.open("masks/moon.tif") as built:
         assert built.read(1)[[0, 179, 180, 359], 0].tolist() == [1000, 1000, -1000, -1000]
+
+
+def test_a_built_key_equals_point_in_polygon_on_ragged_shores(coarse):
+    centres = np.random.default_rng(0).uniform((-160, -70), (160, 70), (40, 2))
+    path = vector("land.geojson", [Point(centre).buffer(13, quad_segs=2) for centre in centres])
+    build.build_earth(path, None, Path("earth.tif"))
+    grid = Grid(step_deg=3)
+    built, direct = (EarthKey(p).land(lat=grid.lat, lon=grid.lon) for p in (Path("earth.tif"), path))
+    assert np.array_equal(built, direct) and 0.1 < built.mean() < 0.5

@@ -9,6 +9,7 @@ from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.truth import official
 from landwater.truth.choose import open_surface
+from landwater.truth.raster import DATA
 from landwater.truth.surface import Surface
 from tests.support.maps import MOON, raster
 from tests.support.running import free_port, record
@@ -117,3 +118,15 @@ def test_a_failed_download_gives_the_offline_command(publisher, cli, monkeypatch
     cli("run", "--model", "smollm2-135m", "--task", "mars").refused(
         "landwater run --model smollm2-135m --task mars --truth builtin", code=1
     )
+
+
+@pytest.mark.parametrize(("body", "mean"), [("moon", -254.8), ("mars", -554.7)])
+def test_the_builtin_means_by_area_are_the_real_products(body, mean):
+    grid = Grid()
+    heights = Surface(DATA / f"{body}.tif", body).heights_m(lat=grid.lat, lon=grid.lon)
+    assert np.average(heights, weights=np.cos(np.radians(grid.lat))) == pytest.approx(mean, abs=6)
+
+
+def test_the_builtin_olympus_and_hellas_are_in_place():
+    mars = Surface(DATA / "mars.tif", "mars")
+    assert at(mars, 17.375, -133.125) > 19_000 and at(mars, -32.875, 62.125) < -7_000
