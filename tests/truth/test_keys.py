@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
-from shapely import box
+from shapely import Point, box
 
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
