@@ -45,14 +45,14 @@ def test_the_old_file_is_left_whole(cli, command, name):
     assert list(old.parent.iterdir()) == [old] and old.read_text() == "the old one"
 
 
-def test_a_run_stops_and_resumes(cli, tiny, stored):
+def test_a_run_stops_and_resumes(cli, tiny):
     command = ("run", "--model", tiny(), "--step", 15, "--force", "--out", "out")
     with files_up_to(10_000):
         result = cli(*command)
     result.refused("out/answers.csv", "too large", code=1)
-    written = answers(Path("out")).rpartition(b"\n")[0]
-    cli(*command).ok()
-    assert written.count(b"\n") > 50 and answers(Path("out")).startswith(written)
+    header, *rows, _torn = answers(Path("out")).split(b"\n")
+    assert f"({len(rows)} already answered)" in cli(*command).ok().err
+    assert len(rows) > 50 and {header, *rows} < set(answers(Path("out")).split(b"\n"))
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

@@ -138,5 +138,7 @@ def test_a_built_key_equals_point_in_polygon_on_ragged_shores(coarse):
     path = vector("land.geojson", [Point(centre).buffer(13, quad_segs=2) for centre in centres])
     build.build_earth(path, None, Path("earth.tif"))
     grid = Grid(step_deg=3)
-    built, direct = (EarthKey(p).land(lat=grid.lat, lon=grid.lon) for p in (Path("earth.tif"), path))
+    built, direct = (
+        EarthKey(p).land(lat=grid.lat, lon=grid.lon) for p in (Path("earth.tif"), path)
+    )
     assert np.array_equal(built, direct) and 0.1 < built.mean() < 0.5
