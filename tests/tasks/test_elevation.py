@@ -58,11 +58,10 @@ def test_echoes_are_counted_and_said(cli):
 
 
 def test_quadrants_show_the_mean_error(cli):
-    table, flat = earth(30), raster("flat.tif", np.full((18, 36), 100, np.int16))
-    path = saved(
-        table.assign(elevation_m=np.where((table["lat"] > 0) & (table["lon"] < 0), 400, 100))
-    )
-    [found] = cli("quadrants", path, "--truth", flat, "--json").json
+    table, heights = earth(30), 100 * np.arange(72, dtype=np.int16)
+    truth = raster("truth.tif", heights.reshape(6, 12), west=-180)
+    path = saved(table.assign(elevation_m=heights + 300 * (table["lat"] > 0) * (table["lon"] < 0)))
+    [found] = cli("quadrants", path, "--truth", truth, "--json").json
     assert found["bias_m"] == pytest.approx({"NW": 300, "NE": 0, "SW": 0, "SE": 0})
 
 
