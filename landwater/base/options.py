@@ -7,7 +7,7 @@ names them. This module loads no heavy library, so that `--help` is quick.
 import datetime
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import wraps
 from typing import Annotated, Any, ClassVar, Literal, ParamSpec, Self, TypeVar
@@ -164,6 +164,21 @@ class ScoreOptions(Options):
     weights: Annotated[
         Literal["cos-lat", "equal"] | None,
         Flag("cos-lat or equal. Needed for a bare file of points on no grid.", "KIND"),
+    ] = None
+
+
+Labels = Annotated[
+    Sequence[str] | None,
+    Flag("The name to show for a run. Give one for each run, in their order.", "TEXT", "label"),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(ScoreOptions):
+    labels: Labels = None
+    reference: Annotated[
+        PathLike | None,
+        Flag("Also give each run's difference from this one: a path, name or label.", "RUN"),
     ] = None
 
 

@@ -106,7 +106,6 @@ def sweep(
     landwater sweep configs/sweep-sizes.toml --dry-run
     """
     from landwater.cli import output
-    from landwater.figures import tables
     from landwater.scoring import leaderboard
     from landwater.workflows import sweep as sweeps
     from landwater.workflows.score import open_scored
@@ -124,10 +123,7 @@ def sweep(
         for grid in grids
         for board in leaderboard.leaderboards([r for r in runs if r.answers.lattice == grid])
     ]
-    if as_json:
-        output.print_json([board.scores for board in boards])
-    else:
-        output.print_tables(map(tables.leaderboard, boards), left=2)
+    output.print_boards(boards, "json" if as_json else "table")
     if failures:
         raise LandwaterError(
             f"{len(failures)} of {len(requests)} runs failed, and the same command retries them; "

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import MISSING, Field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -62,7 +62,7 @@ def _flag(field: Field[Any]) -> tuple[Flag, list[Any]]:
 def _parameter(field: Field[Any]) -> inspect.Parameter:
     flag, types = _flag(field)
     typed: Any = next((each for each in (bool, int, float) if each in types), str)
-    typed = list[str] if Mapping in types or list in types else typed
+    typed = list[str] if {Mapping, Sequence, list} & set(types) else typed
     name = f"--{flag.name or field.name.replace('_', '-')}"
     return inspect.Parameter(
         field.name,

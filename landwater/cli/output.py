@@ -15,6 +15,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from landwater.figures import latex, ranking
+from landwater.scoring.leaderboard import Leaderboard
 from landwater.scoring.metrics import Table
 from landwater.store.record import to_json
 
@@ -59,11 +61,25 @@ def as_markdown(table: Table) -> str:
     lines = [f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]]
     title, *more = map(plain, table.heading)
     blocks = [f"### {title}", *more, "\n".join(lines), " ".join(map(plain, table.notes))]
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
 
 
 def print_tables(tables: Iterable[Table], left: int = 1) -> None:
     print(*(as_text(table, left) for table in tables), sep="\n\n")
+
+
+def print_boards(boards: Sequence[Leaderboard], form: str) -> None:
+    tables = (table for board in boards for table in ranking.tables(board))
+    if form == "json":
+        print_json([board.scores for board in boards])
+    elif form == "csv":
+        print_csv([row for board in boards for row in ranking.flat_rows(board)])
+    elif form == "markdown":
+        print(*map(as_markdown, tables), sep="\n\n")
+    elif form == "latex":
+        print(latex.PACKAGES, *(latex.table(each, left=2) for each in tables), sep="\n\n")
+    else:
+        print_tables(tables, left=2)
 
 
 def print_csv(rows: Sequence[dict[str, Any]]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from landwater.base.options import ScoreOptions, VerifyOptions
+from landwater.base.options import CompareOptions, ScoreOptions, VerifyOptions
 from landwater.cli.options import Json, Run, Runs, flags, option
 from landwater.errors import InputError, require_choice
 
@@ -64,33 +64,26 @@ def quadrants(
         output.print_tables(tables.quadrants([r for r in scored if r.task == t]) for t in tasks)
 
 
-@flags(ScoreOptions)
+@flags(CompareOptions)
 def compare(
     runs: Runs,
-    options: ScoreOptions,
-    form: Annotated[str, option("table, markdown, csv or json.", "NAME", "--format")] = "table",
+    options: CompareOptions,
+    form: Annotated[
+        str, option("table, markdown, latex, csv or json.", "NAME", "--format")
+    ] = "table",
     as_json: Json = False,
 ) -> None:
-    """Rank runs on the points they share: one table for each task and truth.
+    """Rank runs on the points they share, against each other and the baselines.
 
     \b
     landwater compare runs/*/ theirs.csv --format markdown
+    landwater compare plain/ think/ --label Plain --label Thinking --reference Plain
     """
-    require_choice("format", form, ["table", "markdown", "csv", "json"])
-    scored = _open(runs, options)
+    require_choice("format", form := form.lower(), ["table", "markdown", "latex", "csv", "json"])
     from landwater.cli import output
-    from landwater.figures import tables
-    from landwater.scoring import leaderboard
+    from landwater.workflows.compare import compare as rank
 
-    boards = leaderboard.leaderboards(scored, required=True)
-    if as_json or form == "json":
-        output.print_json([board.scores for board in boards])
-    elif form == "csv":
-        output.print_csv([row for board in boards for row in leaderboard.flat_rows(board.scores)])
-    elif form == "markdown":
-        print(*(output.as_markdown(tables.leaderboard(board)) for board in boards), sep="\n\n")
-    else:
-        output.print_tables(map(tables.leaderboard, boards), left=2)
+    output.print_boards(rank(runs, options), "json" if as_json else form)
 
 
 @flags(ScoreOptions)

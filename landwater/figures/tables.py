@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from landwater.geo.grid import QUADRANTS
 from landwater.scoring.leaderboard import Leaderboard
-from landwater.scoring.metrics import Metric, Scores, Table, show
+from landwater.scoring.metrics import Metric, Scores, Table, percent, show
 from landwater.scoring.quadrants import QuadrantRow
 from landwater.scoring.scored import LOW_MASS, ScoredRun
 
+_MASS = Metric("answer_mass", "Mass", percent)
 _READOUTS = {"logits": "log-probabilities", "probability": "probabilities"}
 
 
@@ -78,27 +79,33 @@ def quadrants(runs: Sequence[ScoredRun]) -> Table:
     return Table(heading, [["", *numbers], *rows], notes)
 
 
-def leaderboard(board: Leaderboard) -> Table:
-    task, scores = board.task, board.scores
-    main, extra = task.metrics[:2], task.metrics[2:3]
-    gaps: list[Metric] = [*main, task.change] if len(scores["runs"]) > 1 else []
-    header = ["Run", "Readout", *(m.label(scores["weights"]) for m in (*main, *extra))]
-    header += [m.name if m is task.change else f"Δ {m.name}" for m in gaps]
-    entries = [(run["run"], run["readout"], run) for run in scores["runs"]]
-    entries += [
-        (task.baselines[key].label, "baseline", found)
-        for key, found in scores["baselines"].items()
+def entries(board: Leaderboard) -> list[Scores]:
+    """The runs, then the baselines in the same shape."""
+    return board.scores["runs"] + [
+        {"run": board.task.baselines[key].label, "readout": "baseline"} | found
+        for key, found in board.scores["baselines"].items()
         if found
     ]
+
+
+def title(board: Leaderboard) -> str:
+    found = board.scores
+    where = f" in {found['region']}" if found["region"] else ""
+    return f"{board.task.title}, on {found['points']:,} shared points{where}"
+
+
+def leaderboard(board: Leaderboard) -> Table:
+    shown, found = board.task.metrics[:3], board.scores
+    header = ["Run", "Readout", *(m.label(found["weights"]) for m in shown), _MASS.name]
     rows = [
-        [name, readout, *(m.with_interval(found) for m in main), *(m.show(found) for m in extra)]
-        + [m.with_interval(found["versus_best"]) if found.get("versus_best") else "" for m in gaps]
-        for name, readout, found in entries
+        [
+            row["run"],
+            row["readout"],
+            *(m.with_interval(row) for m in shown),
+            _MASS.show(row) if _MASS.key in row else "",
+        ]
+        for row in entries(board)
     ]
-    heading = [f"{task.title}, on {scores['points']:,} shared points", _truth_line(scores["truth"])]
-    notes = ["Brackets hold 95% intervals."]
-    if gaps:
-        notes.append(
-            f"Δ and {task.change.name} compare each run with the best one, point by point."
-        )
-    return Table(heading, [header, *rows], notes + scores["notes"])
+    key = "Brackets hold 95% intervals. Mass is the probability that fell on an allowed answer."
+    heading = [title(board), _truth_line(found["truth"])]
+    return Table(heading, [header, *rows], [board.verdict, key, *found["notes"]])

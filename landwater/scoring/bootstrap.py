@@ -17,13 +17,17 @@ _REGIONAL_TILES_DEG = (TILE_DEG, 15, 10, 5, 2, 1, 0.5, 0.25, 0.125)
 _SEED = 0
 
 
+def tile_of(*, lat: np.ndarray, lon: np.ndarray, size_deg: float) -> np.ndarray:
+    row = ((90 - lat) // size_deg).clip(max=round(180 / size_deg) - 1)
+    return row * 1e6 + (lon + 180) // size_deg
+
+
 class Tiles:
     """With `regional`, tiles shrink until the points lie in enough of them."""
 
     def __init__(self, *, lat: np.ndarray, lon: np.ndarray, regional: bool = False) -> None:
         for self.size_deg in _REGIONAL_TILES_DEG if regional else [TILE_DEG]:
-            row = ((90 - lat) // self.size_deg).clip(max=round(180 / self.size_deg) - 1)
-            tile = row * 1e6 + (lon + 180) // self.size_deg
+            tile = tile_of(lat=lat, lon=lon, size_deg=self.size_deg)
             occupied, self._tile = np.unique(tile, return_inverse=True)
             if len(occupied) >= 2 * FEWEST_TILES:
                 break
@@ -51,6 +55,13 @@ class Tiles:
             away = running[-1] - 2 * running[below] + centre * (2 * below - len(own))
             total += self._times[:, tile] * away
         return ratio(total, self.total(np.ones(len(values))))
+
+    def correlation(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Pearson's, with every point counting equally."""
+        mean = self.mean
+        x, y = x - np.median(x), y - np.median(y)  # Exactly zero for a constant.
+        spread = (mean(x * x) - mean(x) ** 2) * (mean(y * y) - mean(y) ** 2)
+        return ratio(mean(x * y) - mean(x) * mean(y), np.sqrt(spread.clip(min=0)))
 
     def auc(
         self,

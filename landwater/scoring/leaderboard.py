@@ -1,20 +1,17 @@
 """Rank runs on the points that they share, with paired intervals for their differences."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from landwater.errors import Caveat, InputError, some
+from landwater.errors import Caveat, some
 from landwater.scoring.bootstrap import number, summarise
 from landwater.scoring.metrics import Scores
+from landwater.scoring.pairing import by_points, groups, on_shared_points, shared_ids
+from landwater.scoring.phrasings import phrasings
 from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Task, baseline_values
-
-log = logging.getLogger("landwater")
+from landwater.scoring.task import Statistics, Task
 
 
 @dataclass(frozen=True)
@@ -22,113 +19,129 @@ class Leaderboard:
     task: Task
     scores: Scores  # What `compare --json` prints.
 
+    @property
+    def strongest_baselines(self) -> list[str]:
+        """The keys of the baselines that have the first metric, best first."""
+        first, found = self.task.metrics[0], self.scores["baselines"]
+        known = [name for name, own in found.items() if own and own[first.key] is not None]
+        return sorted(known, key=lambda name: -first.sign * found[name][first.key])
 
-def groups(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
-    """Only runs of one task against one truth can be ranked together."""
-    found: dict[tuple[Task, str | None], list[ScoredRun]] = {}
-    for run in runs:
-        found.setdefault((run.task, run.truth.used.sha256), []).append(run)
-    return list(found.values())
+    @property
+    def verdict(self) -> str:
+        """One sentence on whether the best run beats the baselines, by the first metric."""
+        first, best = self.task.metrics[0], self.scores["runs"][0]
+        name = best["run"] if len(self.scores["runs"]) == 1 else f"The best run, {best['run']},"
+        if best[first.key] is None or not (known := self.strongest_baselines):
+            return f"{first.name} is undefined here, so no run can be held against a baseline."
+        gaps = best["versus_baselines"]
+        leads = {  # The interval of each difference, with better as positive.
+            key: sorted(first.sign * end for end in gaps[key]["intervals"][first.key] or [0, 0])
+            for key in known
+        }
+        rival = next((key for key in known if leads[key][0] <= 0), known[0])
+        if leads[rival][0] > 0:
+            outcome = "beats every baseline"
+        elif leads[rival][1] < 0 or first.sign * gaps[rival][first.key] <= 0:
+            outcome = "does not beat the baselines"
+        else:
+            outcome = "is not clearly better than the baselines"
+        ends = first.interval(gaps[rival])
+        return (
+            f"{name} {outcome}: {first.name} {first.show(best)} against "
+            f"{first.show(self.scores['baselines'][rival])} for "
+            f"{self.task.baselines[rival].label}, a difference of {first.show(gaps[rival])} "
+            f"({f'95% interval {ends}' if ends else 'too few points for an interval'})."
+        )
 
 
-def on_shared_points(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
-    """In one order. A jittered point is paired by its cell."""
-    shared = reduce(np.intersect1d, (run.answers.ids for run in runs))
-    names = some(run.name for run in runs)
-    if not len(shared):
-        raise InputError(f"{names} share no point; compare runs whose grids overlap")
-    kept = [
-        run.keeping(np.intersect1d(run.answers.ids, shared, return_indices=True)[1]) for run in runs
+def leaderboards(runs: Sequence[ScoredRun], reference: str | None = None) -> list[Leaderboard]:
+    """Every run is in exactly one. `reference` names a run that the others are held against."""
+    return [
+        _leaderboard(together, [run for run in group if run not in together], reference)
+        for group in groups(runs)
+        for together in by_points(group)
     ]
-    if (
-        kept[0].truth.used.source == "column"
-        and np.ptp([run.layers["truth"].values for run in kept], axis=0).max() > 1
-    ):
-        raise InputError(f"the truth columns of {names} differ; give one --truth for all")
-    return kept
 
 
-def leaderboard(group: Sequence[ScoredRun]) -> Leaderboard:
-    """Best first. `versus_best` is each run minus the best one."""
-    runs, task = on_shared_points(group), group[0].task
+def _leaderboard(
+    given: Sequence[ScoredRun], apart: Sequence[ScoredRun], reference: str | None
+) -> Leaderboard:
+    """Best first. Each `versus_` is the run minus the other."""
+    (runs, base), task = on_shared_points(given), given[0].task
     first = task.metrics[0]
-    sign = 1 if first.lower_is_better else -1
-    order = np.argsort([sign * run.statistics[first.key][0] for run in runs], kind="stable")
-    ranked = [runs[i] for i in order]
+    order = np.argsort([-first.sign * run.statistics[first.key][0] for run in runs], kind="stable")
+    ranked, chosen = [runs[i] for i in order], next((r for r in runs if r.name == reference), None)
+    baselines = {k: own for k, own in base.baselines.items() if not task.baselines[k].ceiling}
     rows = [
         {"run": run.name, "readout": run.answers.readout}
         | summarise(run.statistics)
-        | {"versus_best": None if run is ranked[0] else _versus(run, ranked[0])}
+        | {
+            "answer_mass": run.heading()["answer_mass"],
+            "versus_best": _versus(run, ranked[0]),
+            "versus_reference": _versus(run, chosen),
+            "versus_baselines": {key: own and _minus(run, own) for key, own in baselines.items()},
+        }
         for run in ranked
     ]
-    notes = [
-        f"{run.name}: {note}" for run in group for note in run.notes() if isinstance(note, Caveat)
-    ]
-    if rows[0][first.key] is None:
+    scores = {
+        "task": task.name,
+        "truth": base.truth.used.model_dump(),
+        "points": len(base),
+        "region": base.answers.region and base.answers.region.title,
+        "weights": base.weighting,
+        "ranked_by": first.key,
+        "reference": chosen and chosen.name,
+        "runs": rows,
+        "baselines": {key: own and summarise(own) for key, own in baselines.items()},
+        "phrasings": phrasings(ranked),
+        "apart": [run.name for run in apart],
+        "notes": _point_notes(given, apart, base) + _run_notes(given, base),
+    }
+    board = Leaderboard(task, scores)
+    return replace(board, scores=scores | {"verdict": board.verdict})
+
+
+def _minus(run: ScoredRun, other: Statistics) -> Scores:
+    keys = [metric.key for metric in run.task.metrics[:2]]
+    return summarise({key: run.statistics[key] - other[key] for key in keys})
+
+
+def _versus(run: ScoredRun, other: ScoredRun | None) -> Scores | None:
+    if other is None or other is run:
+        return None
+    change = number(run.task.differences(run, other).mean())
+    return _minus(run, other.statistics) | {run.task.change.key: change}
+
+
+def _point_notes(
+    given: Sequence[ScoredRun], apart: Sequence[ScoredRun], base: ScoredRun
+) -> list[str]:
+    notes: list[str] = []
+    sharing: dict[int, list[str]] = {}
+    for run in apart:
+        sharing.setdefault(len(shared_ids([base, run])), []).append(run.name)
+    for count, names in sharing.items():
+        held = f"only {count:,}" if count else "none"
+        notes.append(f"Ranked apart, with {held} of these points: {some(names)}.")
+    if larger := [run.name for run in given if len(run) > len(base)]:
+        notes.append(f"Scored on these points only, and so not as `score` does: {some(larger)}.")
+    if len(given) > 1 and (jittered := [run.name for run in given if run.answers.is_jittered]):
         notes.append(
-            f"The runs are not ranked: {first.key} is undefined, as the truth never varies."
+            f"Jittered, so scored where it was asked and paired cell by cell: {some(jittered)}."
         )
-    if len(_builds(runs)) > 1:
+    return notes + base.interval_notes()
+
+
+def _run_notes(given: Sequence[ScoredRun], base: ScoredRun) -> list[str]:
+    notes = [
+        f"{run.name}: {note}" for run in given for note in run.notes() if isinstance(note, Caveat)
+    ]
+    if np.isnan(base.statistics[key := base.task.metrics[0].key][0]):
+        notes.append(f"The runs are not ranked: {key} is undefined, as the truth never varies.")
+    records = (run.answers.record for run in given if run.answers.record)
+    if len({machine.build for record in records for machine in record.machines}) > 1:
         notes.append(
             "These answers come from unlike builds of llama.cpp. That alone moves log-odds by "
             "tenths, and with them the scores of a model whose answers barely vary."
         )
-    baselines = baseline_values(runs[0]).items()
-    scores = {
-        "task": task.name,
-        "truth": runs[0].truth.used.model_dump(),
-        "points": len(runs[0]),
-        "weights": runs[0].weighting,
-        "ranked_by": first.key,
-        "runs": rows,
-        "baselines": {name: found for name, found in baselines if not task.baselines[name].ceiling},
-        "notes": notes + task.ranking_notes(runs),
-    }
-    return Leaderboard(task, scores)
-
-
-def _versus(run: ScoredRun, best: ScoredRun) -> Scores:
-    task = run.task
-    gaps = {m.key: run.statistics[m.key] - best.statistics[m.key] for m in task.metrics[:2]}
-    return summarise(gaps) | {task.change.key: number(task.differences(run, best).mean())}
-
-
-def leaderboards(runs: Sequence[ScoredRun], *, required: bool = False) -> list[Leaderboard]:
-    """One for each group that can be ranked, and a warning for each that cannot.
-
-    With `required`, getting none is an error.
-    """
-    boards, errors = [], []
-    for group in groups(runs):
-        try:
-            boards.append(leaderboard(group))
-        except InputError as error:
-            errors.append(error)
-    if required and not boards:
-        raise errors[0]
-    for reason in errors:
-        log.warning("No leaderboard: %s.", reason)
-    return boards
-
-
-def _builds(runs: Sequence[ScoredRun]) -> set[tuple[str, str | None]]:
-    records = (run.answers.record for run in runs if run.answers.record)
-    return {machine.build for record in records for machine in record.machines}
-
-
-def flat_rows(board: dict[str, Any]) -> list[dict[str, Any]]:
-    """One row a run, with `_low` and `_high` columns for the intervals."""
-
-    def flat(found: dict[str, Any], suffix: str = "") -> dict[str, Any]:
-        row = {}
-        for key, value in found.items():
-            if key not in ("intervals", "versus_best"):
-                row[key + suffix] = value
-                if ends := found["intervals"].get(key):
-                    row |= {f"{key}{suffix}_low": ends[0], f"{key}{suffix}_high": ends[1]}
-        return row
-
-    table = {"task": board["task"], "truth": board["truth"]["name"], "points": board["points"]}
-    return [
-        table | flat(run) | flat(run["versus_best"] or {}, "_versus_best") for run in board["runs"]
-    ]
+    return notes + base.task.ranking_notes(list(given))

@@ -25,6 +25,11 @@ class Metric:
     weighted: bool = False
     lower_is_better: bool = False
 
+    @property
+    def sign(self) -> int:
+        """Times this, more is better."""
+        return -1 if self.lower_is_better else 1
+
     def label(self, weights: str) -> str:
         return f"{self.name}, {weighting(weights)}" if self.weighted else self.name
 

@@ -21,12 +21,16 @@ LOW_MASS = 0.5
 
 @dataclass(frozen=True, eq=False)
 class ScoredRun:
-    """`answers` has gained the columns of `Task.join`."""
+    """`answers` has gained the columns of `Task.join`.
+
+    `paired_with` is a run on the same points, whose tiles and weights this one takes.
+    """
 
     task: Task
     answers: Answers
     truth: Truth
     options: ScoreOptions
+    paired_with: "ScoredRun | None" = None
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.answers[column]
@@ -48,6 +52,8 @@ class ScoredRun:
 
     @cached_property
     def tiles(self) -> Tiles:
+        if self.paired_with:
+            return self.paired_with.tiles
         record = self.answers.record
         regional = bool(self.answers.region or (record and record.points_sha256))
         return Tiles(**self.answers.centres, regional=regional)
@@ -55,7 +61,8 @@ class ScoredRun:
     @property
     def weighting(self) -> str:
         """A run's own points on no grid count equally."""
-        return self.options.weights or ("cos-lat" if self.answers.lattice else "equal")
+        lattice = (self.paired_with or self).answers.lattice
+        return self.options.weights or ("cos-lat" if lattice else "equal")
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -133,7 +140,10 @@ class ScoredRun:
                 f"Only {mass:.1%} of the probability fell on an allowed answer: "
                 "the model would mostly say something else."
             )
-        tile = f"{self.tiles.size_deg:g}°"
+        return notes + self.interval_notes()
+
+    def interval_notes(self) -> list[str]:
+        notes, tile = [], f"{self.tiles.size_deg:g}°"
         if self.tiles.count < FEWEST_TILES:
             notes.append(
                 f"No intervals: they need points in at least {FEWEST_TILES} tiles of {tile}."

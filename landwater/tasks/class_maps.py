@@ -58,6 +58,11 @@ def layers(run: ScoredRun, scale: Scale, land_classes: np.ndarray) -> dict[str, 
             "Likeliest land class, on true land", on_land, scale, featured=True
         )
     shares = np.exp(logp - np.logaddexp.reduce(logp, axis=1, keepdims=True))
+    if level is not None:
+        others = np.where(np.eye(len(land_classes), dtype=bool)[true], -np.inf, logp)
+        log_odds = logp[np.arange(len(run)), true] - np.logaddexp.reduce(others, axis=1)
+        own_range = Scale.fitted("Log-odds of the true class", log_odds)
+        found["log-odds"] = Layer(own_range.label, log_odds, own_range)
     return found | {
         "confidence": Layer(_CONFIDENCE.label, shares[np.arange(len(run)), true], _CONFIDENCE),
         "truth": Layer("Truth", true, scale),

@@ -26,15 +26,8 @@ def _errors(run: ScoredRun, estimate_m: np.ndarray, mae_mean_m: np.ndarray) -> S
         "mae_weighted_m": tiles.mean(np.abs(error), run.weights),
         "rmse_m": np.sqrt(tiles.mean(error**2)),
         "bias_m": tiles.mean(error),
-        "correlation": _correlation(run, estimate_m, truth),
+        "correlation": tiles.correlation(estimate_m, truth),
     }
-
-
-def _correlation(run: ScoredRun, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    mean = run.tiles.mean
-    x, y = x - np.median(x), y - np.median(y)  # Exactly zero for a constant.
-    spread = (mean(x * x) - mean(x) ** 2) * (mean(y * y) - mean(y) ** 2)
-    return ratio(mean(x * y) - mean(x) * mean(y), np.sqrt(spread.clip(min=0)))
 
 
 def statistics(run: ScoredRun) -> Statistics:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
-from landwater.scoring import leaderboard
+from landwater.scoring import leaderboard, pairing
 from landwater.scoring.scored import ScoredRun
 
 MAX_RUNS = 40
@@ -18,7 +18,7 @@ def plot(runs: Sequence[ScoredRun], out: Path, kind: str) -> Iterator[Path]:
     if len(runs) > MAX_RUNS:
         raise InputError(f"{len(runs)} runs do not fit one gallery; plot at most {MAX_RUNS}")
     taken: set[str] = set()
-    for group in leaderboard.groups(runs):
+    for group in pairing.groups(runs):
         for name, figure in _figures(group):
             stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
             while stem.lower() in taken:

@@ -1,0 +1,100 @@
+"""All that `compare` prints of a leaderboard: tables of text, or flat rows for a CSV."""
+
+from collections.abc import Iterator
+
+from landwater.figures.tables import entries, leaderboard
+from landwater.scoring.leaderboard import Leaderboard
+from landwater.scoring.metrics import Metric, Scores, Table, decimal, show
+
+_CORRELATION = Metric("correlation", "Correlation", decimal)
+
+
+def tables(board: Leaderboard) -> list[Table]:
+    """In each, the first two columns are names and the others figures."""
+    found = [leaderboard(board), differences(board)]
+    for each in board.scores["phrasings"]:
+        found += [_spread(board, each), _correlations(each)]
+    return [table for table in found if len(table.rows) > 1]
+
+
+def _rivals(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
+    """Each thing that the runs are held against, with each run's difference from it."""
+    runs, reference = board.scores["runs"], board.scores["reference"]
+    if reference:
+        yield reference, [run["versus_reference"] for run in runs]
+    for key in board.strongest_baselines:
+        yield board.task.baselines[key].label, [run["versus_baselines"][key] for run in runs]
+    if reference != runs[0]["run"]:
+        yield runs[0]["run"], [run["versus_best"] for run in runs]
+
+
+def differences(board: Leaderboard) -> Table:
+    task, runs = board.task, board.scores["runs"]
+    shown, change = task.metrics[:2], [task.change] * (len(runs) > 1)
+    header = ["Run", "Minus", *(f"Δ {m.name}" for m in shown), *(m.name for m in change)]
+    rows = [
+        [run["run"], rival, *(m.with_interval(gap) for m in shown)]
+        + [m.show(gap) if m.key in gap else "" for m in change]
+        for rival, gaps in _rivals(board)
+        for run, gap in zip(runs, gaps, strict=True)
+        if gap
+    ]
+    notes = ["A difference is clear when its 95% interval leaves out 0."]
+    notes += [f"{m.name}: {m.meaning[0].lower()}{m.meaning[1:]}" for m in change if m.meaning]
+    return Table([f"{task.title}: paired differences"], [header, *rows], notes)
+
+
+def _spread(board: Leaderboard, found: Scores) -> Table:
+    columns = {"mean": "Mean", "sd": "SD", "min": "Lowest", "max": "Highest"}
+    rows = [
+        [found["model"], m.label(board.scores["weights"])]
+        + [show(found["spread"][m.key][key], m.form) for key in columns]
+        for m in board.task.metrics[:3]
+    ]
+    heading = f"{found['model']}: spread over {len(found['runs'])} phrasings"
+    return Table([heading], [["Model", "Score", *columns.values()], *rows])
+
+
+def _correlations(found: Scores) -> Table:
+    rows = [[*pair["runs"], _CORRELATION.with_interval(pair)] for pair in found["correlations"]]
+    note = f"Pearson's correlation of {found['correlated']}, with every point counting equally."
+    heading = f"{found['model']}: correlation between phrasings"
+    return Table([heading], [["Run", "With", _CORRELATION.name], *rows], [note])
+
+
+def flat_rows(board: Leaderboard) -> list[Scores]:
+    """One row a run or baseline, with `_low` and `_high` columns for the intervals."""
+    found = board.scores
+    table = {"task": found["task"], "truth": found["truth"]["name"], "points": found["points"]}
+    last = {key: found[key] for key in ("weights", "region", "reference")}
+    rows = []
+    for entry in entries(board):
+        own = dict(entry)
+        rivals = {name: own.pop(f"versus_{name}", None) for name in ("best", "reference")}
+        rivals |= own.pop("versus_baselines", {})
+        row = table | _flat(own)
+        for name, gap in rivals.items():
+            row |= _flat(gap, f"_versus_{name}") if gap else {}
+        rows.append(row | _flat_phrasings(found["phrasings"], entry["run"]) | last)
+    return rows
+
+
+def _flat(found: Scores, suffix: str = "") -> Scores:
+    row = {}
+    for key, value in found.items():
+        if key not in ("intervals", "runs"):
+            row[key + suffix] = value
+            if ends := found["intervals"].get(key):
+                row |= {f"{key}{suffix}_low": ends[0], f"{key}{suffix}_high": ends[1]}
+    return row
+
+
+def _flat_phrasings(phrasings: list[Scores], run: str) -> Scores:
+    row: Scores = {}
+    for found in (each for each in phrasings if run in each["runs"]):
+        for key, spread in found["spread"].items():
+            row |= {f"{key}_phrasings_{name}": value for name, value in spread.items()}
+        for pair in (each for each in found["correlations"] if run in each["runs"]):
+            [other] = set(pair["runs"]) - {run}
+            row |= _flat(pair, f"_with_{other}")
+    return row

@@ -1,0 +1,72 @@
+"""Which runs can be compared, and on which points. A jittered point is paired by its cell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from landwater.errors import InputError, some
+from landwater.scoring.bootstrap import TILE_DEG, tile_of
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Task
+
+
+def groups(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
+    """Only runs of one task against one truth can be compared."""
+    found: dict[tuple[Task, str | None], list[ScoredRun]] = {}
+    for run in runs:
+        found.setdefault((run.task, run.truth.used.sha256), []).append(run)
+    return list(found.values())
+
+
+def shared_ids(runs: Sequence[ScoredRun]) -> np.ndarray:
+    return reduce(np.intersect1d, (run.answers.ids for run in runs), np.sort(runs[0].answers.ids))
+
+
+def by_points(group: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
+    """Sets of runs that can be ranked together, largest first, each in the order given.
+
+    A run stays out of a set if it shares no point with it, or if it would confine two runs or
+    more to less than half of the tiles that they share without it.
+    """
+    alike: dict[bytes, list[ScoredRun]] = {}
+    for run in group:
+        alike.setdefault(shared_ids([run]).tobytes(), []).append(run)
+    sets: list[list[ScoredRun]] = []
+    for runs in sorted(alike.values(), key=lambda runs: (-len(runs), -len(runs[0]))):
+        if home := next((held for held in sets if _admits(held, runs[0])), None):
+            home += runs
+        else:
+            sets.append(runs)
+    return [[run for run in group if run in held] for held in sorted(sets, key=len, reverse=True)]
+
+
+def _admits(held: Sequence[ScoredRun], run: ScoredRun) -> bool:
+    tiles, ids = tile_of(**held[0].answers.centres, size_deg=TILE_DEG), held[0].answers.ids
+    before, after = (
+        len(np.unique(tiles[np.isin(ids, shared_ids(runs))])) for runs in (held, [*held, run])
+    )
+    return after > 0 and (len(held) == 1 or 2 * after >= before)
+
+
+def on_shared_points(runs: Sequence[ScoredRun]) -> tuple[list[ScoredRun], ScoredRun]:
+    """The runs with the same points, order, weights and tiles, so that their draws are paired.
+
+    Also the one that sets those and the baselines: the most local, and if possible not jittered.
+    """
+    shared, names = shared_ids(runs), some(run.name for run in runs)
+    if not len(shared):
+        raise InputError(f"{names} share no point; compare runs whose grids overlap")
+    kept = [
+        run.keeping(np.intersect1d(run.answers.ids, shared, return_indices=True)[1]) for run in runs
+    ]
+    if (
+        kept[0].truth.used.source == "column"
+        and np.ptp([run.layers["truth"].values for run in kept], axis=0).max() > 1
+    ):
+        raise InputError(f"the truth columns of {names} differ; give one --truth for all")
+    order = [(not run.answers.region, run.answers.is_jittered, len(run)) for run in runs]
+    base = kept[first := order.index(min(order))]
+    paired = [replace(run, paired_with=base) for run in kept]
+    return paired, paired[first]

@@ -1,0 +1,55 @@
+"""How far one model's scores and answers move with the wording of the question."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from landwater.scoring.bootstrap import number, summarise
+from landwater.scoring.metrics import Scores
+from landwater.scoring.scored import ScoredRun
+
+_WORDING = ("question or phrasing", "prompt tokens")
+_CORRELATED = ("log-odds", "map")  # Layers. The first that is finite: votes' log-odds are not.
+
+
+def phrasings(runs: Sequence[ScoredRun]) -> list[Scores]:
+    """One for each set of runs that differ only in wording. `runs` are on the same points."""
+    found: dict[str, dict[str, ScoredRun]] = {}
+    for run in runs:
+        if record := run.answers.record:
+            rest = record.identity() | {"jitter": record.grid.jitter and [record.grid.seed]}
+            wording = [rest.pop(name) for name in _WORDING]
+            found.setdefault(repr(rest), {}).setdefault(repr(wording), run)
+    return [_summary(list(own.values())) for own in found.values() if len(own) > 1]
+
+
+def _summary(runs: list[ScoredRun]) -> Scores:
+    first = runs[0]
+    assert first.answers.record is not None
+    key = next((key for key in _CORRELATED if all(_is_graded(run, key) for run in runs)), None)
+    return {
+        "model": first.answers.record.model.name,
+        "runs": [run.name for run in runs],
+        "spread": {
+            metric.key: _spread(np.array([run.statistics[metric.key][0] for run in runs]))
+            for metric in first.task.metrics[:3]
+        },
+        "correlated": key and first.layers[key].scale.label,
+        "correlations": [_pair(*pair, key) for pair in combinations(runs, 2)] if key else [],
+    }
+
+
+def _is_graded(run: ScoredRun, key: str) -> bool:
+    layer = run.layers.get(key)
+    return layer is not None and not layer.scale.kinds and bool(np.isfinite(layer.values).all())
+
+
+def _spread(scores: np.ndarray) -> Scores:
+    found = {"mean": scores.mean(), "sd": scores.std(ddof=1), "min": scores.min()}
+    return {name: number(value) for name, value in (found | {"max": scores.max()}).items()}
+
+
+def _pair(one: ScoredRun, other: ScoredRun, key: str) -> Scores:
+    correlation = one.tiles.correlation(one.layers[key].values, other.layers[key].values)
+    return {"runs": [one.name, other.name]} | summarise({"correlation": correlation})
