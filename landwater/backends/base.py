@@ -3,16 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from landwater.base.options import RunOptions
+from landwater.errors import InputError
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
 from landwater.questions.question import Question
 from landwater.readouts.base import Row
 from landwater.store.record import Prompt, Record, SelfCheck, Worker
+from landwater.store.served import Usage
 
 EXAMPLE = Point(41, -73)  # A record shows the prompt for this point.
 
@@ -29,6 +32,7 @@ class Preview:
     mass: float
     answers: list[tuple[str, float]]  # Each candidate as it is read, and its probability.
     likeliest: list[tuple[str, float]]
+    advice: str = ""  # What to try if `mass` is low, where the tokens cannot tell.
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Batch:
     seconds: float
     check: SelfCheck | None = None
     address: str = ""
+    usage: Usage | None = None  # Of the whole run so far.
 
 
 class Cache:
@@ -64,8 +69,15 @@ class Backend(ABC):
     A `record` says all that decides the answer at a point.
     """
 
+    kind: ClassVar[str] = "a local model"
+    # Options that would change the answers, and that this back end cannot honour.
+    lacks: ClassVar[tuple[str, ...]] = ("base_url", "effort", "params")
+
     def __init__(self, options: RunOptions, cache: Cache) -> None:
         self.options, self.cache = options, cache
+        for name in self.lacks:
+            if getattr(options, name) not in (getattr(RunOptions, name), {}):
+                raise InputError(f"{RunOptions.flag(name)} does not apply to {self.kind}; drop it")
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +97,21 @@ class Backend(ABC):
 
     def use_plain_engine(self) -> None:  # noqa: B027
         """From now on. Called when a batch has failed its self-check."""
+
+    @property
+    def counts_exactly(self) -> bool:
+        """Whether `count_tokens` has the model's tokenizer at hand."""
+        return self.download_bytes == 0
+
+    def forms(self, question: Question, in_text: Question) -> list[Question]:
+        """The forms in which it may put `question`, best first; `describe` settles on one.
+
+        `in_text` is the form that needs nothing but replies in text.
+        """
+        return [question]
+
+    def attach(self, folder: Path, stored: Record | None) -> None:  # noqa: B027
+        """Called before `describe` with a run's claimed folder, and the record that it holds."""
 
     @abstractmethod
     def describe(self, question: Question) -> dict[str, Any]:

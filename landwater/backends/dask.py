@@ -62,7 +62,7 @@ class Job:
 
     def _asker(self, threads: int) -> Asker:
         paths = self.source.fetch()
-        if hashes(paths) != [file.sha256 for file in self.record.model.files]:
+        if hashes(paths) != self.record.model.identity["weights"]:
             raise InputError(
                 f"its {paths[0].name} has another sha256 than the client's; "
                 "copy the client's file there"

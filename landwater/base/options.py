@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import wraps
-from typing import Annotated, Any, ClassVar, Literal, ParamSpec, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, ParamSpec, Self, TypeVar, get_args
 
 from annotated_types import Interval
 
@@ -43,6 +43,13 @@ class Options:
         plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in values.items()}
         return validated(cls, plain, [field.name for field in fields(cls)], where)
 
+    @classmethod
+    def flag(cls, name: str) -> str:
+        """What the command line calls a field."""
+        notes = next(get_args(field.type) for field in fields(cls) if field.name == name)
+        own = next(note.name for note in notes if isinstance(note, Flag))
+        return f"--{own or name.replace('_', '-')}"
+
     def pick(self, *names: str, **renamed: str) -> dict[str, Any]:
         keys = dict(zip(names, names, strict=True)) | renamed
         return {key: getattr(self, name) for key, name in keys.items()}
@@ -67,7 +74,7 @@ Region = Annotated[
 class RunOptions(Options):
     """What `landwater run` takes."""
 
-    model: Annotated[PathLike, Flag(MODEL, "M")]
+    model: Annotated[PathLike, Flag(f"{MODEL} Or openai:NAME, anthropic:NAME or xai:NAME.", "M")]
     _: KW_ONLY
 
     task: Annotated[
@@ -142,6 +149,33 @@ class RunOptions(Options):
     date: Annotated[
         datetime.date | str | None,
         Flag("The date that templates see, instead of the fixed one.", "YYYY-MM-DD"),
+    ] = None
+
+    base_url: Annotated[
+        str | None, Flag("The server of a model such as openai:NAME. Default: the maker's.", "URL")
+    ] = None
+    key_env: Annotated[
+        str | None, Flag("The variable that holds the key to send to --base-url.", "NAME")
+    ] = None
+    effort: Annotated[
+        str | None, Flag("A served model's reasoning effort, such as none, low or high.", "LEVEL")
+    ] = None
+    params: Annotated[
+        Mapping[str, Any] | None,
+        Flag("A field of each request: JSON, or else text. Repeatable.", "NAME=VALUE", "param"),
+    ] = None
+    concurrency: Annotated[
+        int, Interval(ge=1, le=1000), Flag("The most requests at once.", "N")
+    ] = 256
+    timeout: Annotated[
+        float, Interval(gt=0, le=86_400), Flag("Seconds to wait for one reply.", "S")
+    ] = 600
+    batch: Annotated[bool, Flag("Ask through the service's batches, at half price.")] = False
+    max_cost: Annotated[
+        float | None, Interval(ge=0), Flag("Stop before the cost passes this many dollars.", "USD")
+    ] = None
+    price: Annotated[
+        str | None, Flag("Dollars a million tokens in and out. Default: the list price.", "IN,OUT")
     ] = None
 
 

@@ -11,7 +11,19 @@ from landwater.cli.options import Json, flags, option
 from landwater.errors import InputError, LandwaterError
 
 _POINTS = ("step", "stride", "points", "region", "at", "jitter")
-_SWEPT = ("truth", "force", "kernels", "threads", "lanes", "numa", "scheduler")
+_SWEPT = (
+    "truth",
+    "force",
+    "kernels",
+    "threads",
+    "lanes",
+    "numa",
+    "scheduler",
+    "concurrency",
+    "timeout",
+    "batch",
+    "max_cost",
+)
 
 
 @flags(RunOptions)

@@ -42,7 +42,7 @@ def flags(
         parameters = [
             each.replace(kind=each.KEYWORD_ONLY)
             for own in inspect.signature(command).parameters.values()
-            for each in (map(_parameter, chosen) if own.name == "options" else [own])
+            for each in ([_parameter(kind, f) for f in chosen] if own.name == "options" else [own])
         ]
         call.__name__, call.__doc__ = command.__name__, command.__doc__
         call.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -59,11 +59,11 @@ def _flag(field: Field[Any]) -> tuple[Flag, list[Any]]:
     return next(note for note in notes if isinstance(note, Flag)), types
 
 
-def _parameter(field: Field[Any]) -> inspect.Parameter:
+def _parameter(kind: type[Options], field: Field[Any]) -> inspect.Parameter:
     flag, types = _flag(field)
     typed: Any = next((each for each in (bool, int, float) if each in types), str)
     typed = list[str] if {Mapping, Sequence, list} & set(types) else typed
-    name = f"--{flag.name or field.name.replace('_', '-')}"
+    name = kind.flag(field.name)
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,

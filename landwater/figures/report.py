@@ -86,11 +86,8 @@ def _provenance(run: ScoredRun) -> dict[str, str]:
     if run.answers.record is None:
         return {"Source": "A bare CSV, with no record of how its answers were made"} | truth
     record = run.answers.record
-    model, check = record.model, record.self_check
-    found = {
-        "Model": f"{model.name} ({model.architecture})",
-        "Source": f"{model.repo} at {model.revision}" if model.repo else "",
-        "Weights": "\n".join(f"{file.name}, sha256 {file.sha256}" for file in model.files),
+    check = record.self_check
+    found = record.model.facts | {
         "Question": record.question.name,
         "Example prompt": record.prompt.text,
         "Answer tokens": " ".join(map(repr, record.prompt.answer_pieces)),

@@ -5,13 +5,17 @@ from landwater.questions.question import Question
 from landwater.readouts.base import Readout
 from landwater.readouts.choice import FirstToken, WholeAnswer
 from landwater.readouts.number import Number
+from landwater.readouts.top_k import TopK
 from landwater.readouts.votes import Votes
+from landwater.readouts.written_number import WrittenNumber
 
 READOUTS: dict[str, type[Readout]] = {
     "first-token": FirstToken,
     "whole": WholeAnswer,
     "number": Number,
     "votes": Votes,
+    "top-k": TopK,
+    "written-number": WrittenNumber,
 }
 
 

@@ -26,6 +26,8 @@ class Reply:
     logp: Sequence[float] = ()
     top: str = ""
     text: str = ""
+    bounded: Sequence[int] = ()  # The places in `logp` that hold only an upper bound.
+    mass: float | None = None  # On the candidates, where it is not the sum of `logp`.
 
 
 class Fault(NamedTuple):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from statistics import mode
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from landwater.readouts.base import (
     Fault,
     Readout,
     Reply,
+    Request,
     Row,
     as_stored,
     logp_distance,
@@ -63,7 +65,7 @@ def _mean(texts: Sequence[str]) -> float:
 class Number(Readout):
     """`logp_number` is the probability that the model itself put on starting a number."""
 
-    request = "number"
+    request: ClassVar[Request] = "number"
     sampled = True
     label = "number"
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from landwater.base.options import ScoreOptions
-from landwater.errors import Caveat
+from landwater.errors import Caveat, some
 from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, Tiles, number
 from landwater.scoring.layers import Layer
 from landwater.scoring.metrics import Scores
@@ -105,6 +105,8 @@ class ScoredRun:
         answers = self.answers
         later = {
             "unanswered": answers.unanswered,
+            "bounded": answers.bounded,
+            "usage": answers.usage and answers.usage.model_dump(mode="json"),
             "region": answers.region and answers.region.model_dump(),
             "jitter": answers.is_jittered,
             "tile_deg": self.tiles.size_deg != TILE_DEG and self.tiles.size_deg,
@@ -130,6 +132,13 @@ class ScoredRun:
         if answers.unanswered:
             left_out = f"Unanswered: {answers.unanswered:,} of the points asked. "
             notes.append(Caveat(left_out + "The scores leave them out."))
+        if answers.bounded:
+            bounded = f"Bounded: at {answers.bounded:,} points a candidate was not in the server's "
+            notes.append(Caveat(bounded + "list. The scores take it at its upper bound."))
+        if usage := answers.usage:
+            notes.append(f"Usage: {usage.summary}.")
+            if len(usage.answered_by) > 1:
+                notes.append(Caveat(f"The answers mix those of {some(usage.answered_by)}."))
         if (lattice := answers.lattice) and not lattice.is_centred:
             notes.append(
                 f"This {lattice.label} grid starts at ({lattice.north:g}, {lattice.west:g}), "

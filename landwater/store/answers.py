@@ -12,14 +12,16 @@ from landwater.geo.grid import point_ids
 from landwater.geo.lattice import Lattice
 from landwater.geo.regions import Region
 from landwater.store.record import Record
+from landwater.store.served import Usage
 
 
 @dataclass(frozen=True)
 class Answers:
     """`table` has one row an answered point: `lat`, `lon` in [-180, 180), and the readings.
 
-    Readings that any task may have are `mass` (probability on the candidates) and `votes`.
-    Jittered points also have `cell_lat` and `cell_lon`.
+    Readings that any task may have are `mass` (probability on the candidates), `votes` and
+    `bounded` (whether a log-probability is only a bound). Jittered points also have
+    `cell_lat` and `cell_lon`.
     """
 
     name: str
@@ -69,6 +71,14 @@ class Answers:
     @property
     def is_partial(self) -> bool:
         return len(self) + self.unanswered < (self.grid_points or 0)
+
+    @property
+    def bounded(self) -> int:
+        return int(self["bounded"].sum()) if "bounded" in self else 0
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.record.usage if self.record else None
 
     def keeping(self, keep: np.ndarray) -> Self:
         """`keep` is a mask, or indices."""

@@ -19,9 +19,11 @@ from landwater.store.columns import format_points
 from landwater.store.read import read_rows, stored_sha256
 from landwater.store.record import (
     ANSWERS,
+    BATCHES,
     MAP,
     POINTS,
     RECORD,
+    REPLIES,
     RESULTS,
     SCORES,
     TRUTH,
@@ -142,7 +144,7 @@ class RunFolder:
                 self.save()
             raise
         self._rewrite()
-        self.seal(ANSWERS)
+        self.seal(ANSWERS, *(name for name in (REPLIES, BATCHES) if (self.path / name).exists()))
         (self.path / _INEXACT).unlink(missing_ok=True)
 
     def append(self, index: np.ndarray, rows: Sequence[Row]) -> None:

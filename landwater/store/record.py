@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from landwater.base.files import read_text, write_text
 from landwater.base.options import MAX_SAMPLES
@@ -12,6 +12,7 @@ from landwater.base.settings import PromptOptions, Sampling, Settings, later
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.questions.question import Question
+from landwater.store.served import Served, Usage
 
 FORMAT_VERSIONS = (1, 2)
 _FORMAT_1_TASKS, _FORMAT_1_SAMPLES = ("land-water", "moon", "mars", "mercury"), 64
@@ -22,6 +23,8 @@ MAP: Final = "map.png"
 POINTS: Final = "points.csv"
 TRUTH: Final = "truth.csv"
 THOUGHTS: Final = "thoughts.jsonl"
+REPLIES: Final = "replies.jsonl"
+BATCHES: Final = "batches.jsonl"
 RESULTS = (ANSWERS, SCORES, MAP)  # Every finished run has these, and format 1 hashes no others.
 # Float weights round differently in batches of other sizes, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
@@ -41,6 +44,34 @@ class Weights(Settings):
     files: tuple[WeightFile, ...]
     repo: str | None = None
     revision: str | None = None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"weights": [file.sha256 for file in self.files]}
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """For a reader, by label."""
+        return {
+            "Model": f"{self.name} ({self.architecture})",
+            "Source": f"{self.repo} at {self.revision}" if self.repo else "",
+            "Weights": "\n".join(f"{file.name}, sha256 {file.sha256}" for file in self.files),
+        }
+
+    @property
+    def unrepeatable(self) -> str | None:
+        """Why an audit cannot ask this model again, if it cannot."""
+        return None
+
+
+def _kind(model: object) -> str:
+    served = isinstance(model, Served) or (isinstance(model, dict) and "service" in model)
+    return "served" if served else "weights"
+
+
+Model = Annotated[
+    Annotated[Weights, Tag("weights")] | Annotated[Served, Tag("served")], Discriminator(_kind)
+]
 
 
 class Prompt(Settings):
@@ -94,7 +125,7 @@ class Worker(Settings):
     threads: int
     lanes: int
     points: int = 0
-    machine: Machine
+    machine: Machine | None  # None if the answers were computed on someone's server.
 
 
 class SelfCheck(Settings):
@@ -114,7 +145,7 @@ class Reuse(Settings):
 
 class Record(Settings):
     format_version: int = 1
-    model: Weights
+    model: Model
     question: Question
     samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
     think: int | None = later(None, ge=1)  # The most tokens in a thought.
@@ -126,6 +157,7 @@ class Record(Settings):
     prompt_tokens: int = 0
     decoded_tokens: int = 0
     seconds: float = 0
+    usage: Usage | None = later(None)
     stints: tuple[Worker, ...] = ()
     reused: tuple[Reuse, ...] = ()
     self_check: SelfCheck | None = None
@@ -147,15 +179,14 @@ class Record(Settings):
     @property
     def machines(self) -> list[Machine]:
         """Each kind of machine that answered a point."""
-        found = [worker.machine for worker in self.stints]
+        found = [worker.machine for worker in self.stints if worker.machine]
         found += [machine for reuse in self.reused for machine in reuse.machines]
         return [one for i, one in enumerate(found) if not any(map(one.rounds_as, found[:i]))]
 
     def identity(self) -> dict[str, Any]:
         """Everything that decides the answer at a point, under the name a user would know."""
         options = self.prompt.options
-        return {
-            "weights": [file.sha256 for file in self.model.files],
+        return self.model.identity | {
             "task": self.question.task,
             "readout": self.question.readout_name,
             "question or phrasing": self.question.model_dump(
@@ -175,7 +206,7 @@ class Record(Settings):
 
     def differences(self, other: "Record") -> list[str]:
         theirs = other.identity()
-        return [name for name, value in self.identity().items() if value != theirs[name]]
+        return [name for name, value in self.identity().items() if value != theirs.get(name)]
 
 
 def read_json(path: Path) -> dict[str, Any]:

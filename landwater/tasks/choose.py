@@ -17,6 +17,7 @@ from landwater.tasks import TASKS
 class Chosen:
     task: Task
     question: Question
+    in_text: Question  # What to ask instead, of a model that gives nothing but text.
     truth: str | None = None  # The truth's file, if a task file names one.
 
 
@@ -40,7 +41,7 @@ def task_of(question: Question, where: object = "the question") -> Task:
 
 
 def choose_task(name: str, phrasing: str | None = None, readout: str | None = None) -> Chosen:
-    truth = None
+    truth = numeric = None
     if is_task_file(name):
         if phrasing:
             raise InputError(f"{name} sets its own phrasing; drop --phrasing")
@@ -49,10 +50,14 @@ def choose_task(name: str, phrasing: str | None = None, readout: str | None = No
         task = _named(name)
         require_choice("readout", readout or "votes", dict.fromkeys([*task.readouts, *READOUTS]))
         own = readout if readout in task.readouts else None
+        if not readout and "number" in task.readouts:
+            numeric = task.question(phrasing, "number")
         question, readout = task.question(phrasing, own), None if own else readout
     question = question.read_with(readout or question.readout_name)
     readout_of(question)
-    return Chosen(task_of(question, name), question, truth)
+    in_text = numeric or question
+    in_text = in_text.read_with("votes" if in_text.candidates else "written-number")
+    return Chosen(task_of(question, name), question, in_text, truth)
 
 
 def is_builtin(question: Question) -> bool:

@@ -54,9 +54,11 @@ class Audit:
             "points": self._points,
             "rows": self._rows,
             "scores": self._scores,
-            "self-check": self._self_check,
         }
-        return [attempt(name, check) for name, check in checks.items()]
+        found = [attempt(name, check) for name, check in checks.items()]
+        if reason := self.record.model.unrepeatable:
+            return [*found, Finding("source", True, reason)]
+        return [*found, attempt("self-check", self._self_check)]
 
     def _open(self) -> ScoredRun:
         if self._scored is None:

@@ -74,6 +74,7 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
                 prompt_tokens=record.prompt_tokens + batch.prompt_tokens,
                 decoded_tokens=record.decoded_tokens + batch.decoded_tokens,
                 seconds=round(record.seconds + batch.seconds, 6),
+                usage=batch.usage,
                 self_check=_combined(record.self_check, batch.check),
             )
             if new or batch.check:

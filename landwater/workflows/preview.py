@@ -28,6 +28,8 @@ def concern(previews: list[Preview]) -> str | None:
     if mass >= WARN_BELOW:
         return None
     worst = min(previews, key=lambda preview: preview.mass)
+    if worst.advice:
+        return worst.advice
     pieces = [repr(piece) for piece, _ in worst.answers]
     wanted = "a number holds" if not pieces else f"the answers {some(pieces, 12)} hold"
     likeliest = ", ".join(f"{piece!r} {p:.0%}" for piece, p in worst.likeliest[:4])

@@ -15,7 +15,7 @@ from landwater.errors import LandwaterError, some
 from landwater.models.weights import hashes
 from landwater.scoring.agreement import Agreement, Verdict
 from landwater.store.read import read_rows
-from landwater.store.record import Record, read_record
+from landwater.store.record import Record, Weights, read_record
 from landwater.workflows.audit import Finding, attempt
 from landwater.workflows.collect import progress_bar
 
@@ -42,6 +42,8 @@ class Reasker:
             return [weights, Finding("answers", False, str(error), Verdict.FAILED)]
 
     def _weights(self, record: Record) -> str:
+        if not isinstance(record.model, Weights):
+            raise LandwaterError(f"{record.model.unrepeatable}; drop --model")
         files = record.model.files
         if self._sha256 != [file.sha256 for file in files]:
             recorded = some(f"{file.name} (sha256 {file.sha256})" for file in files)

@@ -25,7 +25,9 @@ class Request:
             options.pick("stride", "points", "seed", "jitter", step_deg="step") | own
         )
         chosen = choose_task(str(options.task), options.phrasing, options.readout)
-        self.task, self.question = chosen.task, chosen.question
+        self.backend = choose_backend(options, cache or Cache())
+        self.task, self.forms = chosen.task, self.backend.forms(chosen.question, chosen.in_text)
+        self.question = self.forms[0]
         self.truth = str(options.truth) if options.truth else chosen.truth
         self.sampling = Sampling.of(options.pick(*Sampling.model_fields))
         sampled = options.think or readout_of(self.question).sampled
@@ -34,12 +36,12 @@ class Request:
                 f"--{flags[0].replace('_', '-')} needs --think, --readout number or "
                 "--readout votes; or drop it"
             )
-        self.backend = choose_backend(options, cache or Cache())
 
     @property
     def name(self) -> str:
         question, samples = self.question, self.options.samples
         readout = readout_of(question).label if self.task.readouts else question.readout
+        readout = self.options.readout if len(self.forms) > 1 else readout  # Not yet settled.
         parts = [self.backend.name, question.task, readout, question.name, self.grid.label]
         drawn = self.options.pick("think") | self.sampling.given
         parts += [

@@ -46,6 +46,7 @@ def run(request: Request) -> Path:
             "grid": grid,
             "points_sha256": text_sha256(format_points(points)) if listed else None,
         }
+        backend.attach(path, stored)
         record = request.record(truth.used).model_copy(update=own)
         folder = RunFolder(path, _resumed(stored, record, path) if stored else record, points)
         if folder.inexact:
