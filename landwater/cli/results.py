@@ -114,10 +114,9 @@ def report(
     """Write one interactive HTML page that works offline."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out} is not an HTML file; end it in .html")
-    scored = _open(runs, options)
     from landwater.workflows.report import write_report
 
-    write_report(scored, out)
+    write_report(runs, options, out)
     print(out)
 
 

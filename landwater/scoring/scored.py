@@ -1,7 +1,8 @@
 """Answers joined to their truth: what every score and figure starts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -33,7 +34,11 @@ class ScoredRun:
     paired_with: "ScoredRun | None" = None
 
     def __getitem__(self, column: str) -> np.ndarray:
-        return self.answers[column]
+        return self._column(column)
+
+    @cached_property
+    def _column(self) -> Callable[[str], np.ndarray]:
+        return cache(self.answers.__getitem__)  # pandas is slow to hand one over.
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -46,8 +51,9 @@ class ScoredRun:
         return replace(self, answers=self.answers.keeping(keep))
 
     def at_threshold(self, threshold: float) -> Self:
+        """It shares what is slow to make and does not depend on the threshold."""
         other = replace(self, options=replace(self.options, threshold=threshold))
-        vars(other).update(tiles=self.tiles, weights=self.weights)  # Slow to make, and the same.
+        vars(other).update(tiles=self.tiles, weights=self.weights, _column=self._column)
         return other
 
     @cached_property

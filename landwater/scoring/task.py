@@ -113,7 +113,7 @@ class Task(ABC):
         return {}
 
     def threshold_statistics(self, run: "ScoredRun") -> dict[Metric, np.ndarray]:
-        """Those that move with --threshold. The page asks at each position of its slider."""
+        """Those that move with --threshold, for the page's slider. Layers move only if they do."""
         return {}
 
     def scores(self, run: "ScoredRun") -> Scores:

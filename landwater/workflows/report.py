@@ -1,20 +1,45 @@
 """Gather what the HTML report shows, and write it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from landwater.base.files import write_text
+from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
 from landwater.figures import report
-from landwater.scoring import leaderboard
+from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Task
+from landwater.store.answers import Answers
+from landwater.workflows.score import Scorer, open_answers
 
-MAX_POINTS = 1_500_000  # About 50 MB of page.
+MAX_POINTS = 1_500_000
+_STRIDES = (2, 3, 4, 5, 6, 8, 10)
+_FEWEST_POINTS = 8  # At a stride.
 
 
-def write_report(runs: Sequence[ScoredRun], out: Path) -> None:
-    if (points := sum(map(len, runs))) > MAX_POINTS:
+def write_report(paths: Sequence[Path], options: ScoreOptions, out: Path) -> None:
+    opened, scorer = open_answers(paths, options.task), Scorer()
+    wholes = [scorer.score(task, answers, options) for task, answers in opened]
+    if (points := sum(map(len, wholes))) > MAX_POINTS:
         raise InputError(
             f"{points:,} points are too many for one page; report on {MAX_POINTS:,} at most"
         )
-    write_text(out, report.render(runs, leaderboard.leaderboards(runs)))
+    runs = [
+        [whole, *_thinned(scorer, *found, options)]
+        for whole, found in zip(wholes, opened, strict=True)
+    ]
+    write_text(out, report.render(runs, leaderboards(wholes)))
+
+
+def _thinned(
+    scorer: Scorer, task: Task, answers: Answers, options: ScoreOptions
+) -> Iterator[ScoredRun]:
+    """The run at each stride that `score --stride` would accept."""
+    for stride in _STRIDES:
+        with suppress(InputError):
+            run = scorer.score(task, answers, replace(options, stride=stride))
+            if len(run) >= _FEWEST_POINTS:
+                yield run

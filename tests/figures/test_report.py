@@ -1,62 +1,156 @@
-import shutil
-from dataclasses import replace
+"""What the page says, against what the commands say."""
 
+from functools import reduce
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
+from landwater import score
 from landwater.base.options import ScoreOptions
-from landwater.workflows.report import write_report
-from landwater.workflows.score import open_scored
+from landwater.figures import tables
+from landwater.tasks.land_water_maps import ERRORS
+from landwater.workflows.score import open_one
+from tests.support.browser import (
+    HOSTILE,
+    colour_at_pin,
+    figures,
+    open_view,
+    readings,
+    table_rows,
+    texts,
+)
 from tests.support.maps import noisy, saved
 
-HOSTILE = "</script><b>"
-_OFFLINE = "background-networking", "component-update", "sync", "quic"
+
+def assert_figures_are(shown, expected):
+    """To the digits that the page shows."""
+    assert len(shown) >= 3
+    for key, (value, interval) in shown.items():
+        wanted = [reduce(dict.get, key.split("."), expected)]
+        written = [value, *interval.split(" to ")] if interval else [value]
+        wanted += expected["intervals"][key] if interval else []
+        for text, true in zip(written, wanted, strict=True):
+            digits, factor = text.rstrip("% m").replace(",", ""), 100 if "%" in value else 1
+            decimals = len(digits.partition(".")[2])
+            assert digits == ("n/a" if true is None else f"{factor * true:z.{decimals}f}"), key
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in _OFFLINE)]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+def test_its_figures_follow_the_controls_as_the_clis_do(visit, atlas):
+    page = visit(atlas[0])
+    for name, stride, threshold in [
+        ("fine", 1, 0.5),
+        ("fine", 3, 0.62),
+        ("fine", 2, 0.01),
+        ("votes", 1, 0.75),
+        ("votes", 2, 0.5),
+        ("moon", 2, 0.5),
+    ]:
+        page.select_option("#run", name)
+        page.select_option("#spacing", index=stride - 1)
+        if name != "moon":
+            page.fill("#threshold", str(threshold))
+        expected = score(atlas[1][name], stride=stride, threshold=threshold)
+        assert_figures_are(figures(page)[0], expected)
+        assert f"· {expected['points']} points" in page.inner_text("#figures")
+        assert len(texts(page, "[data-moved]")) == (threshold != 0.5)
+    assert page.is_hidden("#threshold")
+    card = tables.card(open_one(atlas[1]["moon"], ScoreOptions(stride=2)))
+    assert [row[1:] for row in table_rows(page, ".card")] == [row[1:] for row in card.rows[1:]]
 
 
-@pytest.fixture
-def visit(browser):
-    page, problems = browser.new_context(offline=True).new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
-
-    def go(path):
-        page.goto(path.resolve().as_uri())
-        return page
-
-    yield go
-    page.close()
-    assert problems == []
+@pytest.mark.parametrize(("name", "stride", "threshold"), [("fine", 3, 0.7), ("votes", 1, 0.25)])
+def test_the_map_follows_the_controls(visit, atlas, name, stride, threshold):
+    run = open_one(atlas[1][name], ScoreOptions(stride=stride, threshold=threshold))
+    page, errors = visit(atlas[0]), run.layers["errors"].values
+    view = f"run={name}&layer=errors&threshold={threshold}&spacing={run.answers.lattice.lat_step:g}"
+    for kind in np.unique(errors):
+        lat, lon = (run[axis][errors == kind][-1] for axis in ("lat", "lon"))
+        open_view(page, f"{view}&pin={lat},{lon}&view={lat},{lon},2")
+        assert readings(page)[0]["Errors"] == ERRORS.kinds[kind]
+        assert colour_at_pin(page) == ERRORS.colours[kind]
+    assert texts(page, ".legend > span") == [ERRORS.kinds[kind] for kind in np.unique(errors)]
+    assert "km apart, so coast reaches that far inland" in page.inner_text("figcaption")
 
 
-def test_each_layer_of_each_run_is_drawn(visit, cli, stored, tmp_path):
-    cli("report", saved(noisy(5)), stored(task="moon")).ok()
-    page, pictures = visit(tmp_path / "report.html"), set()
-    for index in range(2):
-        page.select_option("#run", index=index)
-        for view in page.locator("#view option").all_inner_texts():
-            page.select_option("#view", view)
-            pictures.add(page.evaluate("document.getElementById('map').toDataURL()"))
-    assert len(pictures) == 10
+def test_it_opens_on_the_leaderboard_and_its_best_run(visit, atlas, cli):
+    boards = cli("compare", *atlas[1].values(), "--json").json
+    page, best = visit(atlas[0]), boards[0]["runs"][0]
+    assert texts(page, ".verdict") == [boards[0]["verdict"]]
+    assert page.input_value("#run") == best["run"] == texts(page, "[aria-current] .name")[0]
+    everyone = [*boards[0]["runs"], *boards[0]["baselines"].values()]
+    ranked = sorted((row["auc_weighted"] for row in everyone), reverse=True)
+    assert texts(page, ".entry .score") == [f"{auc:.3f}" for auc in ranked]
+    assert len(texts(page, "div.entry.baseline")) == 3
+    assert f"ranked apart: {', '.join(boards[0]['apart'])}." in page.inner_text("nav")
+    printed = cli("compare", *atlas[1].values(), "--format", "markdown").out
+    assert all(" | ".join(row[1:]) in printed for row in table_rows(page, ".board"))
+    assert "The chance that a land point is ranked above" in texts(page, ".card")[0]
+    page.get_by_text("Elevation of the Moon", exact=True).click()
+    page.click("a.entry[data-name=moon]")
+    assert texts(page, ".verdict") == [boards[-1]["verdict"]]
+    assert "tiny" in texts(page, ".facts")[0]
 
 
-def test_hover_provenance_and_a_hostile_name(visit, run, tmp_path):
-    [case] = open_scored([run], ScoreOptions())
-    write_report([replace(case, answers=replace(case.answers, name=HOSTILE))], tmp_path / "r.html")
-    page = visit(tmp_path / "r.html")
-    assert page.inner_text("#run option") == HOSTILE and page.locator("b").count() == 0
-    assert case.answers.record.model.files[0].sha256 in page.inner_text(".provenance")
-    box = page.locator("#map").bounding_box()
-    page.hover("#map", position={"x": box["width"] * 1.5 / 12, "y": box["height"] * 0.5 / 6})
-    assert page.inner_text("#point").startswith(f"75°N, 135°W: P(Land) {case['p_land'][1]:.3}")
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+def test_a_change_of_run_keeps_the_degrees_and_a_stride_says_what_it_is(visit, atlas):
+    page = visit(atlas[0], "run=fine")
+    page.select_option("#spacing", label="45° (stride 3)")
+    assert "not the points of a 45° run (--step 45)" in page.inner_text("#figures")
+    page.select_option("#run", "coarse")
+    assert "32 points, on the 45° grid" in page.inner_text("#figures")
+    assert_figures_are(figures(page)[0], score(atlas[1]["coarse"]))
+
+
+def test_two_runs_side_by_side_and_as_a_difference(visit, atlas):
+    page = visit(atlas[0], "run=fine&versus=coarse&pin=8,8")
+    assert [text.split(" ·")[0] for text in texts(page, ".reading p")] == [
+        "7.5°N, 7.5°E",
+        "22.5°N, 22.5°E",
+    ]
+    assert len(texts(page, ".pin")) == len(figures(page)) == 2
+    page.select_option("#mode", "difference")
+    both = pd.merge(*(pd.read_csv(atlas[1][n]) for n in ("fine", "coarse")), on=["lat", "lon"])
+    p = 1 / (1 + np.exp(-both.query("lat == 22.5 and lon == 22.5").filter(like="odds").iloc[0]))
+    one, other, gap = readings(page)
+    shown = one["P(Land)"], other["P(Land)"], gap["Difference in P(Land)"]
+    assert list(map(float, shown)) == pytest.approx([*p, p.iloc[0] - p.iloc[1]], abs=0.005)
+    page.select_option("#layer", "answers")
+    flips = ((both["log_odds_x"] > 0) != (both["log_odds_y"] > 0)).sum()
+    assert f"differ at {flips} of the 32 points" in page.inner_text("figcaption")
+    page.select_option("#versus", "votes")
+    assert "share no point" in page.inner_text("figcaption")
+    page.select_option("#versus", "moon")
+    assert len(texts(page, ".panel")) == 2
+
+
+def test_votes_and_a_one_sided_run_with_a_gap_and_a_hostile_name(visit, atlas):
+    run, page = open_one(atlas[1]["votes"], ScoreOptions()), visit(atlas[0])
+    for p, log_odds, answer in [(1, "only Land", "Land"), (0.5, "0.000", "Tied votes")]:
+        lat, lon = (run[axis][run["p_land"] == p][0] for axis in ("lat", "lon"))
+        open_view(page, f"run=votes&layer=answers&pin={lat},{lon}")
+        [found] = readings(page)
+        assert (found["Log-odds of Land"], found["Answer"], found["Votes"]) == (
+            log_odds,
+            answer,
+            "4",
+        )
+    assert "Tied votes" in page.inner_text(".legend")
+    open_view(page, f"run={quote(HOSTILE)}&pin=45,-105")
+    assert texts(page, ".panel h3") == ["P(Land)", "Log-odds, on their own range"]
+    assert "says Land nearly everywhere" in texts(page, "figcaption")[1]
+    assert all(end in texts(page, ".legend")[1] for end in ("or less", "or more", "No answer"))
+    assert "No answer here" in page.inner_text("#readings")
+    assert texts(page, "#warnings p")[0].startswith(f"{HOSTILE}: Partial: 71 of 72")
+    assert page.input_value("#run") == HOSTILE and page.locator("img").count() == 0
+
+
+def test_dots_with_equal_weights(visit, cli, tmp_path):
+    table = noisy(30).eval("lon = lon + log_odds").round(4).iloc[::2]
+    cli("report", path := saved(table), "--weights", "equal").ok()
+    lat, lon, _, log_odds = table.iloc[7]
+    page = visit(tmp_path / "report.html", f"layer=answers&pin={lat},{lon}")
+    assert "by area" not in page.text_content("main").lower()
+    assert_figures_are(figures(page)[0], score(path, weights="equal"))
+    assert colour_at_pin(page) == ("#e3b448" if log_odds > 0 else "#17508c")
+    assert page.is_hidden("#spacing")

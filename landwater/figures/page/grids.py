@@ -1,0 +1,158 @@
+"""A run at one stride, as the script needs it: its points, layers and figures.
+
+The script scores nothing. Every figure, at every stride and threshold, comes from the task.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_hex
+
+from landwater.figures import style
+from landwater.figures.page.packing import millionths
+from landwater.geo.grid import format_deg
+from landwater.scoring.bootstrap import number, summarise, values
+from landwater.scoring.layers import Layer, Scale
+from landwater.scoring.metrics import Metric
+from landwater.scoring.scored import ScoredRun
+
+THRESHOLDS = [percent / 100 for percent in range(1, 100)]
+_MASS = Scale("Probability on an allowed answer", "viridis", 0, 1, "{:.2f}".format)
+_RAMP_COLOURS = 129
+
+
+def grid_data(run: ScoredRun, whole: ScoredRun) -> dict[str, Any]:
+    """`run` is `whole`, or `whole` at a stride."""
+    answers, lattice, layers = run.answers, run.answers.lattice, _layers(run)
+    return {
+        "stride": run.options.stride,
+        "label": lattice and lattice.label,
+        "summary": _summary(run, whole),
+        "lattice": lattice
+        and {
+            "lat": lattice.lat.tolist(),
+            "lon": lattice.lon.tolist(),
+            "latStep": lattice.lat_step,
+            "lonStep": lattice.lon_step,
+        },
+        **{name: millionths(own) for name, own in answers.centres.items()},
+        "asked": answers.is_jittered and {k: millionths(v) for k, v in answers.where.items()},
+        "votes": answers.get("votes"),
+        "layers": {key: _layer(layer, list(layers.values())) for key, layer in layers.items()},
+        **_figures(run),
+    }
+
+
+def _summary(run: ScoredRun, whole: ScoredRun) -> str:
+    answers, lattice, stride = run.answers, run.answers.lattice, run.options.stride
+    points = f"{len(run):,} points" + (f" in {answers.region.title}" if answers.region else "")
+    if not (lattice and whole.answers.lattice):
+        return f"{points}, on no grid."
+    jitter = " Each was asked at a random place in its cell." * answers.is_jittered
+    if stride == 1:
+        return f"{points}, on the {lattice.label} grid.{jitter}"
+    step = f"--step {format_deg(lattice.lat_step)}"
+    return (
+        f"{points}: one row and column in {stride} of the {whole.answers.lattice.label} grid "
+        f"(--stride {stride})."
+        + f" They are not the points of a {lattice.label} run ({step})." * (not lattice.is_centred)
+        + jitter
+    )
+
+
+def _layers(run: ScoredRun) -> dict[str, Layer]:
+    if "mass" not in run.answers:
+        return run.layers
+    meaning = "Where it is low, the model would mostly say something else."
+    return run.layers | {"mass": Layer(_MASS.label, run["mass"], _MASS, meaning=meaning)}
+
+
+def colours(scale: Scale, count: int = _RAMP_COLOURS) -> list[str]:
+    return [to_hex(colour) for colour in style.colour_map(scale)(np.linspace(0, 1, count))]
+
+
+def _reading(layer: Layer, layers: Sequence[Layer]) -> str | None:
+    """Its label at a pinned point. A layer that only recolours an earlier one has none."""
+    if next(other for other in layers if np.shares_memory(other.values, layer.values)) is not layer:
+        return None
+    alone = [other.scale.label for other in layers].count(layer.scale.label) == 1
+    return layer.scale.label if alone else layer.title
+
+
+def _layer(layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
+    scale, kinds = layer.scale, layer.scale.kinds or layer.words
+    return {
+        "title": layer.title,
+        "reading": _reading(layer, layers),
+        "meaning": layer.meaning,
+        "featured": bool(layer.featured),
+        "values": layer.values,
+        "scale": {
+            "label": scale.label,
+            "low": scale.low,
+            "high": scale.high,
+            "kinds": kinds,
+            "colours": colours(scale, len(kinds) or _RAMP_COLOURS),
+            "infinite": scale.infinite,
+            **_notation(scale),
+        },
+    }
+
+
+def _notation(scale: Scale) -> dict[str, Any]:
+    """How the scale writes numbers, read off how it writes 1: `1.00`, `1 m` or `100.0%`."""
+    found = re.search(r"(\d+)\.?(\d*)(.*)", scale.form(1))
+    whole, decimals, unit = found.groups() if found else ("1", "", "")
+    return {"factor": int(whole), "decimals": len(decimals), "unit": unit}
+
+
+def _figures(run: ScoredRun) -> dict[str, Any]:
+    main = {metric: run.statistics[metric.key] for metric in run.task.metrics[:3]}
+    moved = run.task.threshold_statistics(run)
+    shown = main | moved
+    return {
+        "figures": [
+            {"key": m.key, "label": m.label(run.weighting), "meaning": m.meaning, "main": m in main}
+            for m in shown
+        ],
+        "scores": _written(shown, run),
+        "threshold": _thresholds(run) if moved else None,
+    }
+
+
+def _written(statistics: Mapping[Metric, np.ndarray], run: ScoredRun) -> dict[str, list[str]]:
+    """Each value and, as on the score card, its interval."""
+    carded = {m.key: statistics[m] for m in run.task.metrics if m in statistics}
+    found = summarise(carded) | values({m.key: own for m, own in statistics.items()})
+    return {metric.key: [metric.show(found), metric.interval(found)] for metric in statistics}
+
+
+def _thresholds(run: ScoredRun) -> dict[str, Any]:
+    """For each of THRESHOLDS, the figures that move and how the layers differ from the last.
+
+    A point changes its answer once, so all the changes together are about the size of a layer.
+    """
+    scores: list[dict[str, list[str]]] = []
+    before, last = run.layers, None
+    changes: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {key: [] for key in before}
+    for moved in map(run.at_threshold, THRESHOLDS):
+        statistics = run.task.threshold_statistics(moved)
+        now = [number(statistic[0]) for statistic in statistics.values()]
+        after = before if now == last else moved.layers
+        scores.append(scores[-1] if now == last else _written(statistics, run))
+        for key, layer in after.items():
+            new, old = layer.values, before[key].values
+            changed = np.flatnonzero((new != old) & ~(np.isnan(new) & np.isnan(old)))
+            changes[key].append((changed, new[changed]))
+        before, last = after, now
+    layers = {
+        key: {
+            "ends": np.cumsum([len(points) for points, _ in steps]),
+            "points": np.concatenate([points for points, _ in steps]),
+            "values": np.concatenate([new for _, new in steps]),
+        }
+        for key, steps in changes.items()
+    }
+    return {"label": run.task.threshold_label, "scores": scores, "layers": layers}

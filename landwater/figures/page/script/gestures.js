@@ -1,0 +1,97 @@
+// The mouse, fingers and keys on a map.
+
+const TAP_PX = 6; // A press that moves further is a drag.
+const REACH_PX = 16; // How near a dot must be.
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const ZOOMS = { "+": 2, "=": 2, "-": 0.5, _: 0.5 };
+
+function moveView(...how) {
+  choose({ view: moved(scene.box, currentView(), ...how) }, "view");
+}
+
+/** About the pin, if it is in sight. */
+function zoomBy(factor) {
+  const spot = choices.pin && spotOf(currentView(), choices.pin);
+  moveView(factor, spot && isSeen(scene.box, spot) ? spot : undefined);
+}
+
+/** Brings the place into sight. */
+function pinAt(pin, gesture) {
+  const view = currentView();
+  const seen = isSeen(scene.box, spotOf(view, pin));
+  choose(seen ? { pin } : { pin, view: within(scene.box, { ...view, ...pin }) }, gesture);
+}
+
+function onKey(event, { grid }) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const { key } = event;
+  if (ARROWS[key] && event.shiftKey) {
+    moveView(1, { x: ARROWS[key][0] / 6, y: -ARROWS[key][1] / 6 }, { x: 0, y: 0 });
+  } else if (ARROWS[key] && choices.pin) {
+    const own = pointAt(grid, choices.pin);
+    const next = pointToward(grid, own < 0 ? choices.pin : placeOf(grid, own), ...ARROWS[key]);
+    if (next >= 0) pinAt(placeOf(grid, next), "pin");
+  } else if (ARROWS[key] || key === "Enter") {
+    pinAt(placeOf(grid, pointToward(grid, currentView(), 0, 0)), "pin");
+  } else if (ZOOMS[key]) zoomBy(ZOOMS[key]);
+  else if (key === "0") choose({ view: null });
+  else if (key === "Escape") choose({ pin: null });
+  else return;
+  event.preventDefault();
+}
+
+/** The middle of one or two pointers, and how far apart they are. */
+function grip(pointers) {
+  const [a, b = a] = pointers.values();
+  return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, gap: Math.hypot(a.x - b.x, a.y - b.y) || 1 };
+}
+
+function listenTo(panel) {
+  const { canvas } = panel;
+  const pointers = new Map();
+  let dragged = false;
+
+  function spotOfEvent({ clientX, clientY }) {
+    const { left, top, width, height } = canvas.getBoundingClientRect();
+    return { x: (clientX - left) / width - 0.5, y: (clientY - top - height / 2) / width };
+  }
+
+  function pointUnder(spot) {
+    const view = currentView();
+    return pointAt(panel.map.grid, placeAt(view, spot), (REACH_PX * view.span) / canvas.clientWidth);
+  }
+
+  const on = (type, listener) => canvas.addEventListener(type, listener, { passive: false });
+  on("keydown", (event) => onKey(event, panel.map));
+  on("pointerdown", (event) => {
+    if (event.button) return;
+    canvas.setPointerCapture(event.pointerId);
+    pointers.set(event.pointerId, spotOfEvent(event));
+    dragged = pointers.size > 1;
+    panel.tip.hidden = true;
+  });
+  on("pointermove", (event) => {
+    const [spot, last] = [spotOfEvent(event), pointers.get(event.pointerId)];
+    if (!last) return showTip(panel, pointUnder(spot), spot, shapeOf(scene.box));
+    dragged ||= Math.hypot(spot.x - last.x, spot.y - last.y) * canvas.clientWidth > TAP_PX;
+    if (!dragged) return;
+    const from = grip(pointers);
+    const to = grip(pointers.set(event.pointerId, spot));
+    moveView(to.gap / from.gap, from, to);
+  });
+  on("pointerup", (event) => {
+    if (!pointers.delete(event.pointerId) || dragged) return;
+    const spot = spotOfEvent(event);
+    const [i, { lat, lon }] = [pointUnder(spot), placeAt(currentView(), spot)];
+    const place = { lat: Number(clamp(lat, -90, 90).toFixed(2)), lon: Number(lon.toFixed(2)) };
+    choose({ pin: i < 0 ? place : placeOf(panel.map.grid, i) });
+  });
+  on("pointercancel", (event) => pointers.delete(event.pointerId));
+  on("pointerleave", () => (panel.tip.hidden = true));
+  on("wheel", (event) => {
+    if (!event.ctrlKey && !event.metaKey) return; // A trackpad's pinch comes with Ctrl.
+    event.preventDefault();
+    panel.tip.hidden = true;
+    moveView(2 ** (-clamp(event.deltaY, -30, 30) / 60), spotOfEvent(event));
+  });
+}

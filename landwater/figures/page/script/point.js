@@ -1,0 +1,48 @@
+// What each run says at the pinned place.
+
+const pair = (label, text) => element("div", {}, element("dt", {}, label), " ", element("dd", {}, text));
+
+function thoughtsAt({ run, grid }, i) {
+  const found = run.thoughts[keyOf(grid.asked || grid, i)];
+  const parts = found?.flatMap(({ about, text }) => [element("small", {}, about), element("p", {}, text)]);
+  const properties = { className: "thoughts", tabIndex: 0, role: "group", ariaLabel: "Thoughts" };
+  return parts && element("div", properties, ...parts);
+}
+
+function reading(name, where, ...parts) {
+  return element("div", { className: "reading" }, element("p", {}, element("b", {}, where), ` · ${name}`), ...parts);
+}
+
+/** A cell is read at its own point, which need not be the pin, so each run names its place. */
+function readingOf(side, place) {
+  const { run, grid, layers } = side;
+  const i = pointAt(grid, place);
+  if (i < 0) return reading(run.name, placeText(place), element("p", {}, "No answer here."));
+  const values = Object.values(layers)
+    .filter((layer) => layer.reading && !Number.isNaN(layer.values[i]))
+    .map((layer) => pair(layer.reading, valueText(layer.scale, layer.values[i])));
+  const votes = grid.votes && pair("Votes", counted(grid.votes[i]));
+  const asked = grid.asked && pair("Asked at", placeText(placeOf(grid.asked, i)));
+  const list = element("dl", {}, ...values, votes, asked);
+  return reading(run.name, placeText(placeOf(grid, i)), list, thoughtsAt(side, i));
+}
+
+/** Under a difference both runs are read at the point that it was taken at. */
+function readingsAt({ sides, difference }, pin) {
+  const i = difference ? pointAt(difference.grid, pin) : -1;
+  if (i < 0 || Number.isNaN(difference.layer.values[i])) return sides.map((side) => readingOf(side, pin));
+  const { scale, title, values } = difference.layer;
+  const gap = element("dl", { className: "reading" }, pair(scale.label ?? title, valueText(scale, values[i])));
+  return [...sides.map((side) => readingOf(side, placeOf(difference.grid, i))), gap];
+}
+
+/** The next point to the `east` or `north`, each -1, 0 or 1. With neither, the nearest. */
+function pointToward(grid, place, east, north) {
+  return cheapest(grid.lat.length, (i) => {
+    const { lat, lon } = placeOf(grid, i);
+    const [x, y] = [wrap(lon - place.lon), lat - place.lat];
+    if (!east && !north) return Math.hypot(x, y);
+    const [ahead, aside] = [x * east + y * north, Math.abs(x * north - y * east)];
+    return ahead > 1 / MILLION ? ahead + 3 * aside : Infinity;
+  });
+}
