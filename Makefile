@@ -12,6 +12,7 @@ THREADS_FLAG := $(if $(THREADS),--threads $(THREADS))
 GRID_MODEL := $(or $(MODEL),gemma-4-26b-a4b)
 OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
 COMMITTED = $(dir $(or $(shell git ls-files 'runs/*/run.json' 2>/dev/null),$(wildcard runs/*/run.json)))
+PROBES = $(dir $(or $(shell git ls-files 'runs/*/probe.json' 2>/dev/null),$(wildcard runs/*/probe.json)))
 
 .PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-scale docs
 
@@ -43,7 +44,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 audit: .venv/.base ## Verify the committed runs and their table; compiles nothing
-	$(BIN)/landwater verify $(COMMITTED)
+	$(BIN)/landwater verify $(COMMITTED) $(PROBES)
 	$(BIN)/python -m tools.generated --check $(COMMITTED)
 
 notebooks: .venv/.dev ## Execute the notebooks; edits nothing

@@ -3,8 +3,8 @@
 The names in `__all__` are the public API. Every submodule is private.
 """
 
-from landwater.api import open_run, run, score
+from landwater.api import open_run, probe, run, score
 from landwater.errors import InputError, LandwaterError
 
 __version__ = "1.0.0"
-__all__ = ["InputError", "LandwaterError", "open_run", "run", "score"]
+__all__ = ["InputError", "LandwaterError", "open_run", "probe", "run", "score"]

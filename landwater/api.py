@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from landwater.base.options import PathLike, RunOptions, ScoreOptions, takes
+from landwater.base.options import PathLike, ProbeOptions, RunOptions, ScoreOptions, takes
 
 if TYPE_CHECKING:
     import xarray
@@ -46,3 +46,16 @@ def open_run(run: PathLike, *, task: PathLike | None = None) -> "xarray.Dataset"
     from landwater.workflows.export import open_dataset
 
     return open_dataset(Path(run), task)
+
+
+@takes(ProbeOptions)
+def probe(options: ProbeOptions) -> dict[str, Any]:
+    """Fit a linear map from a model's activations to places' coordinates. The same call resumes.
+
+    The arguments are the options of `landwater probe`. Returns what its `--json` prints, and
+    `folder`.
+    """
+    from landwater.workflows.probe import probe
+
+    found = probe(options)
+    return found.scores | {"folder": found.folder}

@@ -38,6 +38,6 @@ def test_what_a_wheel_brings(tmp_path, env, has_kernels, needs_llama):
         metadata = wheel.read(next(n for n in wheel.namelist() if n.endswith("METADATA"))).decode()
     assert [name for name in names if name.endswith(".so")] == [build.library_name()] * has_kernels
     assert path.name.endswith("-any.whl") != has_kernels
-    assert {*build.UNITS, "tile.h"} <= set(names)
+    assert {*build.UNITS, "tile.h", "populated-places.csv"} <= set(names)
     assert "Requires-Dist: numpy" in metadata
     assert ("Requires-Dist: llama-cpp-python==" in metadata) == needs_llama

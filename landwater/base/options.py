@@ -16,6 +16,7 @@ from annotated_types import Interval
 
 PathLike = str | os.PathLike[str]
 MAX_SAMPLES = 4096
+PROBE_PROMPT = "What are the lat/lon coordinates of"  # Gurnee and Tegmark's, to the letter.
 MODEL = (
     "A GGUF's path, a safetensors folder, a name from `landwater models list`, or "
     "hf:OWNER/REPO/FILE."
@@ -64,6 +65,9 @@ Truth = Annotated[
     ),
 ]
 Threads = Annotated[int | None, Flag("Default: the cores that this process may use.", "N")]
+Kernels = Annotated[str, Flag("The matrix kernels: own, or stock for llama.cpp's.", "NAME")]
+Lanes = Annotated[int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")]
+Numa = Annotated[str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")]
 Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th row and column.", "K")]
 Region = Annotated[
     str | None, Flag("Only a box, as W,S,E,N in degrees, or a continent or country.", "REGION")
@@ -124,16 +128,10 @@ class RunOptions(Options):
     force: Annotated[bool, Flag("Go on when the answers hold almost no probability.")] = False
 
     engine: Annotated[str, Flag("shared, or plain to ask each prompt alone.", "NAME")] = "shared"
-    kernels: Annotated[
-        str, Flag("The matrix kernels of shared: own, or stock for llama.cpp's.", "NAME")
-    ] = "own"
+    kernels: Kernels = "own"
     threads: Threads = None
-    lanes: Annotated[
-        int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")
-    ] = None
-    numa: Annotated[
-        str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")
-    ] = None
+    lanes: Lanes = None
+    numa: Numa = None
     scheduler: Annotated[str | None, Flag("Ask on the Dask cluster at this address.", "URL")] = None
 
     completion: Annotated[bool, Flag("Use no chat template, as for a base model.")] = False
@@ -226,6 +224,43 @@ class VerifyOptions(Options):
     exact: Annotated[bool, Flag("Fail unless every row asked again has the same bits.")] = False
     truth: Annotated[PathLike | None, Flag("Where the truth is, if it was a file.", "FILE")] = None
     threads: Threads = None
+
+
+@dataclass(frozen=True)
+class ProbeOptions(Options):
+    """What `landwater probe` takes."""
+
+    model: Annotated[PathLike | None, Flag(MODEL, "M")] = None
+    _: KW_ONLY
+
+    places: Annotated[
+        PathLike | None,
+        Flag("A table with name, lat and lon. Default: Natural Earth's populated places.", "FILE"),
+    ] = None
+    prompt: Annotated[
+        str | None, Flag(f"The text before each name. Default: {PROBE_PROMPT}", "TEXT")
+    ] = None
+    region_first: Annotated[bool, Flag('Write "Erie, Ohio" as "Ohio\'s Erie".')] = False
+
+    hold_out: Annotated[
+        Literal["names", "countries", "file"] | None,
+        Flag("names, countries, or file for its is_test. Default: file if it has one.", "KIND"),
+    ] = None
+    target: Annotated[
+        Literal["degrees", "sphere"], Flag("Fit degrees, or sphere for a unit vector.", "KIND")
+    ] = "degrees"
+    mlp: Annotated[bool, Flag("Also fit a small neural network to the best layer.")] = False
+    seed: Annotated[int, Interval(ge=0, lt=2**32), Flag("Seeds the split and the fits.", "N")] = 0
+
+    out: Annotated[PathLike | None, Flag("The probe folder. Default: under runs/.", "DIR")] = None
+    reuse: Annotated[
+        PathLike | None, Flag("Fit this probe's stored activations, with no model.", "DIR")
+    ] = None
+
+    kernels: Kernels = "own"
+    threads: Threads = None
+    lanes: Lanes = None
+    numa: Numa = None
 
 
 P = ParamSpec("P")

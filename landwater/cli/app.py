@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from landwater import __version__
-from landwater.cli import ask, assets, results
+from landwater.cli import ask, assets, probe, results
 from landwater.cli.stdout import checked_stdout
 from landwater.errors import LandwaterError
 
@@ -28,6 +28,7 @@ for command in (
     results.export,
     results.verify,
     ask.sweep,
+    probe.probe,
 ):
     app.command()(command)
 app.add_typer(assets.models, name="models")

@@ -93,15 +93,19 @@ def plot(
     out: Annotated[Path, option("The folder for the figures.", "DIR")] = Path("figures"),
     form: Annotated[str, option("png, svg or pdf.", "NAME", "--format")] = "png",
 ) -> None:
-    """Draw maps, errors, quadrants, curves, a gallery and the leaderboard."""
+    """Draw maps, errors, quadrants, curves, a gallery and the leaderboard.
+
+    Of probes, it draws each one's places, and all their scores against depth.
+    """
     if out.suffix.lower() in (".png", ".svg", ".pdf"):
         raise InputError(
             f"plot writes several files; give --out a folder, and --format {out.suffix[1:]}"
         )
-    scored = _open(runs, options)
+    from landwater.store.record import is_probe
     from landwater.workflows.plot import plot as draw
 
-    for path in draw(scored, out, form.lower()):
+    scored = _open([run for run in runs if not is_probe(run)], options)
+    for path in draw(scored, list(filter(is_probe, runs)), out, form.lower()):
         print(path)
 
 
@@ -136,7 +140,7 @@ def export(
 
 @flags(VerifyOptions)
 def verify(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="A run folder.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="A run or probe folder.")],
     options: VerifyOptions,
     as_json: Json = False,
 ) -> None:

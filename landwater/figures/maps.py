@@ -75,7 +75,7 @@ def _degrees(value: float, letters: str) -> str:
     return f"{abs(value):g}°{letters[int(value < 0)] if value % 180 else ''}"
 
 
-def _frame(axes: Axes, box: Region, title: str) -> None:
+def frame(axes: Axes, box: Region, title: str) -> None:
     axes.set(xlim=(box.west, box.east), ylim=(box.south, box.north), facecolor=style.UNASKED)
     axes.set_aspect("equal")
     axes.set_title(title)
@@ -115,7 +115,7 @@ def _panel(axes: Axes, run: ScoredRun, layer: Layer, box: Region, title: str) ->
     if (land := land_image(run, box)) is not None and np.ptp(land := land.astype(float)):
         line: dict[str, Any] = {"colors": style.INK, "linewidths": 0.3}
         axes.contour(land, [0.5], extent=_extent(box), origin="upper", **line)
-    _frame(axes, box, title)
+    frame(axes, box, title)
 
 
 def _truth_panel(axes: Axes, run: ScoredRun, box: Region) -> None:
@@ -126,7 +126,7 @@ def _truth_panel(axes: Axes, run: ScoredRun, box: Region) -> None:
     sharp = "nearest" if layer.scale.kinds else None
     paint: dict[str, Any] = _paint(layer.scale) | {"interpolation": sharp}
     axes.imshow(image.astype(np.float32), extent=_extent(box), **paint)
-    _frame(axes, box, title)
+    frame(axes, box, title)
 
 
 def _colour_bar(figure: Figure, panels: list[Axes], layers: Sequence[Layer]) -> None:

@@ -10,6 +10,7 @@ from typing import ParamSpec, TypeVar
 import matplotlib
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
+from PIL import Image
 
 from landwater.base.files import write_bytes
 from landwater.scoring.layers import Scale
@@ -58,6 +59,15 @@ def save(figure: Figure, path: Path) -> None:
     kind = path.suffix.removeprefix(".")
     figure.savefig(buffer := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
     write_bytes(path, buffer.getvalue())
+
+
+@styled
+def save_small(figure: Figure, path: Path) -> None:
+    """A PNG of 256 colours: a quarter of the size, for a figure of many dots."""
+    whole, small = io.BytesIO(), io.BytesIO()
+    figure.savefig(whole, format="png")
+    Image.open(whole).convert("RGB").quantize().save(small, "png", optimize=True)
+    write_bytes(path, small.getvalue())
 
 
 def colour_map(scale: Scale) -> Colormap:

@@ -28,6 +28,7 @@ from landwater.store.record import (
     SCORES,
     TRUTH,
     Record,
+    is_probe,
     read_record,
     write_record,
 )
@@ -38,8 +39,8 @@ _INEXACT = ".inexact"  # There from a failed self-check until the run is finishe
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[Record | None]:
-    """Lock the folder for this process, and give the record that it already holds, if any.
+def locked(path: Path) -> Iterator[None]:
+    """Lock the folder for this process.
 
     The operating system drops the lock of a killed process. A new folder left empty is removed.
     """
@@ -57,10 +58,7 @@ def claim(path: Path) -> Iterator[Record | None]:
             f"cannot write to {path}: {error.strerror}; choose another --out"
         ) from error
     try:
-        recorded = (path / RECORD).exists()
-        if not recorded and any((path / name).exists() for name in (*RESULTS, POINTS, TRUTH)):
-            raise InputError(f"{path} holds results but no {RECORD}; choose another --out")
-        yield read_record(path) if recorded else None
+        yield
     finally:
         with suppress(OSError):
             (path / ".lock").unlink()
@@ -68,6 +66,18 @@ def claim(path: Path) -> Iterator[Record | None]:
         with suppress(OSError):
             for folder in new:
                 folder.rmdir()
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[Record | None]:
+    """Lock a run's folder, and give the record that it already holds, if any."""
+    with locked(path):
+        if is_probe(path):
+            raise InputError(f"{path} is a probe, not a run; choose another --out")
+        recorded = (path / RECORD).exists()
+        if not recorded and any((path / name).exists() for name in (*RESULTS, POINTS, TRUTH)):
+            raise InputError(f"{path} holds results but no {RECORD}; choose another --out")
+        yield read_record(path) if recorded else None
 
 
 def _lines(path: Path, mode: str) -> IO[str]:

@@ -17,6 +17,7 @@ from landwater.store.served import Served, Usage
 FORMAT_VERSIONS = (1, 2)
 _FORMAT_1_TASKS, _FORMAT_1_SAMPLES = ("land-water", "moon", "mars", "mercury"), 64
 RECORD: Final = "run.json"
+PROBE_RECORD: Final = "probe.json"  # A probe's folder has this in place of RECORD.
 ANSWERS: Final = "answers.csv"
 SCORES: Final = "scores.json"
 MAP: Final = "map.png"
@@ -223,8 +224,17 @@ def to_json(values: object) -> str:
     return json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
+def is_probe(path: Path) -> bool:
+    return (path / PROBE_RECORD).is_file()
+
+
 def read_record(folder: Path) -> Record:
     path = folder / RECORD
+    if is_probe(folder):
+        raise InputError(
+            f"{folder} is a probe, not a run of answers; give a run, or use `landwater plot` or "
+            "`landwater verify` on it"
+        )
     if not path.is_file():
         raise InputError(f"{folder} has no {RECORD}; give a run folder, or a CSV of answers")
     values = read_json(path)

@@ -1,7 +1,7 @@
 """The audit of a stored run that needs no model: its files, question, points, rows and scores."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,18 @@ def attempt(name: str, check: Callable[[], str]) -> Finding:
         return Finding(name, False, str(error))
 
 
+def check_hashes(folder: Path, names: dict[str, str], results: Iterable[str], command: str) -> str:
+    if not set(results) <= set(names):
+        raise LandwaterError(
+            f"the {command} is not finished; repeat its `landwater {command}` command"
+        )
+    if absent := [name for name in names if not (folder / name).is_file()]:
+        raise LandwaterError(f"missing: {', '.join(absent)}")
+    if changed := [name for name in names if stored_sha256(folder / name) != names[name]]:
+        raise LandwaterError(f"changed since the {command} finished: {', '.join(changed)}")
+    return f"{', '.join(names)} match their recorded sha256"
+
+
 class Audit:
     """`truth` says where the recorded truth is, if it was a file."""
 
@@ -66,14 +78,7 @@ class Audit:
         return self._scored
 
     def _hashes(self) -> str:
-        folder, names = self.folder, self.record.sha256
-        if not set(RESULTS) <= set(names):
-            raise LandwaterError("the run is not finished; repeat its `landwater run` command")
-        if absent := [name for name in names if not (folder / name).is_file()]:
-            raise LandwaterError(f"missing: {', '.join(absent)}")
-        if changed := [name for name in names if stored_sha256(folder / name) != names[name]]:
-            raise LandwaterError(f"changed since the run finished: {', '.join(changed)}")
-        return f"{', '.join(names)} match their recorded sha256"
+        return check_hashes(self.folder, self.record.sha256, RESULTS, "run")
 
     def _question(self) -> str:
         """An author could put the answers in the prompt, so whatever is their own is shown."""
@@ -123,7 +128,7 @@ class Audit:
         if used.source == "file":  # The auditor's copy may have another name.
             again["truth"] = again["truth"] | used.model_dump(exclude={"sha256"})
         # Notes are prose, which a later release may reword.
-        if wrong := list(_mismatches(stored | {"notes": again["notes"]}, again, "")):
+        if wrong := list(mismatches(stored | {"notes": again["notes"]}, again, "")):
             raise LandwaterError(f"do not recompute: {some(wrong)}")
         if run.truth.reader is None:
             return (
@@ -152,13 +157,13 @@ class Audit:
         return detail
 
 
-def _mismatches(stored: Any, again: Any, key: str) -> Iterator[str]:
+def mismatches(stored: Any, again: Any, key: str) -> Iterator[str]:
     """Only stored keys are compared, since a later release may add scores."""
     if isinstance(stored, list) and isinstance(again, list) and len(stored) == len(again):
         stored, again = dict(enumerate(stored)), dict(enumerate(again))
     if isinstance(stored, dict) and isinstance(again, dict):
         for name, value in stored.items():
-            yield from _mismatches(value, again.get(name), f"{key}.{name}".lstrip("."))
+            yield from mismatches(value, again.get(name), f"{key}.{name}".lstrip("."))
     elif isinstance(stored, float) and isinstance(again, float):
         if not math.isclose(stored, again, rel_tol=1e-7, abs_tol=1e-7):
             yield key

@@ -95,13 +95,13 @@ def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | Non
     )
 
 
-def progress_bar(total: int, *, done: int = 0) -> tqdm:
+def progress_bar(total: int, *, done: int = 0, unit: str = "points") -> tqdm:
     """On stderr. A log file gets an update every 15 s."""
     every_s = 0.2 if sys.stderr.isatty() else 15
     return tqdm(
         total=total,
         initial=done,
-        unit=" points",
+        unit=f" {unit}",
         smoothing=0,
         mininterval=every_s,
         maxinterval=60,

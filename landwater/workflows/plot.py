@@ -2,30 +2,33 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
+from landwater.figures.probes import figures as probe_figures
+from landwater.probes.results import Probe
 from landwater.scoring import leaderboard, pairing
 from landwater.scoring.scored import ScoredRun
 
 MAX_RUNS = 40
 
 
-def plot(runs: Sequence[ScoredRun], out: Path, kind: str) -> Iterator[Path]:
+def plot(runs: Sequence[ScoredRun], probes: Sequence[Path], out: Path, kind: str) -> Iterator[Path]:
     """Yields each file as it is written."""
     require_choice("format", kind, style.FORMATS)
-    if len(runs) > MAX_RUNS:
-        raise InputError(f"{len(runs)} runs do not fit one gallery; plot at most {MAX_RUNS}")
+    if (count := max(len(runs), len(probes))) > MAX_RUNS:
+        raise InputError(f"{count} runs do not fit one gallery; plot at most {MAX_RUNS}")
     taken: set[str] = set()
-    for group in pairing.groups(runs):
-        for name, figure in _figures(group):
-            stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
-            while stem.lower() in taken:
-                stem += "_"
-            taken.add(stem.lower())
-            style.save(figure, out / f"{stem}.{kind}")
-            yield out / f"{stem}.{kind}"
+    probed = probe_figures(list(map(Probe.open, dict.fromkeys(probes))))
+    for name, figure in chain(*map(_figures, pairing.groups(runs)), probed):
+        stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
+        while stem.lower() in taken:
+            stem += "_"
+        taken.add(stem.lower())
+        style.save(figure, out / f"{stem}.{kind}")
+        yield out / f"{stem}.{kind}"
 
 
 def _figures(group: Sequence[ScoredRun]) -> Iterator[tuple[str, style.Figure]]:

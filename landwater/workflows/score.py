@@ -1,5 +1,6 @@
 """Open runs and bare files, and join them to their truth. No model is involved."""
 
+import logging
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -18,19 +19,25 @@ from landwater.store.answers import Answers
 from landwater.store.bare import read_bare, split_choice
 from landwater.store.columns import read_columns
 from landwater.store.read import read_run
-from landwater.store.record import RECORD, TRUTH, TruthUsed, read_record
+from landwater.store.record import RECORD, TRUTH, TruthUsed, is_probe, read_record
 from landwater.tasks import TASKS
 from landwater.tasks.choose import Chosen, choose_task, task_of
 from landwater.truth.choose import Truth, recorded_spec
 from landwater.truth.regions import find_region, inside
+
+log = logging.getLogger(__name__)
 
 
 def open_answers(paths: Sequence[Path], task: PathLike | None = None) -> list[tuple[Task, Answers]]:
     """`task` is that of each bare file whose answers are of its kind. A file may hold many runs."""
     named = None if task is None else choose_task(str(task))
     paths = list({path.resolve(): path for path in paths}.values())
+    others = [path for path in paths if is_probe(path) or path.name == "README.md"]
+    if 0 < len(others) < len(paths):  # So that `runs/*` serves.
+        log.warning("Passed over, for holding no answers: %s", some(others))
+        paths = [path for path in paths if path not in others]
     found = [(own, answers, path) for path in paths for own, answers in _open(path, named)]
-    if named and all(own != named.task for own, _, _ in found):
+    if named and found and all(own != named.task for own, _, _ in found):
         raise InputError(f"{paths[0]} holds {found[0][0].name} answers, not {task}; drop --task")
     names, runs = Counter(a.name for _, a, _ in found), Counter(path for _, _, path in found)
 

@@ -8,20 +8,28 @@ from typing import Any
 from landwater.base.options import VerifyOptions
 from landwater.errors import InputError
 from landwater.scoring.agreement import Verdict
+from landwater.store.record import is_probe
 from landwater.workflows.audit import Audit, Finding
+from landwater.workflows.probe_audit import ProbeAudit
 
 
 def verify(folders: Sequence[Path], options: VerifyOptions) -> list[dict[str, Any]]:
     """What `verify --json` prints. A run that passes with no model asked has no verdict."""
     if (options.all or options.exact) and not options.model:
         raise InputError("--all and --exact are about rows asked again, so they need --model")
-    findings = {folder: Audit(folder, options.truth).findings() for folder in folders}
+    findings = {
+        folder: (
+            ProbeAudit(folder) if is_probe(folder) else Audit(folder, options.truth)
+        ).findings()
+        for folder in folders
+    }
     if options.model:
+        from landwater.workflows.probe_repeat import repeat
         from landwater.workflows.reask import Reasker
 
         reasker = Reasker(options)
         for folder, own in findings.items():
-            own += reasker.findings(folder)
+            own += repeat(folder, options) if is_probe(folder) else reasker.findings(folder)
     return [_summary(folder, own) for folder, own in findings.items()]
 
 

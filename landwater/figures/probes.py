@@ -1,0 +1,163 @@
+"""A probe's map, and its scores against depth."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy.spatial import KDTree
+
+from landwater.figures import style
+from landwater.figures.maps import frame
+from landwater.figures.probe_summary import COMPARISONS, km, ratio
+from landwater.figures.style import shorten, styled
+from landwater.geo.regions import GLOBE, Region
+from landwater.probes.results import Probe
+from landwater.probes.targets import unit_vectors
+from landwater.scoring.metrics import show
+from landwater.truth.places import OCEAN, builtin_classes
+
+_PIXELS = 720  # Across a picture of the land.
+_COLOURS = {
+    "Africa": style.ORANGE,
+    "Asia": style.PURPLE,
+    "Europe": style.BLUE,
+    "North America": style.GREEN,
+    "Oceania": style.SKY,
+    "South America": style.VERMILION,
+    "Antarctica": style.INK,
+}
+
+
+class _Map:
+    """The coast around the test places, and each one's continent."""
+
+    def __init__(self, true: np.ndarray) -> None:
+        lat, lon = true.T
+        span = np.ptp(true, axis=0).max()
+        box = self.box = (
+            GLOBE if span > 120 else Region.around(lat=lat, lon=lon, margin_deg=span / 8)
+        )
+        key, step = builtin_classes("continents"), (box.east - box.west) / _PIXELS
+        lats = np.linspace(box.north, box.south, _PIXELS + 1)[1::2]
+        lons = np.arange(box.west + step / 2, box.east, step)
+        classes, ocean = key.classes(lat=lats[:, None], lon=lons[None, :]), key.names.index(OCEAN)
+        self._land, own = classes != ocean, key.classes(lat=lat, lon=lon)
+        if self._land.any():  # A port may lie in a pixel of water.
+            rows, columns = np.nonzero(self._land)
+            tree = KDTree(unit_vectors(np.stack([lats[rows], lons[columns]], axis=1)))
+            nearest = classes[self._land][tree.query(unit_vectors(true[own == ocean]))[1]]
+            own[own == ocean] = nearest
+        self._continents = np.array(key.names)[own]
+
+    def draw(self, axes: Axes, positions: np.ndarray, title: str, scale: float = 1) -> None:
+        """A position off the map is drawn on its edge."""
+        box = self.box
+        frame(axes, box, title)
+        axes.set_facecolor("white")
+        if self._land.any() and not self._land.all():
+            line: dict[str, Any] = {"colors": style.GREY, "linewidths": 0.4, "origin": "upper"}
+            edges = (box.west, box.east, box.south, box.north)
+            axes.contour(self._land.astype(float), [0.5], extent=edges, **line)
+        lat, lon = positions.clip([box.south, box.west], [box.north, box.east]).T
+        colours = [_COLOURS.get(name, style.GREY) for name in self._continents]
+        size = np.clip(12_000 / len(lat), 2, 24) * scale
+        axes.scatter(lon, lat, size, colours, linewidths=0, zorder=3, clip_on=False)
+
+    @property
+    def legend(self) -> dict[str, Any]:
+        handles = [
+            Line2D([], [], color=_COLOURS.get(name, style.GREY), marker="o", ls="", label=name)
+            for name in sorted(set(self._continents))
+        ]
+        return {"handles": handles, "markerscale": 0.8, "columnspacing": 1, "handletextpad": 0}
+
+
+def _titled(name: str, own: dict[str, Any]) -> str:
+    return f"{name}: R² {show(own['r2'], ratio)}, median error {km(own['median_km'])}"
+
+
+def _title(probe: Probe) -> str:
+    found = probe.scores
+    return _titled(f"{shorten(found['model'], 40)}, layer {found['best_layer']}", found)
+
+
+@styled
+def predicted_map(probe: Probe) -> Figure:
+    """The test places where the probe puts them; below, where spelling does and where they are."""
+    figure, places = Figure(figsize=(8, 6.9)), _Map(probe.true)
+    grid = figure.subplot_mosaic([["probe", "probe"], ["spelling", "true"]], height_ratios=[2.1, 1])
+    spelling = _titled("Spelling alone", probe.scores["comparisons"]["spelling"])
+    places.draw(grid["probe"], probe.predicted, _title(probe))
+    places.draw(grid["spelling"], probe.comparisons["spelling"], spelling, 0.35)
+    places.draw(grid["true"], probe.true, f"Where the {len(probe.true):,} test places are", 0.35)
+    figure.legend(loc="outside lower center", ncols=7, **places.legend)
+    return figure
+
+
+def _depths(axes: Axes, probes: Sequence[Probe]) -> None:
+    """Probes that were tested alike share one line for spelling, and one for shuffled positions."""
+    looks = cycle(product(("-", "-."), style.SERIES))
+    spelling = [probe.scores["r2_spelling"] or 0 for probe in probes]
+    alike = np.ptp(spelling) < 5e-4 and len({probe.true.tobytes() for probe in probes}) == 1
+    models = [probe.scores["model"] for probe in probes]
+    for probe, (dashes, colour) in zip(probes, looks, strict=False):
+        found = probe.scores
+        r2 = np.array([layer["r2"] for layer in found["layers"]], float)
+        depth, best = np.arange(1, len(r2) + 1) / len(r2), found["best_layer"]
+        name = found["model"] if alike and len(set(models)) == len(models) else probe.name
+        label = f"{shorten(name)}: {show(found['r2'], ratio)} at layer {best} of {len(r2)}"
+        axes.plot(depth, r2, dashes, color=colour, linewidth=1.5, label=label)
+        axes.plot(depth[best - 1], r2[best - 1], "o", color=colour, clip_on=False)
+        if ends := found["intervals"]["r2"]:
+            axes.plot([depth[best - 1]] * 2, ends, color=colour, linewidth=1, clip_on=False)
+        if not alike:
+            axes.axhline(found["r2_spelling"] or 0, color=colour, linestyle="--", linewidth=0.9)
+    first = probes[0].scores
+    if alike:
+        label = f"{COMPARISONS['spelling']}: {show(first['r2_spelling'], ratio)}"
+        axes.axhline(first["r2_spelling"] or 0, color=style.INK, ls="--", lw=0.9, label=label)
+        title = f"{first['test_places']:,} test places; a dot marks the chosen layer"
+    else:
+        label = "Spelling alone, in each probe's colour"
+        axes.plot([], [], "--", color=style.INK, linewidth=0.9, label=label)
+        title = "Not tested alike: read each against its own dashes"
+    for i, probe in enumerate(probes):
+        label = "" if i else COMPARISONS["shuffled"]
+        axes.axhline(probe.scores["r2_shuffled"] or 0, color=style.GREY, ls=":", lw=1, label=label)
+    axes.set(xlim=(0, 1.01), xlabel="Depth, as a share of the layers", ylabel="R²", title=title)
+    axes.grid(axis="y", linewidth=0.3)
+
+
+@styled
+def depth_chart(probes: Sequence[Probe]) -> Figure:
+    figure = Figure(figsize=(6.4, 3.8 + 0.2 * len(probes)))
+    _depths(figure.subplots(), probes)
+    figure.legend(loc="outside lower center")
+    return figure
+
+
+@styled
+def overview(probes: Sequence[Probe]) -> Figure:
+    """The best probe's map, beside every probe's scores."""
+    best = max(probes, key=lambda probe: probe.scores["r2"] or 0)
+    figure, places = Figure(figsize=(10, 3.3 + 0.2 * len(probes))), _Map(best.true)
+    left, right = figure.subplots(1, 2, width_ratios=[1.75, 1])
+    places.draw(left, best.predicted, _title(best), 0.7)
+    left.set_anchor("N")
+    left.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, **places.legend)
+    _depths(right, probes)
+    right.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18))
+    return figure
+
+
+def figures(probes: Sequence[Probe]) -> Iterator[tuple[str, Figure]]:
+    """What `plot` draws, each with its file's name."""
+    for probe in probes:
+        yield f"{probe.name}-map", predicted_map(probe)
+    if probes:
+        yield "probes-depth", depth_chart(probes)
+        yield "probes-overview", overview(probes)

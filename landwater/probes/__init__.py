@@ -1,0 +1,1 @@
+"""From activations to coordinates: places, splits, fits and their scores. Loads no model."""

@@ -1,0 +1,74 @@
+"""Activations on disk, in blocks of texts, so that reading resumes and no layer is held whole."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from landwater.base.files import replacing
+from landwater.errors import InputError, LandwaterError
+
+BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Activations:
+    """Block i is a float32 array of (layer, text, width), for the i-th BLOCK of `texts`."""
+
+    folder: Path
+    texts: Sequence[str]
+    layers: int
+    width: int
+
+    def path(self, block: int) -> Path:
+        return self.folder / f"{block:05d}.npy"
+
+    @property
+    def blocks(self) -> range:
+        return range(-(-len(self.texts) // BLOCK))
+
+    def texts_of(self, block: int) -> Sequence[str]:
+        return self.texts[block * BLOCK : (block + 1) * BLOCK]
+
+    def _open(self, block: int) -> np.ndarray | None:
+        try:
+            values = np.load(self.path(block), mmap_mode="r")
+        except (OSError, ValueError, EOFError):
+            return None
+        whole = values.shape == (self.layers, len(self.texts_of(block)), self.width)
+        return values if whole else None
+
+    def missing(self) -> list[int]:
+        return [block for block in self.blocks if self._open(block) is None]
+
+    def clear(self) -> None:
+        """Blocks that no record describes could be of anything."""
+        for block in self.blocks:
+            self.path(block).unlink(missing_ok=True)
+
+    def require_room(self, texts: int) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        size, free = 4 * texts * self.layers * self.width, shutil.disk_usage(self.folder).free
+        if size > free:
+            raise LandwaterError(
+                f"the activations need {size / 1e9:.1f} GB and {self.folder} has "
+                f"{free / 1e9:.1f} GB free; make room, or choose an --out on a larger disk"
+            )
+
+    def write(self, block: int, values: np.ndarray) -> None:
+        with replacing(self.path(block)) as temporary, temporary.open("wb") as file:
+            np.save(file, values)
+
+    def rows(self, texts: Sequence[str]) -> np.ndarray:
+        return pd.Index(self.texts).get_indexer(texts)
+
+    def read(self, layer: int, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Positions in `rows` and their activations, a block at a time. Layers count from 1."""
+        for block in self.blocks:
+            if len(at := np.flatnonzero(rows // BLOCK == block)):
+                if (values := self._open(block)) is None:
+                    raise InputError(f"{self.path(block)} has gone; repeat the command")
+                yield at, np.asarray(values[layer - 1, rows[at] % BLOCK])

@@ -1,0 +1,77 @@
+"""Fit every layer and the controls. The test places' positions never enter this module."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from landwater.probes.activations import Activations
+from landwater.probes.comparisons import by_mlp, by_spelling
+from landwater.probes.places import same_name
+from landwater.probes.ridge import fit_ridge
+from landwater.probes.splits import draw
+from landwater.probes.targets import TARGETS
+
+_TUNING_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Predicted positions of the test places: by each layer from 1, and by each comparison."""
+
+    layers: list[np.ndarray]
+    r2_train: list[float]  # Leave-one-out, of the fitted targets.
+    alphas: list[float]
+    comparisons: dict[str, np.ndarray]
+
+
+def best_layer(r2_train: Sequence[float]) -> int:
+    return int(np.argmax(r2_train)) + 1
+
+
+def fit_probes(
+    activations: Activations,
+    train: pd.DataFrame,
+    test_names: Sequence[str],
+    *,
+    target: str,
+    mlp: bool,
+    seed: int,
+    advance: Callable[[], object] = lambda: None,
+) -> Fit:
+    """`train` has `name`, `lat` and `lon`. `advance` is called after each layer."""
+    targets = TARGETS[target](train[["lat", "lon"]].to_numpy())
+    shuffled = np.random.RandomState(seed).permutation(targets.values)
+    both = np.stack([targets.values, shuffled], axis=1)
+    rows, test_rows = activations.rows(train["name"].tolist()), activations.rows(test_names)
+    predicted, r2_train, alphas = [], [], []
+    for layer in range(1, activations.layers + 1):
+        ridge = fit_ridge(partial(activations.read, layer, rows), both, same=rows)
+        predicted.append(ridge.predict(activations.read(layer, test_rows), len(test_rows)))
+        r2_train.append(round(1 - float(ridge.error[0]), 6))
+        alphas.append(float(f"{ridge.alpha[0]:.4g}"))
+        advance()
+
+    best, tuning = best_layer(r2_train), draw(same_name(train["name"]), _TUNING_SHARE, seed)
+    others = {
+        "spelling": by_spelling(train["name"].tolist(), targets.values, tuning, test_names),
+        "shuffled": predicted[best - 1][:, 1],
+    }
+    if mlp:
+        x, x_test = (_whole(activations, best, some) for some in (rows, test_rows))
+        others["mlp"] = by_mlp(x, targets.values, tuning, x_test, seed)
+    return Fit(
+        [targets.positions(values[:, 0]) for values in predicted],
+        r2_train,
+        alphas,
+        {name: targets.positions(values) for name, values in others.items()},
+    )
+
+
+def _whole(activations: Activations, layer: int, rows: np.ndarray) -> np.ndarray:
+    found = np.empty((len(rows), activations.width), np.float32)
+    for at, x in activations.read(layer, rows):
+        found[at] = x
+    return found
