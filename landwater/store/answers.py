@@ -1,6 +1,7 @@
 """A set of answers ready for scoring, whether a run folder or a bare file held them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -34,7 +35,8 @@ class Answers:
     record: Record | None = None
     folder: Path | None = None
     region: Region | None = None
-    unanswered: int = 0  # Points that were asked and gave no answer. They are not in `table`.
+    # The coordinates, as in `table`, of points that were asked and gave no answer.
+    failed: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.table[column].to_numpy()
@@ -69,6 +71,10 @@ class Answers:
         return point_ids(**self.centres)
 
     @property
+    def unanswered(self) -> int:
+        return len(self.failed)
+
+    @property
     def is_partial(self) -> bool:
         return len(self) + self.unanswered < (self.grid_points or 0)
 
@@ -84,18 +90,24 @@ class Answers:
         """`keep` is a mask, or indices."""
         return replace(self, table=self.table.iloc[keep].reset_index(drop=True))
 
-    def narrowed(self, keep: np.ndarray, lattice: Lattice | None, whole: int | None) -> Self:
-        """A part of the set, on `lattice`. Of a partial set, `whole` were to be expected."""
-        expected = whole if self.is_partial else int(keep.sum())
-        return replace(self.keeping(keep), lattice=lattice, grid_points=expected)
+    def narrowed(
+        self, test: Callable[[Self], np.ndarray], lattice: Lattice | None, whole: int | None
+    ) -> Self:
+        """The points that pass `test`, on `lattice`. A partial set should have had `whole`."""
+        part, failed = self.keeping(test(self)), self.failed
+        if len(failed):
+            failed = failed[test(replace(self, table=failed))]
+        asked = len(part) + len(failed)
+        expected = (whole and max(whole, asked)) if self.is_partial else self.grid_points and asked
+        return replace(part, failed=failed, lattice=lattice, grid_points=expected)
 
     def thinned(self, stride: int) -> Self:
         if stride == 1:
             return self
-        if self.lattice is None:
+        if (own := self.lattice) is None:
             raise InputError(f"{self.name} is on no grid, so it cannot be thinned; drop --stride")
-        keep = self.lattice.on_stride(stride, **self.centres)
-        if not keep.any():
+        lattice = own.thinned(stride)
+        part = self.narrowed(lambda a: own.on_stride(stride, **a.centres), lattice, lattice.size)
+        if not len(part):
             raise InputError(f"a stride of {stride} leaves no point of {self.name}; lower it")
-        lattice = self.lattice.thinned(stride)
-        return self.narrowed(keep, lattice, lattice.size)
+        return part

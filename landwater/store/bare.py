@@ -12,17 +12,10 @@ from landwater.geo.lattice import Lattice
 from landwater.questions.question import Question
 from landwater.store.answers import Answers
 from landwater.store.bare_columns import read_answers
+from landwater.store.bare_runs import repeating_column, split_runs
 from landwater.store.bare_votes import Reading
 from landwater.store.fields import Fields
 from landwater.store.table import coordinates, read_table
-
-MAX_RUNS = 200
-_MODEL_COLUMNS = ("model", "model_name", "model_id", "llm", "checkpoint")
-# These tell runs apart only where one point is asked under several of their values.
-_SETTING_COLUMNS = (
-    *("phrasing", "prompt_id", "prompt_name", "prompt_style", "variant", "condition", "provider"),
-    *("temperature", "thinking", "reasoning", "effort", "reasoning_effort", "quantization"),
-)
 
 
 def split_choice(path: Path) -> tuple[Path, str | None]:
@@ -42,7 +35,7 @@ def read_bare(
 
     They are read as answers to `question` if they can be, and otherwise as the columns suggest.
     """
-    runs = _runs(read_table(path))
+    runs = split_runs(read_table(path))
     if run is not None:
         if not (chosen := [name for name in runs if name.casefold() == run.casefold()]):
             known = f"use one of: {some(runs, 20)}" if any(runs) else "give the file alone"
@@ -52,56 +45,31 @@ def read_bare(
     return [_answers(name if len(runs) > 1 else stem, own, question) for name, own in runs.items()]
 
 
-def _runs(fields: Fields) -> dict[str, Fields]:
-    """Rows of unlike models or settings are never pooled."""
-    text = fields.text
-    parts: list[pd.Series] = []
-    for name in (name for name in (*_MODEL_COLUMNS, *_SETTING_COLUMNS) if name in text):
-        cells = text[name].str.strip()
-        cells = cells.groupby(cells.str.casefold()).transform("first")
-        kinds = cells[cells != ""].nunique()
-        if name in _MODEL_COLUMNS:
-            if kinds > 1:
-                fields.refuse((cells == "").to_numpy(), "names no model", name)
-            if kinds > 1 or (kinds and not parts):
-                parts.append(cells if kinds > 1 else pd.Series(cells.max(), cells.index))
-        # Where nearly every cell differs, a column such as `reasoning` holds the model's words.
-        elif 1 < cells.nunique() <= min(20, len(text) / 4):
-            places = [*parts, point_ids(**coordinates(fields))]
-            if cells.groupby(places).nunique().max() > 1:
-                parts.append(f"{name}=" + cells)
-    if not parts:
-        return {"": fields}
-    names = parts[0].str.cat(parts[1:], sep=",") if parts[1:] else parts[0]
-    if names.nunique() > MAX_RUNS:
-        raise InputError(f"{fields.path} is over the limit of {MAX_RUNS} models; split it")
-    return {str(name): replace(fields, text=rows) for name, rows in text.groupby(names, sort=False)}
-
-
 def _answers(name: str, fields: Fields, question: Question | None) -> Answers:
     where = coordinates(fields)
     reading = read_answers(fields, question)
     ids, answered = point_ids(**where), reading.answered
     if not answered.any():
-        raise InputError(f"{fields.path} has no answer in any row of {name}; check the file")
-    asked = np.unique(ids, return_index=True)[1]
+        raise InputError(f"{fields.source} has no answer in any row; check the file")
     rows = replace(fields, text=fields.text[answered])
     first, columns, notes = (_tally if reading.tally else _once)(rows, ids[answered], reading)
-    table = pd.DataFrame({key: value[answered][first] for key, value in where.items()} | columns)
+    asked = np.unique(ids, return_index=True)[1]
     lattice, moved = _lattice({key: value[asked] for key, value in where.items()}, notes)
+    places, order = pd.DataFrame(where), ids
     if lattice and moved:
-        centres = lattice.nearest(lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())
-        table = table.assign(cell_lat=centres["lat"], cell_lon=centres["lon"])
-        table = table.iloc[np.argsort(point_ids(**centres))].reset_index(drop=True)
+        centres = lattice.nearest(**where)
+        places = places.assign(cell_lat=centres["lat"], cell_lon=centres["lon"])
+        order = point_ids(**centres)
+    table = places[answered].iloc[first].assign(**columns)
     return Answers(
         name=name,
         task=reading.task,
         readout=reading.readout,
-        table=table,
+        table=table.iloc[np.argsort(order[table.index])].reset_index(drop=True),
         lattice=lattice,
         grid_points=_whole_size(lattice, where["lat"]) if lattice else None,
         notes=(*reading.notes, *notes),
-        unanswered=len(asked) - len(table),
+        failed=places.iloc[asked[~np.isin(ids[asked], ids[answered])]],
     )
 
 
@@ -112,13 +80,22 @@ def _tally(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
     """Each point's first row, in grid order, and the readings of all its votes."""
     assert reading.tally
     _, first, point = np.unique(ids, return_index=True, return_inverse=True)
-    return first, reading.tally(point, reading.columns["vote"][reading.answered]), []
+    notes: list[str] = []
+    if column := repeating_column(rows, ids):
+        pooled = f"Votes are pooled over the column {column}. "
+        notes.append(Caveat(pooled + "To score each of its values alone, rename it model."))
+    return first, reading.tally(point, reading.columns["vote"][reading.answered]), notes
 
 
 def _once(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
     """A grid from -180 to 180, or 0 to 360, holds one meridian twice. No other point may repeat."""
     written, notes = pd.DataFrame({"id": ids, "lon": rows.numbers("lon")}), []
-    rows.refuse(written.duplicated().to_numpy(), "the point is there twice")
+    if (twice := written.duplicated().to_numpy()).any() and (own := repeating_column(rows, ids)):
+        raise InputError(
+            f"{rows.path} has each point again for each {own}; "
+            "rename that column model to score each of its values alone"
+        )
+    rows.refuse(twice, "the point is there twice")
     first = written.sort_values(["id", "lon"]).drop_duplicates("id").index.to_numpy()
     if (again := written["lon"].drop(first)).size:
         rows.refuse(written.index.isin(again.index[again % 180 != 0]), "the point is there twice")
@@ -145,12 +122,6 @@ def _lattice(where: dict[str, np.ndarray], notes: list[str]) -> tuple[Lattice | 
             )
         )
         return near, True
-    rows = np.unique(where["lat"])
-    if lattice is None or (np.diff(rows) < 1).any():
-        notes.append(
-            f"The points lie on {len(rows):,} latitudes. A score within rows pairs only points of "
-            "exactly one latitude, so it does not compare with a full grid's."
-        )
     return lattice, False
 
 

@@ -12,11 +12,12 @@ from landwater.questions.elevation import UNKNOWN_BODY
 from landwater.questions.land_water import land_water_question
 from landwater.questions.question import Question
 from landwater.readouts.number import echo_share
-from landwater.store.bare_votes import Columns, Reading, read_votes
+from landwater.store.bare_votes import Columns, Reading, read_counts, read_votes
 from landwater.store.fields import Fields
 from landwater.store.table import column_name
 
 _HIGHEST_M = 1e7
+_FILL_VALUES = (-9999, -32767, -32768, -99999)
 _LAND_WATER = land_water_question("hemisphere")
 _VAGUE = ("probability", "prob", "p")  # Of Land, or of the answer beside it.
 _BITS = {"1": 0, "1.0": 0, "true": 0, "0": 1, "0.0": 1, "false": 1}  # As an index of Land, Water.
@@ -40,7 +41,7 @@ def read_answers(fields: Fields, question: Question | None) -> Reading:
     if question and _reader(question) is _choices and question.candidates:
         wanted = f"a column named answer that holds {some(question.candidates.texts, 3)}"
     raise InputError(
-        f"{fields.path} has no answers among its filled columns ({some(names, 8)}); "
+        f"{fields.source} has no answers among its filled columns ({some(names, 8)}); "
         f"it needs {wanted}"
     )
 
@@ -87,7 +88,7 @@ def _choices(fields: Fields, question: Question) -> Reading | None:
             {candidates.derived: candidates.derive(logp)} | candidates.readings(logp) | columns
         )
         return Reading(question.task, candidates.read_as, columns, ~np.isnan(logp[:, 0]))
-    found = read_votes(fields, question)
+    found = read_counts(fields, question) or read_votes(fields, question)
     if len(missing) == len(candidates.labels):
         return found
     if found is None:
@@ -105,6 +106,8 @@ def _heights(fields: Fields, question: Question | None) -> Reading | None:
     if "truth_m" in names:
         columns["truth_m"] = fields.numbers("truth_m", -_HIGHEST_M, _HIGHEST_M, gaps=True)
         fields.refuse(answered & np.isnan(columns["truth_m"]), "is not a number", "truth_m")
+        filled = answered & np.isin(columns["truth_m"], _FILL_VALUES)
+        fields.refuse(filled, "stands for no data, and is not a height", "truth_m")
     band_names, _ = bands.find_columns(names)
     if missing := [name for name in band_names if name not in names]:
         raise InputError(f"{fields.path} lacks the band {some(missing)}; add it or drop all bands")
@@ -112,6 +115,8 @@ def _heights(fields: Fields, question: Question | None) -> Reading | None:
         logp, more = _logp(fields, raw)
         fields.refuse(answered & np.isnan(logp[:, 0]), "is not a number", raw[0])
         columns |= more
+    if any(name.startswith("votes_") for name in names):
+        return Reading(UNKNOWN_BODY, "votes", columns, answered)
     if not band_names:
         where = {name: fields.numbers(name) for name in ("lat", "lon")}
         columns["echo"] = echo_share(said[:, None].tolist(), **where)
@@ -119,7 +124,7 @@ def _heights(fields: Fields, question: Question | None) -> Reading | None:
 
 
 def _land_water(fields: Fields, question: Question) -> Reading | None:
-    exact = _probabilities(fields, question)
+    exact = read_counts(fields, question) or _probabilities(fields, question)
     if exact and exact.answered.all():
         return exact
     votes = read_votes(fields, question, _BITS, strict=not exact)

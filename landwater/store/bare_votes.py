@@ -1,5 +1,6 @@
 """Answers given in words in a bare file. Each row is a vote."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +13,16 @@ from landwater.questions.candidates import Candidates
 from landwater.questions.question import Question
 from landwater.readouts.votes import Votes
 from landwater.store.fields import FAILURE, Fields, is_gap
+from landwater.store.table import column_name
 
 Columns = dict[str, np.ndarray]
 _NAMES = (
     *("answer", "answers", "prediction", "predicted", "pred", "response", "reply", "output"),
     *("word", "vote", "guess", "y_pred", "pred_land", "predicted_land", "says_land"),
 )
-_TRUTH_NAMES = ("tru", "actual", "expected", "target", "gold", "correct")
+_TRUTH_NAME = re.compile(
+    r"(^|_)(tru[et]|ground|actual|expected|target|gold|correct|(gt|key|mask|ref|reference)(_|$))"
+)
 _MOST_STRAYS = 0.1  # Of the rows. More replies that name no answer mean that a word is unknown.
 
 
@@ -26,7 +30,7 @@ _MOST_STRAYS = 0.1  # Of the rows. More replies that name no answer mean that a 
 class Reading:
     """`columns` have a value for every row of the file, which counts only where `answered`.
 
-    Votes have the one column `vote`, and a `tally` that makes readings of (point, vote) pairs.
+    Rows that are each a vote have the one column `vote`. `tally` makes readings of (point, vote).
     """
 
     task: str
@@ -41,7 +45,10 @@ class Reading:
 def read_votes(
     fields: Fields, question: Question, codes: Mapping[str, int] | None = None, strict: bool = True
 ) -> Reading | None:
-    """`codes` are other ways to write the candidates. Unless `strict`, odd replies are no error."""
+    """`codes` are other ways to write the candidates. Unless `strict`, odd replies are no error.
+
+    Nor is a column of unknown name then read: beside probabilities it may well be the truth.
+    """
     readout, found, coded = Votes(question), {}, set()
     for name in (name for name in _NAMES if name in fields.text):
         cells = fields.text[name]
@@ -50,7 +57,7 @@ def read_votes(
             coded.add(name)
         elif ((votes := _named(cells, readout.vote)) >= 0).any():
             found[name] = votes
-    if not found and not fields.text.columns.isin(_NAMES[:2]).any():
+    if strict and not found and not fields.text.columns.isin(_NAMES[:2]).any():
         found = _unnamed_columns(fields, readout)
     if not found:
         return None
@@ -61,7 +68,7 @@ def read_votes(
         texts = [text.strip() for text in readout.candidates.texts]
         wanted = " or ".join(texts) if len(texts) == 2 else f"one of {some(texts, 3)}"
         fields.refuse(strays, f"is not {wanted}", name)
-    notes = []
+    notes: list[str] = [] if name in _NAMES else [f"The answers are read from the column {name}."]
     if strays.any():
         quoted = some((brief(repr(text), 30) for text in cells[strays].value_counts().index), 3)
         notes.append(
@@ -70,6 +77,18 @@ def read_votes(
     tally = partial(_tally, readout.candidates)
     columns = {"vote": votes}
     return Reading(question.task, "votes", columns, votes >= 0, tuple(notes), tally, name in coded)
+
+
+def read_counts(fields: Fields, question: Question) -> Reading | None:
+    """Votes that are already counted, in a `votes_` column for each candidate."""
+    assert question.candidates
+    names = [column_name(f"votes_{label}") for label in question.candidates.labels]
+    if not set(names) <= set(fields.text):
+        return None
+    counts = np.column_stack([fields.numbers(name, 0) for name in names])
+    answered = counts.any(axis=1)
+    columns = _shares(question.candidates, np.where(answered[:, None], counts, 1))
+    return Reading(question.task, "votes", columns, answered)
 
 
 def _named(cells: pd.Series, vote: Callable[[str], int | None]) -> np.ndarray:
@@ -95,7 +114,7 @@ def _unnamed_columns(fields: Fields, readout: Votes) -> dict[str, np.ndarray]:
     return {
         str(name): _named(cells, readout.vote)
         for name, cells in fields.text.drop(columns=["lat", "lon"]).items()
-        if not any(part in str(name) for part in _TRUTH_NAMES)
+        if not _TRUTH_NAME.search(str(name))
         and any(text.strip(" \t\n.!*\"'").lower() in words for text in cells.unique())
     }
 
@@ -114,6 +133,10 @@ def _one_column(fields: Fields, found: Mapping[str, np.ndarray]) -> str:
 def _tally(candidates: Candidates, point: np.ndarray, vote: np.ndarray) -> Columns:
     counts = np.zeros((point.max() + 1, len(candidates.labels)))
     np.add.at(counts, (point, vote), 1)
+    return _shares(candidates, counts)
+
+
+def _shares(candidates: Candidates, counts: np.ndarray) -> Columns:
     total = counts.sum(axis=1)
     with np.errstate(divide="ignore"):
         logp = np.log(counts / total[:, None])

@@ -47,6 +47,11 @@ def to_dataset(
         along = [variable.along] if variable.along else []
         return xr.Variable((*dims, *along), values, variable.attrs).transpose(*along, ...)
 
+    asked = {
+        "lat_asked": Variable.of(answers["lat"], "latitude asked within the cell", "degree"),
+        "lon_asked": Variable.of(answers["lon"], "longitude asked within the cell", "degree"),
+    }
+    variables = {**variables, **(asked if answers.is_jittered else {})}
     data = {name: placed(variable) for name, variable in variables.items()}
     coords = {
         name: xr.Variable(
@@ -68,6 +73,8 @@ def to_dataset(
             each.attrs["grid_mapping"] = "crs"
     attrs = {"Conventions": "CF-1.8", "title": answers.name, "task": answers.task}
     attrs["readout"] = answers.readout
+    if answers.notes:
+        attrs["comment"] = " ".join(answers.notes)
     if answers.record:
         attrs["run_json"] = json.dumps(answers.record.model_dump(mode="json"))
     return xr.Dataset(data, coords, attrs)
@@ -104,6 +111,7 @@ def export(
             out.write(np.stack(list(layers.values())))
             out.descriptions = tuple(layers)
             out.units = tuple(layer.attrs.get("units", "") for layer in layers.values())
+            out.update_tags(**{k: v for k, v in dataset.attrs.items() if k != "Conventions"})
             for band, layer in enumerate(layers.values(), 1):
                 out.update_tags(band, **_band_tags(layer.attrs))
         write_bytes(path, memory.read())

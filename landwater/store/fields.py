@@ -1,6 +1,7 @@
 """The fields of a table, with the line that each row came from, so that a bad one can be named."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,11 @@ def is_gap(text: str) -> bool:
     return text.strip().lower() in _NO_VALUE or bool(FAILURE.match(text))
 
 
+def tidy(name: str) -> str:
+    """A name without differences that cannot be seen: spacing, and how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def too_many_rows(path: Path, limit: int) -> InputError:
     return InputError(f"{path} is over the limit of {limit:,} rows; split or thin it")
 
@@ -31,6 +37,11 @@ class Fields:
     path: Path
     text: pd.DataFrame  # Strings, indexed by the number of their `unit` in the file.
     unit: str = "line"
+    run: str = ""  # The name of these rows, if the file holds several runs.
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}:{self.run}" if self.run else str(self.path)
 
     @classmethod
     def of(

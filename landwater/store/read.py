@@ -94,7 +94,7 @@ def read_run(folder: Path) -> Answers:
         notes=tuple(map(Caveat, _caveats(record, rows))),
         record=record,
         folder=folder,
-        unanswered=int((~answered).sum()),
+        failed=answers.table[~answered],
     ).keeping(answered)
 
 

@@ -32,7 +32,7 @@ _SYNONYMS = {
 }
 _MEANING = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[,.]\d{3}\s*")
 
 
 def column_name(cell: str) -> str:
@@ -81,6 +81,8 @@ def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) ->
             raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
     unit = "row" if suffix in (".json", ".parquet") else "line"
     fields = Fields(path, text.set_axis(header, axis=1), unit)
+    if answers:
+        _refuse_thousands(fields)
     for name in header if answers else ("lat", "lon"):
         _plain_numbers(fields, name)
     return fields
@@ -122,14 +124,19 @@ def _plain_numbers(fields: Fields, column: str) -> None:
     if not re.search("[,−]", "".join(values)):
         return
     values = [value.strip().replace("−", "-") for value in values]
-    commas = [value for value in values if _DECIMAL_COMMA.fullmatch(value)]
-    if column.endswith("_m") and commas and all(map(_THOUSANDS.fullmatch, commas)):
-        if column in ("elevation_m", "truth_m"):
-            raise InputError(
-                f"{fields.path}: the comma in {column} {commas[0]!r} may mark thousands or "
-                "decimals; "
-                "write the column without commas"
-            )
-    elif commas:
-        values = [v.replace(",", ".") if _DECIMAL_COMMA.fullmatch(v) else v for v in values]
-    fields.text[column] = values
+    fields.text[column] = [
+        value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else value for value in values
+    ]
+
+
+def _refuse_thousands(fields: Fields) -> None:
+    """`1,250` may be either of two heights, and so may `1.250` among decimal commas."""
+    text = fields.text
+    for column in (name for name in ("elevation_m", "truth_m") if name in text):
+        for mark in ",." if "," in "".join([*text["lat"], *text["lon"]]) else ",":
+            marked = [cell for cell in text[column] if mark in cell]
+            if marked and all(map(_THOUSANDS.fullmatch, marked)):
+                raise InputError(
+                    f"{fields.path}: the {mark!r} in {column} {marked[0]!r} may mark thousands or "
+                    "decimals; write the column without a mark for thousands"
+                )

@@ -1,12 +1,14 @@
 """Land or water: its key, scores and maps."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
 from landwater.base.options import ScoreOptions
+from landwater.errors import InputError
 from landwater.geo.grid import quadrant_of
 from landwater.questions.land_water import LAND_WATER, WORDS, land_water_question
 from landwater.questions.question import Question
@@ -124,7 +126,9 @@ class LandWater(Task):
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
     ) -> np.ndarray | None:
-        return truth.reader.land(lat=lat[:, None], lon=lon[None, :], lakes=options.lakes)
+        with suppress(InputError):  # A key may have gaps where no point was asked.
+            return truth.reader.land(lat=lat[:, None], lon=lon[None, :], lakes=options.lakes)
+        return None
 
     land_map = true_map
 

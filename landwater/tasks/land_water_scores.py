@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from landwater.errors import Caveat
 from landwater.scoring.bootstrap import number, ratio, summarise
 from landwater.scoring.metrics import Scores, percent, show, weighting
 from landwater.scoring.scored import ScoredRun
@@ -102,6 +103,14 @@ def _errors(run: ScoredRun) -> Scores | None:
     }
 
 
+def _stray_rows(run: ScoredRun) -> int:
+    """How many latitudes the points lie on, unless those are plainly a grid's rows."""
+    answers = run.answers
+    rows = np.unique(answers.centres["lat"])
+    sparse = not answers.record and 2 * len(answers) < (answers.grid_points or 0)
+    return len(rows) if not answers.lattice or (sparse and (np.diff(rows) < 1).any()) else 0
+
+
 def scores(run: ScoredRun) -> Scores:
     land, lake, log_odds = run["land"], run["lake"], run["log_odds"]
     found = summarise(run.statistics)
@@ -119,6 +128,9 @@ def scores(run: ScoredRun) -> Scores:
         )
     if run.answers.lattice is None:
         notes.append("Errors are not split by coast: points on no grid have no neighbours.")
+    if rows := _stray_rows(run):
+        paired = f"The points lie on {rows:,} latitudes. AUC within rows pairs only points of "
+        notes.append(Caveat(paired + "exactly one latitude, so it does not compare with a grid's."))
     plain = np.ones(len(land))
     return {
         "threshold": run.options.threshold,

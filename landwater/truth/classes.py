@@ -9,6 +9,7 @@ import pandas as pd
 
 from landwater.errors import InputError, some
 from landwater.geo.grid import format_place, point_ids
+from landwater.store.fields import tidy
 from landwater.truth.layers import is_vector, read_layer
 from landwater.truth.places import Places, builtin_classes
 from landwater.truth.polygons import Polygons
@@ -76,7 +77,7 @@ def _labels(
         problem = "has several columns" if column is None else f"has no column {column!r}"
         raise InputError(f"{path} {problem}; set column to one of: {some(titles, 100)}")
     rows, cells = pd.factorize(table[found[0]])
-    texts = [f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip() for cell in cells]
+    texts = [f"{cell:.15g}" if isinstance(cell, float) else tidy(str(cell)) for cell in cells]
     spelling = {text.casefold(): text for text in reversed(texts) if text}
     if not spelling:
         raise InputError(f"{path}: the column {found[0]} is empty; name the column of classes")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from landwater.errors import InputError
+from landwater.errors import InputError, some
 from landwater.geo.grid import format_place
 from landwater.geo.lattice import Lattice
 from landwater.truth.layers import is_vector
@@ -26,16 +26,18 @@ class EarthKey:
             return
         self.raster = raster = Raster(path, data=[WATER])
         self.files, self._values = raster.files, raster.nearest
-        if path.parent != DATA and raster.distinct(most=2).tolist() == [LAND, LAKE]:
+        held = [] if path.parent == DATA else raster.distinct(most=3).tolist()
+        if stray := [f"{value:g}" for value in held if value not in (WATER, LAND, LAKE)]:
+            raise InputError(f"{path.name} has the pixel value {some(stray, 3)}; {_LEGEND}")
+        if held == [LAND, LAKE]:
             raise InputError(f"{path.name} has 1 and 2 but no 0; {_LEGEND}")
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         values = self._values(lat=lat, lon=lon)
-        if (bad := ~np.isin(values, (WATER, LAND, LAKE))).any():
+        if (bad := np.isnan(values)).any():
             lat, lon = np.broadcast_arrays(lat, lon)
-            value = "no data" if np.isnan(values[bad][0]) else f"{values[bad][0]:g}"
             place = format_place(lat=lat[bad][0], lon=lon[bad][0])
-            raise InputError(f"{self._name} has {value} at {place}; {_LEGEND}")
+            raise InputError(f"{self._name} has no data at {place}; {_LEGEND}")
         return values.astype(np.int8)
 
     def land(self, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land") -> np.ndarray:

@@ -7,8 +7,10 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import geopandas
+import numpy as np
 import pyogrio
 import pyproj
+import shapely
 
 from landwater.errors import InputError, brief, some
 
@@ -37,10 +39,19 @@ def read_layer(path: Path, kinds: tuple[Kind, ...], name: str | None = None) -> 
         with warnings.catch_warnings(action="ignore"):
             source, layer = _choose(path, kinds, name)
             features = geopandas.read_file(source, layer=layer, engine="pyogrio")
-    except (RuntimeError, ValueError, OSError, zipfile.BadZipFile) as error:
+    except (RuntimeError, ValueError, OSError, zipfile.BadZipFile, shapely.GEOSException) as error:
         raise InputError(
             f"cannot read {path}: {brief(error, 140)}; give a whole vector file"
         ) from error
+    # GDAL reads a shape that it cannot make sense of as none, which would turn land into water.
+    xy, rows = shapely.get_coordinates(features.geometry.to_numpy(), return_index=True)
+    broken = features.geometry.isna().to_numpy(copy=True)
+    broken[rows[~np.isfinite(xy).all(axis=1)]] = True
+    if broken.any():
+        raise InputError(
+            f"{path}: feature {broken.argmax() + 1} has no shape, or a coordinate that is not a "
+            "number; mend or delete it"
+        )
     files = [path]
     if path.suffix.lower() == ".shp":
         beside = (file for file in path.parent.iterdir() if file.stem == path.stem)

@@ -164,26 +164,29 @@ def carried_truth(answers: Answers, options: ScoreOptions) -> Columns | None:
 
 
 def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
-    keep = task.covers(truth, **answers.where)
-    if keep.all():
-        return answers
-    if not keep.any():
+    """A bare file is not partial for lacking the points that the truth says nothing of."""
+    lattice, whole = answers.lattice, answers.grid_points
+    if lattice and whole and answers.is_partial and not answers.record:
+        whole -= int((~task.covers(truth, **lattice.where)).sum())
+    part = answers.narrowed(lambda own: task.covers(truth, **own.where), lattice, whole)
+    if not len(part):
         raise InputError(
             f"{truth.used.name} says nothing at any point of {answers.name}; check --truth"
         )
-    note = f"{(~keep).sum():,} points lie outside the truth, and are left out."
-    answers = answers.narrowed(keep, answers.lattice, answers.grid_points)
-    return replace(answers, notes=(*answers.notes, note))
+    if outside := len(answers) - len(part):
+        note = f"{outside:,} points lie outside the truth, and are left out."
+        return replace(part, notes=(*part.notes, note))
+    return part
 
 
 def _within(answers: Answers, region: Region | None) -> Answers:
     if region is None:
         return answers
-    keep = inside(region, **answers.centres)
-    if not keep.any():
+    lattice = answers.lattice and replace(answers.lattice, window=region)
+    whole = int(inside(region, **lattice.where).sum()) if lattice else None
+    part = answers.narrowed(lambda own: inside(region, **own.centres), lattice, whole)
+    if not len(part):
         raise InputError(
             f"no point of {answers.name} lies in {region.title}; choose another region"
         )
-    lattice = answers.lattice and replace(answers.lattice, window=region)
-    whole = int(inside(region, **lattice.where).sum()) if lattice else None
-    return replace(answers.narrowed(keep, lattice, whole), region=region)
+    return replace(part, region=region)
