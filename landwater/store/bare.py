@@ -60,7 +60,8 @@ def _answers(name: str, fields: Fields, question: Question | None) -> Answers:
         centres = lattice.nearest(**where)
         places = places.assign(cell_lat=centres["lat"], cell_lon=centres["lon"])
         order = point_ids(**centres)
-    table = places[answered].iloc[first].assign(**columns)
+    table = places[answered].iloc[first]
+    table = table.join(pd.DataFrame(columns, table.index))
     return Answers(
         name=name,
         task=reading.task,

@@ -43,7 +43,8 @@ def to_dataset(
     dims = ("lat", "lon") if lattice else ("point",)
 
     def placed(variable: Variable) -> xr.Variable:
-        values = lattice.image(variable.values, **answers.centres) if lattice else variable.values
+        values = variable.values.astype(float)
+        values = lattice.image(values, **answers.centres) if lattice else values
         along = [variable.along] if variable.along else []
         return xr.Variable((*dims, *along), values, variable.attrs).transpose(*along, ...)
 

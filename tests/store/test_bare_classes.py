@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from landwater import open_run, score
 from landwater.errors import InputError
 from landwater.questions.question import Question
 from landwater.store.bare import read_bare
-from tests.support.maps import saved
+from landwater.truth.places import builtin_classes
+from tests.support.maps import earth, saved
 
 ANSWERS = {"Sudan": "Sudan", "South Sudan": "South Sudan", "Curaçao": "an island"}
 QUESTION = Question(name="q", task="classes", message="{lat} {lon}", classes={"answers": ANSWERS})
@@ -33,3 +35,30 @@ def test_log_probabilities_come_before_words():
 def test_an_unknown_class_is_named():
     with pytest.raises(InputError, match="line 3: answer 'Chad' is not one of Sudan"):
         read([5, 15], answer=["Sudan", "Chad"])
+
+
+def true_answers(task):
+    key, table = builtin_classes(task), earth(30)[["lat", "lon"]]
+    found = key.classes(lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())
+    return table.assign(answer=np.array([*key.names, ""])[found])
+
+
+def test_a_file_of_continents_is_scored_and_exported(cli):
+    table = true_answers("continents")
+    wrong = table["answer"].replace({"Asia": "It is in Europe.", "Ocean": "Pacific Ocean"})
+    path = saved(table.assign(answer=wrong))
+    cli("score", path).refused("--task")
+    found = score(path, task="continents")
+    assert found["accuracy"] == pytest.approx((table["answer"] != "Asia").mean())
+    answer = open_run(path, task="continents")["answer"]
+    assert answer.attrs["flag_meanings"].split()[int(answer.sel(lat=45, lon=105))] == "Europe"
+
+
+@pytest.mark.parametrize("at_sea", [None, "", "France"])
+def test_a_file_of_countries_is_whole_whatever_it_says_at_sea(at_sea):
+    table = true_answers("countries")
+    on_land = table["answer"] != ""
+    path = saved(table[on_land] if at_sea is None else table.replace("", at_sea))
+    found = score(path, task="countries")
+    assert (found["points"], found["accuracy"], found["partial"]) == (on_land.sum(), 1, False)
+    assert "unanswered" not in found

@@ -38,7 +38,8 @@ def read(table, question=None):
         ({"pred": LAND, "p_land": np.where(WHERE["lat"] > 0, P_LAND, np.nan)}, LAND),
         ({"response": [f"It is {word}." for word in WORDS], "truth": "Land"}, LAND),
         ({"reply": ["Hm", *WORDS[1:]], "answer": WORDS}, LAND),
-        ({"prompt": "Land or Water?", "said": WORDS}, LAND),
+        ({"prompt": "Land or Water?", "llama_instruct": WORDS, "ground_truth": "Land"}, LAND),
+        ({"votes_land": 3 * LAND + 1, "votes_water": 4 - 3 * LAND, "p_land": 1}, 0.2 + 0.6 * LAND),
         ({"answer": WORDS, "model": "one", "reasoning": MAP["log_odds"]}, LAND),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
@@ -57,6 +58,13 @@ def test_each_form_gives_p_land(columns, p_land):
         ({"answer": np.where(LAND, "Land", "Ocean")}, "'Ocean' is not Land or Water"),
         ({"logp_land": -1, "logp_water": np.where(LAND, np.nan, -1)}, "logp_water.*-inf"),
         ({"answer": "error"}, "no answers"),
+        (
+            {"answer": ["error", *WORDS[1:]], "model": ["a"] + ["b"] * 71},
+            "map.csv:a has no answers",
+        ),
+        ({"elevation_m": 0, "truth_m": np.where(LAND, -9999, 5)}, "truth_m.*no data"),
+        ({"elevation_m": "1,250"}, "thousands or decimals"),
+        ({"elevation_m": "1.250", "lon": WHERE["lon"].map("{:.0f},5".format)}, "thousands or"),
         ({"answer": "Africa"}, "add --task"),
         ({"answer": WORDS, "model": ["a", ""] + ["b"] * 70}, "line 3.*names no model"),
     ],
@@ -85,6 +93,18 @@ def test_failed_rows_are_counted_and_the_rest_scored(columns):
     assert any(note.startswith("Unanswered: 3 ") for note in found["notes"])
     key = "mae_m" if "truth_m" in columns else "auc_weighted"
     assert found[key] == rest[key]
+
+
+def test_failed_rows_are_counted_only_among_the_points_scored():
+    path = saved(WHERE.assign(p_land=np.where(WHERE["lat"] == 75, np.nan, P_LAND)))
+    south, thinned = score(path, region="-180,-90,180,0"), score(path, stride=2)
+    assert "unanswered" not in south and (thinned["unanswered"], thinned["points"]) == (6, 12)
+
+
+def test_an_unknown_column_of_words_never_stands_in_for_failed_probabilities():
+    found = read(WHERE.assign(label="Land", p_land=[np.nan, *P_LAND[1:]]))
+    assert found.unanswered == 1 and found["p_land"] == pytest.approx(P_LAND[1:])
+    assert "column label" in read(WHERE.assign(label=WORDS)).notes[0]
 
 
 def test_a_few_odd_replies_are_quoted():
@@ -132,6 +152,17 @@ def test_settings_split_a_file_and_repeats_do_not():
     ]
 
 
+def test_a_model_column_under_an_unknown_name_is_never_pooled_in_silence():
+    both = pd.concat([WHERE.assign(engine=name, answer=WORDS) for name in "ab"])
+    assert "pooled over the column engine" in read(both).notes[0]
+    with pytest.raises(InputError, match="for each engine; rename that column model"):
+        read(both.assign(p_land=0.5))
+    luck = np.random.default_rng(0).choice(["Land", "Water"], len(both))
+    assert not read(both.rename(columns={"engine": "sample"}).assign(answer=luck, raw=luck)).notes
+    spellings = both.pop("engine").map({"a": "é 1", "b": "E\u0301\xa01"})
+    assert (read(both.assign(model=spellings))["votes"] == 2).all()
+
+
 def test_a_corner_grid_is_whole_without_a_pole_but_not_without_another_row():
     corners = WHERE.assign(lat=WHERE["lat"] + 15, lon=WHERE["lon"] - 15, answer=WORDS)
     assert not read(corners).is_partial
@@ -149,5 +180,10 @@ def test_points_off_their_rows_keep_their_rows(offsets):
 
 def test_scattered_points_are_told_what_a_row_is():
     lat, lon = np.random.default_rng(0).uniform(-80, 80, (2, 72))
-    found = read(pd.DataFrame({"lat": lat, "lon": lon, "answer": WORDS}))
-    assert found.lattice is None and "72 latitudes" in found.notes[0]
+    found = score(saved(pd.DataFrame({"lat": lat, "lon": lon, "answer": WORDS})), weights="equal")
+    assert found["grid"] is None and "72 latitudes" in found["notes"][-1]
+
+
+def test_half_a_grid_of_moved_points_is_told_what_a_row_is():
+    half = WHERE.assign(answer=WORDS, lat=WHERE["lat"] + np.resize([0, 0.5], 72))[:36]
+    assert "6 latitudes" in score(saved(half))["notes"][-1]

@@ -7,8 +7,10 @@ import pytest
 import rasterio
 from shapely import Point, box
 
+from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
+from landwater.tasks.land_water import LandWater
 from landwater.truth import build
 from landwater.truth.earth import EarthKey
 from landwater.truth.places import Places
@@ -45,6 +47,20 @@ def two_layers():
     return zipped("both.zip", "east", "west")
 
 
+def typed(corner):
+    """GeoJSON of two squares, the second with this text for a corner."""
+    path = vector("land.geojson", [box(0, 0, 90, 60), box(-99, -9, -30, -1)])
+    path.write_text(path.read_text().replace("[ -99.0, -1.0 ]", corner))
+    return path
+
+
+def with_pixel(value, **options):
+    """The key at 0.5°, with one pixel changed that is at no point of the 30° or the 2° grid."""
+    counts = np.kron(LAND, np.ones((60, 60), np.uint8))
+    counts[1, 1] = value
+    return raster("k.tif", counts, west=-180, **options)
+
+
 def masked():
     with rasterio.open(path := raster("k.tif", LAND, west=-180), "r+") as file:
         file.write_mask(np.arange(72).reshape(6, 12) > 0)
@@ -69,6 +85,9 @@ REFUSED = {
     "cannot read": lambda: in_zip(without=[".shx"]),
     "no data at latitude 75, longitude -165": masked,
     "no data at latitude 45": lambda: raster("k.tif", LAND, west=-180, nodata=1),
+    "the pixel value 255": lambda: with_pixel(255),
+    "feature 2 has no shape": lambda: typed('[ "n/a", -1 ]'),
+    "feature 2 .* not a number": lambda: typed("[ NaN, -1 ]"),
     "1 and 2 but no 0": lambda: raster("k.tif", LAND + 1, west=-180),
 }
 
@@ -86,6 +105,21 @@ def test_the_same_land(kind):
 def test_refused(cause):
     with pytest.raises(InputError, match=cause):
         land(REFUSED[cause]())
+
+
+def test_a_bad_key_is_refused_before_any_asking(cli, tiny):
+    command = ("run", "--model", tiny(), "--step", 30, "--out", "out", "--truth")
+    cli(*command, with_pixel(255)).refused("k.tif", "255")
+    cli(*command, masked()).refused("k.tif", "no data")
+    assert not Path("out").exists()
+
+
+def test_a_gap_where_nothing_is_asked_cannot_fail_a_run_at_its_picture():
+    truth = (task := LandWater()).open_truth(str(with_pixel(255, nodata=255)))
+    assert (
+        task.true_map(truth, ScoreOptions(), lat=np.array([89.25]), lon=np.array([-179.25])) is None
+    )
+    assert np.array_equal(land(Path("k.tif")), LAND)
 
 
 @pytest.fixture
