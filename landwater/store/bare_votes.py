@@ -86,7 +86,7 @@ def read_counts(fields: Fields, question: Question) -> Reading | None:
     if not set(names) <= set(fields.text):
         return None
     counts = np.column_stack([fields.numbers(name, 0) for name in names])
-    answered = counts.any(axis=1)
+    answered = counts.sum(axis=1) > 0
     columns = _shares(question.candidates, np.where(answered[:, None], counts, 1))
     return Reading(question.task, "votes", columns, answered)
 
