@@ -93,7 +93,7 @@ def stored(tiny, tmp_path_factory):
 
     @cache
     def run(**options):
-        options = {"step": 30, "truth": "builtin", "force": True} | options
+        options = {"step": 30, "truth": "builtin", "force": True, "threads": 1} | options
         return landwater.run(tiny(), out=tmp_path_factory.mktemp("stored") / "run", **options)
 
     return run

@@ -122,11 +122,11 @@ class Task(ABC):
 
     def differences(self, one: "ScoredRun", other: "ScoredRun") -> np.ndarray:
         """How far apart two runs' answers are at each point."""
-        return np.abs(one[self.column] - other[self.column])
+        return np.abs(1.0 * one.layers["map"].values - other.layers["map"].values)
 
     def quadrants(self, run: "ScoredRun") -> Scores:
         """What `quadrants --json` prints after the heading."""
-        return {"mean_answer": quadrant_means(run, run[self.column])}
+        return {"mean_answer": quadrant_means(run, run.layers["map"].values)}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
         return [QuadrantRow(Metric("mean_answer", "mean answer", self.change.form), charted=True)]

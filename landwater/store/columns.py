@@ -26,7 +26,7 @@ def read_columns(path: Path, sha256: str | None = None) -> dict[str, np.ndarray]
     if sha256 and text_sha256(text) != sha256:
         raise InputError(f"{path} is not the file that {RECORD} records; restore it")
     try:
-        table = pd.read_csv(io.StringIO(text), float_precision="round_trip")
+        table = pd.read_csv(io.StringIO(text), engine="pyarrow")  # It rounds correctly.
         table.astype(float)
     except ValueError as error:
         raise InputError(f"{path} is damaged: {brief(error, 100)}; restore it") from error

@@ -72,9 +72,10 @@ def is_builtin(question: Question) -> bool:
 
 
 def _read_task_file(path: Path) -> tuple[Question, str | None]:
-    """A file that brings a truth asks for classes. The truth's path is taken from its folder."""
+    """A truth or a list of answers means classes. The truth's path is taken from its folder."""
     keys = {"name": path.stem} | read_toml(path)
-    keys.setdefault("task", "classes" if "truth" in keys else LAND_WATER)
+    listed = isinstance(keys.get("answers"), list)
+    keys.setdefault("task", "classes" if "truth" in keys or listed else LAND_WATER)
     table = keys.get("truth")
     file = table.pop("file", None) if isinstance(table, dict) else None
     question = _named(keys["task"], path).read_question(keys, path)

@@ -8,6 +8,7 @@ import numpy as np
 
 from landwater.errors import InputError
 from landwater.geo.regions import Region
+from landwater.geo.worlds import EARTH
 from landwater.questions.places import CONTINENTS, COUNTRIES
 from landwater.truth.places import builtin_classes
 
@@ -18,11 +19,13 @@ def _folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name)).casefold()
 
 
-def find_region(text: str | None) -> Region | None:
+def find_region(text: str | None, world: str | None) -> Region | None:
     if text is None:
         return None
     names = {_folded(name): name for name in _KINDS}
     if name := names.get(_folded(text)):
+        if world != EARTH:
+            raise InputError(f"{name} is on the Earth; for this task give a box, as W,S,E,N")
         return Region.of_box(*builtin_classes(_KINDS[name]).bounds(name), name)
     try:
         west, south, east, north = map(float, re.split(r"[,;\s]+", text.strip().replace("−", "-")))

@@ -20,11 +20,12 @@ RUNS = Path("runs")
 class Request:
     def __init__(self, options: RunOptions, cache: Cache | None = None) -> None:
         self.options = options
-        own = {"region": find_region(options.region), "at": options.at and Path(options.at).name}
+        chosen = choose_task(str(options.task), options.phrasing, options.readout)
+        region = find_region(options.region, chosen.task.world)
+        own = {"region": region, "at": options.at and Path(options.at).name}
         self.grid = Grid.of(
             options.pick("stride", "points", "seed", "jitter", step_deg="step") | own
         )
-        chosen = choose_task(str(options.task), options.phrasing, options.readout)
         self.backend = choose_backend(options, cache or Cache())
         self.task, self.forms = chosen.task, self.backend.forms(chosen.question, chosen.in_text)
         self.question = self.forms[0]

@@ -109,7 +109,7 @@ class Scorer:
         return [self.score(*found, options) for found in open_answers(paths, options.task)]
 
     def score(self, task: Task, answers: Answers, options: ScoreOptions) -> ScoredRun:
-        region = find_region(options.region)
+        region = find_region(options.region, task.world)
         spec = options.truth or (options.task and choose_task(str(options.task)).truth)
         options = replace(options, truth=spec or None)
         return self._join(task, _within(answers.thinned(options.stride), region), options)

@@ -6,6 +6,11 @@ from pathlib import Path
 import pytest
 
 import landwater
+from landwater.errors import LandwaterError
+from landwater.readouts import readout_of
+from landwater.scoring.agreement import Agreement
+from landwater.store.read import read_rows
+from landwater.store.record import read_record
 from tests.support.running import ROOT, answers, record
 
 RUNS = ROOT / "runs"
@@ -21,10 +26,28 @@ def test_a_format_1_run_opens_whole(cli, name):
     assert dataset["p_land" if "p_land" in dataset else "elevation_m"].count() == POINTS[name]
 
 
-@pytest.mark.parametrize("name", ["signed", "moon"])
-def test_the_demo_model_gives_the_committed_answers(cli, demo, name):
-    result = cli("verify", RUNS / f"smollm2-135m-{name}", "--model", demo, "--sample", 2).ok()
-    assert f"2 of {POINTS[name]:,} rows asked again" in result.out
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("signed", {"phrasing": "signed", "step": 30}),
+        ("moon", {"task": "moon", "truth": "builtin", "step": 22.5, "region": "-180,-45,180,45"}),
+    ],
+)
+def test_the_demo_model_gives_the_committed_answers(demo, name, options):
+    """Enough rows that, on any build, the same answers at other points would fail."""
+    folders = RUNS / f"smollm2-135m-{name}", landwater.run(demo, out="run", **options)
+    old, new = map(read_record, folders)
+    stored, again = map(read_rows, folders, (old, new))
+    rows = stored.table.iloc[stored.points.find(**again.points.where)]
+
+    def outcome(table):
+        names = list(map(str, table.index))
+        found = Agreement(readout_of(old.question), table, again.table, names)
+        return found.outcome(old.machines, *new.machines).verdict
+
+    assert outcome(rows) in ("exact", "within tolerance")
+    with pytest.raises(LandwaterError, match="disagree"):
+        outcome(rows[::-1])
 
 
 def test_a_format_1_run_is_resumed_as_finished(cli, demo, tmp_path):

@@ -1,9 +1,12 @@
 import json
 import math
 import random
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from landwater import score
@@ -98,6 +101,82 @@ def test_another_builds_rounding_is_tolerated_only_from_another_build(cli, run, 
     assert "within the tolerance" in cli("verify", run, "--model", tiny()).out
     forge(run, nudged(0.5))
     assert "answers" in failed(cli("verify", run, "--model", tiny(), "--json"))
+
+
+def verdict(cli, run, model, *more):
+    result = cli("verify", run, "--model", model, "--threads", 1, "--json", *more)
+    return result.code, json.loads(result.out)[0]["verdict"]
+
+
+def test_exact_accepts_only_the_same_bits(cli, run, tiny):
+    assert verdict(cli, run, tiny(), "--exact") == (0, "exact")
+    forge(run, nudged(0.01), cpu="another CPU")
+    assert verdict(cli, run, tiny()) == (0, "within tolerance")
+    assert verdict(cli, run, tiny(), "--exact") == (1, "within tolerance")
+
+
+def test_a_record_with_no_machine_is_held_to_this_one(cli, run, tiny):
+    forge(run, nudged(0.01))
+    (run / "run.json").write_text(to_json(record(run) | {"stints": []}))
+    found = failed(cli("verify", run, "--model", tiny(), "--sample", 5, "--json"))
+    assert list(found) == ["self-check", "answers"]
+
+
+def test_a_claim_of_a_second_machine_passes_nothing(cli, run, tiny):
+    forge(run, nudged(0.01))
+    [own] = record(run)["stints"]
+    other = own | {"machine": own["machine"] | {"cpu": "another CPU"}}
+    (run / "run.json").write_text(to_json(record(run) | {"stints": [own, other]}))
+    assert verdict(cli, run, tiny()) == (1, "inconclusive")
+
+
+def test_a_small_sample_of_shuffled_rows_claims_nothing(cli, run, tiny):
+    forge(run, random.Random(0).shuffle, cpu="another CPU")
+    result = cli("verify", run, "--model", tiny(), "--sample", 20)
+    assert result.code == 1 and "95%" not in result.out
+
+
+@pytest.mark.parametrize("cut", [1, 20, None])
+def test_resuming_does_not_seal_an_edit(cli, run, tiny, cut):
+    header, first, second, *rest, last = answers(run).decode().splitlines(True)
+    copied = ",".join([*first.split(",")[:2], *second.split(",")[2:]])
+    (run / "answers.csv").write_text(
+        "".join([header, copied, second, *rest, last[: -(cut or 999)]])
+    )
+    again = cli("run", "--model", tiny(), "--step", 30, "--force", "--out", run)
+    again.refused("changed since the run finished")
+    assert "hashes" in failed(cli("verify", run, "--json"))
+
+
+@pytest.mark.parametrize(
+    ("options", "column", "value"),
+    [
+        ({}, "p_land", "0.999"),
+        ({}, "logp_water", "0.5"),
+        ({"task": "moon"}, "elevation_m", "1234"),
+        ({"task": "moon", "readout": "number", "samples": 2}, "elevation_m", "1234"),
+    ],
+)
+def test_a_row_at_odds_with_itself_is_named(cli, stored, options, column, value):
+    run = Path(shutil.copytree(stored(**options), "run"))
+    table = pd.read_csv(run / "answers.csv", dtype=str)
+    table.loc[5, column] = value
+    table.to_csv(run / "answers.csv", index=False)
+    assert "line 7" in failed(cli("verify", run, "--json"))["rows"]
+
+
+def test_points_picked_by_the_author_fail(cli, stored):
+    run = Path(shutil.copytree(stored(region="-60,-30,0,30"), "run"))
+    for name in ("points.csv", "answers.csv"):
+        (run / name).write_text("".join((run / name).read_text().splitlines(True)[:-1]))
+    forged = record(run) | {"points_sha256": stored_sha256(run / "points.csv")}
+    (run / "run.json").write_text(to_json(forged))
+    forge(run)
+    assert list(failed(cli("verify", run, "--json"))) == ["points"]
+
+
+def test_the_authors_own_prompt_is_shown(cli, stored):
+    assert "Say Land" in cli("verify", stored(system="Say Land", step=90)).ok().out
 
 
 def test_other_weights_fail(cli, run, tiny):
