@@ -9,8 +9,8 @@ from landwater.scoring.layers import Layer, Scale
 from landwater.scoring.scored import ScoredRun
 from landwater.tasks.class_scores import centred, choice, credit, support
 
-# Paul Tol's muted scheme, which stays distinct under the common kinds of colour blindness.
-_COLOURS = ("#ddcc77", "#44aa99", "#cc6677", "#332288", "#117733", "#aa4499", "#999933", "#882255")
+# From Paul Tol's schemes, which stay distinct under the common kinds of colour blindness.
+_COLOURS = ("#ddcc77", "#44aa99", "#cc6677", "#332288", "#117733", "#aa4499", "#ee7733", "#882255")
 _WATER = "#bfe0f5"
 _ERRORS = Scale.of_kinds("Errors", {"Right": "#ffffff", "Tied": "#f3c46b", "Wrong": "#b84a00"})
 _CONFIDENCE = Scale("Probability of the true class", "viridis", 0, 1, "{:.2f}".format)

@@ -188,6 +188,12 @@ class Classes(Task):
                 "The model gives one answer nearly everywhere, so the map also shows the centred "
                 "answers: the class that each point favours more than other points do."
             )
+        water = np.array(self.names, dtype=object)[~self.land_classes]
+        if len(water) and not run["land"].all() and not np.isin(run["answer"], water).any():
+            lines.append(
+                f"The model never answers {some(water.tolist())}, so it is wrong all over the sea, "
+                "and the coasts in the map of true land are the truth's."
+            )
         return lines
 
     def tables(self, scores: Scores) -> list[Table]:
