@@ -16,6 +16,7 @@ from landwater.questions.question import Question
 from landwater.readouts.base import Row
 from landwater.store.record import Prompt, Record, SelfCheck, Worker
 from landwater.store.served import Usage
+from landwater.store.thoughts import Thought
 
 EXAMPLE = Point(41, -73)  # A record shows the prompt for this point.
 
@@ -33,6 +34,8 @@ class Preview:
     answers: list[tuple[str, float]]  # Each candidate as it is read, and its probability.
     likeliest: list[tuple[str, float]]
     advice: str = ""  # What to try if `mass` is low, where the tokens cannot tell.
+    thought: Thought | None = None
+    thought_as_read: str = ""  # With its closing: all between the prompt and the answer.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Batch:
     check: SelfCheck | None = None
     address: str = ""
     usage: Usage | None = None  # Of the whole run so far.
+    thoughts: Sequence[Thought] = ()  # Those of all its points.
 
 
 class Cache:

@@ -82,6 +82,7 @@ def _answer(job: Job, index: np.ndarray, points: np.ndarray, checks: int) -> Bat
         batches[-1],
         index=np.concatenate([batch.index for batch in batches]),
         rows=[row for batch in batches for row in batch.rows],
+        thoughts=[thought for batch in batches for thought in batch.thoughts],
         prompt_tokens=sum(batch.prompt_tokens for batch in batches),
         decoded_tokens=sum(batch.decoded_tokens for batch in batches),
         address=distributed.get_worker().address,

@@ -12,7 +12,7 @@ from landwater.base.files import read_text
 from landwater.errors import InputError, brief
 
 MAX_TEXT = 20_000
-MAX_LANES = 127  # llama.cpp allows 256 sequences; a lane may need a spare, and one is filler.
+MAX_LANES = 127  # llama.cpp allows 256 sequences; a lane may need a spare, and two are shared.
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 T = TypeVar("T")

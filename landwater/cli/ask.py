@@ -83,10 +83,16 @@ def prompt(
                 "answer_mass": preview.mass,
                 "likeliest": [{"piece": piece, "p": p} for piece, p in preview.likeliest],
                 "warning": warning,
+                "thought": preview.thought and preview.thought.model_dump(),
             }
         )
         return
-    print(f"{shown.text}█\n\n{len(pieces)} tokens:")
+    written = "\n".join(map(output.inert, preview.thought_as_read.split("\n")))
+    print(f"{shown.text}{written}█\n")
+    if thought := preview.thought:
+        how = "was cut short at" if thought.cut else "ended after"
+        print(f"The thought {how} {thought.length} tokens. Before it came the prompt's", end=" ")
+    print(f"{len(pieces)} tokens:")
     print(
         *(f"{piece!r}:{token}" for piece, token in zip(pieces, shown.tokens, strict=True)),
         end="\n\n",

@@ -36,6 +36,11 @@ def card(run: ScoredRun, name: str | None = None) -> Table:
     ]
     ceilings = ", ".join(baseline.label for baseline in baselines if baseline.ceiling)
     notes = [f"Ceilings, made from the truth: {ceilings}."] * bool(ceilings) + task.remarks(run)
+    if thinking := scores.get("thinking"):
+        notes.append(
+            "{thoughts:,} thoughts of {shortest:,} to {longest:,} tokens, {mean_tokens:,.0f} on "
+            "average; {cut_short:.1%} were cut short at {budget:,}.".format_map(thinking)
+        )
     if (mass := scores["answer_mass"] or 0) >= LOW_MASS:  # Less gets a note of its own.
         notes.append(f"{mass:.1%} of the model's probability fell on an allowed answer.")
     return Table(heading, rows, notes + scores["notes"])

@@ -27,7 +27,9 @@ _DENIAL = re.compile(r"\b(not|cannot|neither|never)\b|n['\u2019]t\b", re.IGNOREC
 def _pattern(spelling: str) -> str:
     """A whole word in any case. A lone letter must stand apart, or `I think` would name band I."""
     text = re.escape(spelling.strip())
-    return rf"(?<!\w){text}(?![\w'\u2019]| +\w)" if len(text) == 1 else rf"(?i:(?<!\w){text}(?!\w))"
+    return (
+        rf"(?<!\w){text}(?!(?:['\u2019]| *)\w)" if len(text) == 1 else rf"(?i:(?<!\w){text}(?!\w))"
+    )
 
 
 def _replies(cell: str) -> Counter[str]:

@@ -115,6 +115,7 @@ class ScoredRun:
             "usage": answers.usage and answers.usage.model_dump(mode="json"),
             "region": answers.region and answers.region.model_dump(),
             "jitter": answers.is_jittered,
+            "thinking": self._thinking(),
             "tile_deg": self.tiles.size_deg != TILE_DEG and self.tiles.size_deg,
         }
         return {
@@ -128,6 +129,19 @@ class ScoredRun:
             "weights": self.weighting,
             "answer_mass": number(answers["mass"].mean()) if "mass" in answers else None,
         } | {key: value for key, value in later.items() if value}
+
+    def _thinking(self) -> Scores | None:
+        answers, record = self.answers, self.answers.record
+        if not record or "thought_tokens" not in answers:
+            return None
+        return {
+            "budget": record.think,
+            "thoughts": len(answers) * (record.samples or 1),
+            "mean_tokens": number(answers["thought_tokens"].mean()),
+            "shortest": int(answers["shortest_thought"].min()),
+            "longest": int(answers["longest_thought"].max()),
+            "cut_short": number(answers["thoughts_cut"].mean()),
+        }
 
     def notes(self) -> list[str]:
         """What a reader should know before trusting any figure."""

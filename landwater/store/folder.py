@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -26,6 +26,7 @@ from landwater.store.record import (
     REPLIES,
     RESULTS,
     SCORES,
+    THOUGHTS,
     TRUTH,
     Record,
     is_probe,
@@ -33,6 +34,7 @@ from landwater.store.record import (
     write_record,
 )
 from landwater.store.rows import format_lines, header_line
+from landwater.store.thoughts import Thought, ThoughtFile
 
 _SAVE_EVERY_S = 10
 _INEXACT = ".inexact"  # There from a failed self-check until the run is finished.
@@ -75,7 +77,9 @@ def claim(path: Path) -> Iterator[Record | None]:
         if is_probe(path):
             raise InputError(f"{path} is a probe, not a run; choose another --out")
         recorded = (path / RECORD).exists()
-        if not recorded and any((path / name).exists() for name in (*RESULTS, POINTS, TRUTH)):
+        if not recorded and any(
+            (path / name).exists() for name in (*RESULTS, POINTS, TRUTH, THOUGHTS)
+        ):
             raise InputError(f"{path} holds results but no {RECORD}; choose another --out")
         yield read_record(path) if recorded else None
 
@@ -95,10 +99,12 @@ class RunFolder:
             rows = read_rows(path, record)
             if rows.edited:
                 raise InputError(
-                    f"{path / ANSWERS} has changed since the run finished; restore it, "
-                    "delete it to ask every point again, or choose another --out"
+                    f"{path / rows.edited} has changed since the run finished; restore it, "
+                    f"delete {ANSWERS} to ask every point again, or choose another --out"
                 )
             self.lines[rows.index] = rows.lines
+        self._thoughts = ThoughtFile(path, record, points)
+        self.lines[~self._thoughts.complete] = ""  # A crash can leave a row without its thoughts.
         self._saved_at = time.monotonic()
 
     @property
@@ -129,6 +135,7 @@ class RunFolder:
         with replacing(self.path / ANSWERS) as temporary, _lines(temporary, "w") as file:
             file.write(header_line(self._columns))
             file.writelines(self.lines)
+        self._thoughts.rewrite(self.lines != "")
 
     @contextmanager
     def appending(self) -> Iterator[None]:
@@ -154,10 +161,15 @@ class RunFolder:
                 self.save()
             raise
         self._rewrite()
-        self.seal(ANSWERS, *(name for name in (REPLIES, BATCHES) if (self.path / name).exists()))
+        self.seal(
+            ANSWERS, *(name for name in (REPLIES, BATCHES, THOUGHTS) if (self.path / name).exists())
+        )
         (self.path / _INEXACT).unlink(missing_ok=True)
 
-    def append(self, index: np.ndarray, rows: Sequence[Row]) -> None:
+    def append(
+        self, index: np.ndarray, rows: Sequence[Row], thoughts: Iterable[Thought] = ()
+    ) -> None:
+        self._thoughts.append(thoughts)
         lines = format_lines(self._columns, self.points.at(index), rows)
         with naming(self.path / ANSWERS):
             self._file.write("".join(lines))

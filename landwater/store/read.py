@@ -16,8 +16,9 @@ from landwater.readouts import readout_of
 from landwater.store.answers import Answers
 from landwater.store.columns import stored_points
 from landwater.store.fields import MAX_TABLE_MB
-from landwater.store.record import ANSWERS, Record, read_record
+from landwater.store.record import ANSWERS, THOUGHTS, Record, read_record
 from landwater.store.rows import header_line, parse_lines
+from landwater.store.thoughts import ThoughtFile
 
 
 def stored_sha256(path: Path) -> str:
@@ -35,7 +36,7 @@ class Rows:
     index: np.ndarray
     lines: list[str]
     table: pd.DataFrame  # Indexed by line number.
-    edited: bool  # Since the run finished.
+    edited: str | None  # The name of a file of answers or thoughts changed since the run finished.
     sha256: str
 
 
@@ -60,7 +61,12 @@ def read_rows(folder: Path, record: Record) -> Rows:
     for fault in readout.faults(table, record.prompt.answer_pieces if single else ()):
         fields.refuse(*fault)
     sha256 = text_sha256(text)
-    edited = record.finished and sha256 != record.sha256[ANSWERS]
+    found = {ANSWERS: sha256}
+    if THOUGHTS in record.sha256 and (folder / THOUGHTS).exists():
+        found[THOUGHTS] = stored_sha256(folder / THOUGHTS)
+    edited = next(
+        (name for name in found if record.sha256.get(name, found[name]) != found[name]), None
+    )
     return Rows(points, index, lines, table.set_axis(numbers), edited, sha256)
 
 
@@ -85,13 +91,19 @@ def read_run(folder: Path) -> Answers:
         raise InputError(
             f"no reply in {folder} names an answer; see its {ANSWERS}, and reword the question"
         )
+    notes = _caveats(record, rows)
+    thoughts = ThoughtFile(folder, record, rows.points)
+    if lacking := int((~thoughts.complete[rows.index]).sum()):
+        notes.append(f"{THOUGHTS} lacks the thoughts of {lacking:,} of the answered points.")
+    elif thoughts.samples:
+        readings |= thoughts.readings(rows.index[order])
     return replace(
         answers,
         name=folder.resolve().name,
         task=record.question.task,
         readout=readout.label,
         table=pd.concat([answers.table, pd.DataFrame(readings)], axis=1),
-        notes=tuple(map(Caveat, _caveats(record, rows))),
+        notes=tuple(map(Caveat, notes)),
         record=record,
         folder=folder,
         failed=answers.table[~answered],
@@ -101,7 +113,7 @@ def read_run(folder: Path) -> Answers:
 def _caveats(record: Record, rows: Rows) -> list[str]:
     notes = []
     if rows.edited:
-        notes.append(f"WARNING: {ANSWERS} has changed since the run finished; do not trust it.")
+        notes.append(f"WARNING: {rows.edited} has changed since the run finished; do not trust it.")
     if record.self_check and not record.self_check.passed:
         notes.append(
             "WARNING: the shared engine differed from the plain one by up to "

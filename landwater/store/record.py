@@ -85,6 +85,8 @@ class Prompt(Settings):
     answer_tokens: tuple[int, ...] = ()  # The first token of each candidate.
     answer_pieces: tuple[str, ...] = ()
     whole_answers: tuple[tuple[int, ...], ...] = later(())
+    closing: str = later("")  # Between a thought and the answer.
+    time_up: str = later("")  # Before the closing, when the budget has run out.
 
     @property
     def answers(self) -> tuple[tuple[int, ...], ...]:
@@ -202,6 +204,7 @@ class Record(Settings):
             "samples or seed": (self.samples or self.sampling)
             and (self.samples or 1, self.grid.seed),
             "thinking budget": self.think,
+            "close of a thought": self.think and (self.prompt.time_up, self.prompt.closing),
             "temperature, top-p or top-k": self.sampling,
         }
 

@@ -11,10 +11,21 @@ import numpy as np
 from landwater.base.options import PathLike, ScoreOptions
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError, LandwaterError, brief, some
+from landwater.readouts import readout_of
 from landwater.scoring.agreement import Verdict
 from landwater.scoring.scored import ScoredRun
 from landwater.store.read import read_rows, stored_sha256
-from landwater.store.record import POINTS, RECORD, RESULTS, SCORES, TRUTH, read_json, read_record
+from landwater.store.record import (
+    POINTS,
+    RECORD,
+    RESULTS,
+    SCORES,
+    THOUGHTS,
+    TRUTH,
+    read_json,
+    read_record,
+)
+from landwater.store.thoughts import ThoughtFile
 from landwater.tasks.choose import is_builtin
 from landwater.workflows.points import choose_points
 from landwater.workflows.score import Scorer, carried_truth
@@ -67,6 +78,8 @@ class Audit:
             "rows": self._rows,
             "scores": self._scores,
         }
+        if self.record.think:
+            checks["thoughts"] = self._thoughts
         found = [attempt(name, check) for name, check in checks.items()]
         if reason := self.record.model.unrepeatable:
             return [*found, Finding("source", True, reason)]
@@ -87,7 +100,7 @@ class Audit:
         if not is_builtin(question):
             wording = f"the author's own wording, {brief(repr(question.message), 160)}"
         variables = options.variables.copy()
-        if variables.get("enable_thinking") is False:
+        if variables.get("enable_thinking") is bool(self.record.think):
             del variables["enable_thinking"]
         own = options.model_copy(update={"variables": variables})
         changes = [f"{key} {brief(repr(v), 80)}" for key, v in own if v != getattr(usual, key)]
@@ -117,6 +130,26 @@ class Audit:
         if (np.diff(rows.index) < 0).any():
             raise LandwaterError("the rows are not in the points' order")
         return f"each of {len(rows.index):,} points is there once, and each row is consistent"
+
+    def _thoughts(self) -> str:
+        record, rows = self.record, read_rows(self.folder, self.record)
+        thoughts = ThoughtFile(self.folder, record, rows.points)
+        if THOUGHTS not in record.sha256:
+            raise LandwaterError(f"{RECORD} has no sha256 of {THOUGHTS}")
+        if not thoughts.complete.all() or thoughts.lines != thoughts.length.size:
+            raise LandwaterError(f"{THOUGHTS} does not hold each point's samples once")
+        if (np.sign(thoughts.length - record.think) + 1 != thoughts.cut).any():
+            raise LandwaterError("a thought's length is at odds with the budget or with `cut`")
+        readout = readout_of(record.question)
+        mass = thoughts.mass[rows.index].mean(axis=1)
+        if readout.has_logits and not np.allclose(
+            mass, readout.readings(rows.table)["mass"], atol=0
+        ):
+            raise LandwaterError("the thoughts' masses are not those of their rows")
+        return (
+            f"{thoughts.lines:,} thoughts fit their rows; only --model checks that the model "
+            "wrote them"
+        )
 
     def _scores(self) -> str:
         stored, run, used = read_json(self.folder / SCORES), self._open(), self.record.truth

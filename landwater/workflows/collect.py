@@ -3,7 +3,7 @@
 import datetime
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,13 @@ from landwater.geo.points import Points
 from landwater.store.folder import RunFolder
 from landwater.store.read import Rows, read_rows
 from landwater.store.record import Record, Reuse, SelfCheck, Worker, read_record
+from landwater.store.thoughts import ThoughtFile
 
 log = logging.getLogger(__name__)
 
-Reusable = tuple[Reuse, np.ndarray, Rows]
+_FORECAST_AFTER_S, _LONG_RUN_S = 10, 60
+
+Reusable = tuple[Reuse, np.ndarray, Rows, ThoughtFile]
 
 
 class SelfCheckError(Exception):
@@ -26,7 +29,7 @@ class SelfCheckError(Exception):
 
 
 def reusable(path: Path, record: Record, points: Points) -> Reusable:
-    """The rows of the run at `path`, and their places among `points`, or -1."""
+    """The rows of the run at `path`, their places among `points` or -1, and its thoughts."""
     other = read_record(path)
     if differences := record.differences(other):
         raise InputError(
@@ -38,22 +41,28 @@ def reusable(path: Path, record: Record, points: Points) -> Reusable:
     if other.self_check and not other.self_check.passed:
         raise InputError(f"cannot reuse {path}: it failed its self-check; drop --reuse")
     index = points.find(lat=rows.table["lat"].to_numpy(), lon=rows.table["lon"].to_numpy())
+    thoughts = ThoughtFile(path, other, rows.points)
+    if not thoughts.complete[rows.index].all():
+        raise InputError(f"cannot reuse {path}: some of its thoughts are missing; drop --reuse")
     if not (index >= 0).any():
         raise InputError(
             f"cannot reuse {path}: none of its points is one of this run's; drop --reuse"
         )
     name, machines = path.resolve().name, tuple(other.machines)
-    return Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines), index, rows
+    reuse = Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines)
+    return reuse, index, rows, thoughts
 
 
-def take_over(folder: RunFolder, reuse: Reuse, index: np.ndarray, rows: Rows) -> None:
+def take_over(
+    folder: RunFolder, reuse: Reuse, index: np.ndarray, rows: Rows, thoughts: ThoughtFile
+) -> None:
     new = np.flatnonzero(np.isin(index, folder.missing))
     if not len(new):
         return
     if all(known.answers_sha256 != reuse.answers_sha256 for known in folder.record.reused):
         folder.note(reused=(*folder.record.reused, reuse.model_copy(update={"points": len(new)})))
         folder.save()
-    folder.append(index[new], rows.table.iloc[new].to_dict("records"))
+    folder.append(index[new], rows.table.iloc[new].to_dict("records"), thoughts.of(rows.index[new]))
     log.info("Reused %s points of %s", f"{len(new):,}", reuse.run)
 
 
@@ -63,7 +72,7 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
     earlier, size = folder.record.stints, len(folder.points)
     workers: dict[str, Worker] = {}
     with progress_bar(size, done=size - len(folder.missing)) as bar:
-        for batch in batches:
+        for batch in _with_forecast(batches, len(folder.missing)):
             record, new = folder.record, batch.address not in workers
             worker = workers.get(batch.address, batch.worker)
             workers[batch.address] = worker.model_copy(
@@ -81,8 +90,37 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
                 folder.save()
             if batch.check and not batch.check.passed:
                 raise SelfCheckError
-            folder.append(batch.index, batch.rows)
+            folder.append(batch.index, batch.rows, batch.thoughts)
             bar.update(len(batch.rows))
+
+
+def _with_forecast(batches: Iterable[Batch], points: int) -> Iterator[Batch]:
+    """Says once how long the rest will take, if that is long.
+
+    It waits for each lane to finish twice, since at first much of the work done is in the lanes.
+    """
+    done, seconds, said = 0, 0.0, False
+    for batch in batches:
+        yield batch
+        done, seconds = done + len(batch.rows), seconds + batch.seconds
+        if not said and seconds >= _FORECAST_AFTER_S and done >= 2 * batch.worker.lanes:
+            said, left_s = True, (points - done) * seconds / done
+            if left_s >= _LONG_RUN_S:
+                with tqdm.external_write_mode(sys.stderr):
+                    log.info(
+                        "The first %s points took %s, so expect about %s more. "
+                        "Ctrl-C stops, and the same command resumes.",
+                        f"{done:,}",
+                        _duration(seconds),
+                        _duration(left_s),
+                    )
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} seconds"
 
 
 def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | None:

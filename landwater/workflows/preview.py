@@ -44,6 +44,8 @@ def _cure(preview: Preview) -> str:
     for piece in preview.prompt.answer_pieces:
         if top != piece and top.strip().lower() == piece.strip().lower():
             return f"give {top!r} as an answer in a task file"
+    if preview.thought and any(map(str.isalnum, top)):
+        return "read a thought with `landwater prompt`, and lead up to the answer with --prefill"
     if "think" in top.lower() or "channel" in top.lower():
         return "close its thinking block with --prefill, or turn thinking off with --template-var"
     if not any(map(str.isalnum, top)):

@@ -1,5 +1,6 @@
 """The audit with the model: ask a fresh sample of a run's points again."""
 
+import logging
 import random
 from pathlib import Path
 
@@ -15,9 +16,13 @@ from landwater.errors import LandwaterError, some
 from landwater.models.weights import hashes
 from landwater.scoring.agreement import Agreement, Verdict
 from landwater.store.read import read_rows
-from landwater.store.record import Record, Weights, read_record
+from landwater.store.record import THOUGHTS, Record, Weights, read_record
+from landwater.store.thoughts import ThoughtFile
 from landwater.workflows.audit import Finding, attempt
 from landwater.workflows.collect import progress_bar
+from landwater.workflows.rethink import require_drawn, require_whole
+
+log = logging.getLogger(__name__)
 
 _CONFIDENCE = 0.95
 
@@ -27,7 +32,9 @@ class Reasker:
 
     def __init__(self, options: VerifyOptions) -> None:
         self._options = options
-        asking = RunOptions.of(options.pick("model", "threads") | {"engine": "plain"})
+        asking = RunOptions.of(
+            options.pick("model", "threads") | {"engine": "plain", "kernels": "stock"}
+        )
         self._backend = LlamaBackend(asking, Cache())
         self._sha256 = hashes(self._backend.paths, afresh=True)
 
@@ -62,8 +69,13 @@ class Reasker:
         chosen = sorted(random.SystemRandom().sample(range(total), count))
         points, stored = rows.points.at(rows.index[chosen]), rows.table.iloc[chosen]
         asker, again = self._backend.asker(record), []
+        thoughts, index = ThoughtFile(folder, record, rows.points), rows.index[chosen]
+        if not thoughts.complete[index].all():
+            raise LandwaterError(f"{THOUGHTS} lacks thoughts to replay; restore it")
+        if record.think:
+            require_whole(asker.requests.thinker, thoughts.of(index))
         with progress_bar(count) as bar:
-            for row in asker.plain_rows(points):
+            for row in asker.plain_rows(points, thoughts.at):
                 again.append(row)
                 bar.update()
         names = [
@@ -72,6 +84,10 @@ class Reasker:
         ]
         agreement = Agreement(asker.readout, stored, pd.DataFrame(again), names)
         verdict, detail, caught_above = agreement.outcome(record.machines, this_machine())
+        if record.think:
+            log.info("Checking that the model wrote those thoughts")
+            drawn = require_drawn(asker, thoughts.of(index), exact=verdict is Verdict.EXACT)
+            detail += f"; {drawn}"
         asked = f"all {total:,}" if count == total else f"{count:,} of {total:,}"
         if count < total and verdict is not Verdict.INCONCLUSIVE:
             by = f" by more than {caught_above:g}" if caught_above else ""

@@ -4,45 +4,31 @@ import logging
 import math
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from landwater.backends.base import EXAMPLE, Batch, Preview
 from landwater.backends.llama import native
-from landwater.backends.llama.prompts import Prompter
-from landwater.backends.llama.queries import Choice, Number, Query, WholeChoice
+from landwater.backends.llama.generation import Rethinking, Thinking
+from landwater.backends.llama.queries import Query
+from landwater.backends.llama.requests import Requests, describe_prompt
 from landwater.backends.llama.runner import Runner
-from landwater.base import hashing
 from landwater.errors import InputError
 from landwater.geo.grid import Point
-from landwater.questions.question import Question
 from landwater.readouts import readout_of
 from landwater.readouts.base import Row
-from landwater.store.record import ROUNDING, Machine, Prompt, Record, SelfCheck, Worker
+from landwater.store.record import ROUNDING, Machine, Record, SelfCheck, Worker
+from landwater.store.thoughts import Thought
 
 log = logging.getLogger(__name__)
 
 SELF_CHECK_POINTS = 8
 _LIKELIEST = 10
-
-
-def describe_prompt(prompter: Prompter, question: Question, point: Point = EXAMPLE) -> Prompt:
-    message, texts = question.message_at(point), question.candidates and question.candidates.texts
-    tokens, answers = prompter.tokens(message), prompter.whole_answers(message, texts or ())
-    by_first = readout_of(question).request == "first tokens"
-    first = prompter.answer_tokens(message, texts or ()) if by_first else [a[0] for a in answers]
-    return Prompt(
-        options=prompter.options,
-        template_sha256=prompter.template and hashing.text_sha256(prompter.template),
-        text=prompter.model.text(tokens),
-        tokens=tokens,
-        answer_tokens=tuple(first),
-        answer_pieces=tuple(map(prompter.model.piece, first)),
-        whole_answers=() if by_first else answers,
-    )
+_AUDITED_TOGETHER = 256
 
 
 def this_machine(**versions: str) -> Machine:
@@ -56,40 +42,33 @@ def with_checks(blocks: list[np.ndarray]) -> list[tuple[np.ndarray, int]]:
     return [(block, min(places.count(i), len(block))) for i, block in enumerate(blocks)]
 
 
+def _taken(queries: Sequence[Query], point: Point) -> list[Thought]:
+    return [q.take_thought(point, k) for k, q in enumerate(queries) if isinstance(q, Thinking)]
+
+
 class Asker:
     def __init__(self, runner: Runner, record: Record, engine: str) -> None:
         self.runner, self.record, self.engine = runner, record, engine
-        self.question, self.readout = record.question, readout_of(record.question)
-        self.prompter = Prompter(runner.model, record.prompt.options, self.question.prefill)
-        if describe_prompt(self.prompter, self.question) != record.prompt:
-            raise InputError(
-                "these weights and options do not give the recorded prompt; "
-                "use the landwater version that run.json names"
-            )
-        self.lanes = 1 if engine == "plain" else runner.lanes(len(record.prompt.tokens))
-
-    def _choice(self, prompt: tuple[int, ...], keep_top: int = 0) -> Choice:
-        """Weighs the candidates, or with none the tokens that can start a number."""
-        recorded = self.record.prompt
-        if recorded.whole_answers:
-            return WholeChoice(
-                prompt, recorded.answer_tokens, keep_top, answers=recorded.whole_answers
-            )
-        first = recorded.answer_tokens or tuple(self.runner.grammar.allowed_after("").tolist())
-        return Choice(prompt, first, keep_top)
+        self.readout, self.requests = readout_of(record.question), Requests(runner, record)
+        example = self.requests.queries(EXAMPLE)
+        length = len(example[0].prompt) + example[0].room
+        self.lanes = 1 if engine == "plain" else runner.lanes(length)
+        self.points_at_once = max(1, self.lanes // len(example))
 
     def preview(self, points: Sequence[Point]) -> list[Preview]:
+        """With thinking, after each point's first thought."""
         if notice := self.runner.kernels_notice(self.engine):
             log.warning("%s", notice)
-        prompts = [describe_prompt(self.prompter, self.question, point) for point in points]
-        model, recorded = self.runner.model, self.record.prompt
+        requests, model, recorded = self.requests, self.runner.model, self.record.prompt
+        prompts = [describe_prompt(requests.prompter, self.record.question, p) for p in points]
         if any(prompt.answers != recorded.answers for prompt in prompts):
             raise InputError(
                 "the answers' tokens change from point to point; "
                 "do not end the prompt with a coordinate"
             )
-        choices = [self._choice(prompt.tokens, _LIKELIEST) for prompt in prompts]
-        for _ in self.runner.ask(choices, "plain"):
+        choices = [requests.choice(prompt.tokens, _LIKELIEST) for prompt in prompts]
+        queries = list(map(requests.after_first_thought, points, choices))
+        for _ in self.runner.ask(queries, self.engine if self.record.think else "plain"):
             pass
         return [
             Preview(
@@ -102,25 +81,25 @@ class Asker:
                     for tokens, logp in zip(recorded.answers, choice.logp, strict=False)
                 ],
                 likeliest=[(model.piece(token), p) for token, p in choice.likeliest],
+                thought=(thought := next(iter(_taken([query], point)), None)),
+                thought_as_read=model.text(thought.token_ids) if thought else "",
             )
-            for point, prompt, choice in zip(points, prompts, choices, strict=True)
+            for point, prompt, choice, query in zip(points, prompts, choices, queries, strict=True)
         ]
 
-    def _queries(self, point: Point) -> list[Query]:
-        record, message = self.record, self.question.message_at(point)
-        tokens = self.prompter.tokens(message)
-        if self.readout.request != "number":
-            return [self._choice(tokens)]
-        seeds = [f"{record.grid.seed} {k} {message}" for k in range(record.samples or 0)]
-        return [Number(tokens, self.runner.grammar, seed) for seed in seeds or [None]]  # type: ignore[list-item]
-
-    def ask(self, index: np.ndarray, points: Sequence[Point], engine: str) -> Iterator[Batch]:
+    def ask(
+        self,
+        index: np.ndarray,
+        points: Sequence[Point],
+        engine: str,
+        queries_at: Callable[[Point], list[Query]] | None = None,
+    ) -> Iterator[Batch]:
         """Yields points as they finish, labelled by their entries in `index`."""
         runner = self.runner
         since, decoded = time.perf_counter(), runner.work.tokens
         machine = this_machine(kernels=runner.kernels(engine))
         worker = Worker(engine=engine, threads=runner.threads, lanes=self.lanes, machine=machine)
-        queries = runner.pool.map(self._queries, points)
+        queries = runner.pool.map(queries_at or self.requests.queries, points)
         each = len(queries[0])
         waiting = [each] * len(points)
         for finished in runner.ask([query for own in queries for query in own], engine):
@@ -130,10 +109,11 @@ class Asker:
                 if not waiting[i // each]:
                     done.append(i // each)
             if done:
-                replies = [[query.reply(runner.model) for query in queries[i]] for i in done]
+                replies = [[r for q in queries[i] for r in q.replies(runner.model)] for i in done]
                 yield Batch(
                     index=index[done],
                     rows=self.readout.rows(replies),
+                    thoughts=[thought for i in done for thought in _taken(queries[i], points[i])],
                     worker=worker,
                     prompt_tokens=sum(len(queries[i][0].prompt) for i in done),
                     decoded_tokens=runner.work.tokens - decoded,
@@ -141,26 +121,46 @@ class Asker:
                 )
                 since, decoded = time.perf_counter(), runner.work.tokens
 
-    def plain_rows(self, points: Sequence[Point]) -> Iterator[Row]:
-        """Each point's row in order, from the plain engine."""
-        for start in range(0, len(points), 256):
-            some = points[start : start + 256]
-            for batch in self.ask(np.arange(len(some)), some, "plain"):
+    def plain_rows(
+        self, points: Sequence[Point], thoughts_at: Callable[[Point], Sequence[Thought]]
+    ) -> Iterator[Row]:
+        """Each point's row in order, from the plain engine. Thoughts are replayed, not drawn."""
+
+        def replaying(point: Point) -> list[Query]:
+            return self.requests.replaying(point, thoughts_at(point))
+
+        for start in range(0, len(points), _AUDITED_TOGETHER):
+            some = points[start : start + _AUDITED_TOGETHER]
+            for batch in self.ask(np.arange(len(some)), some, "plain", replaying):
                 yield from batch.rows
+
+    def rethink(self, thoughts: Iterable[Thought]) -> Iterator[Rethinking]:
+        """Follow stored thoughts token by token, many at once, in any order."""
+        rest = map(self.requests.rethinking, thoughts)
+        while queries := list(islice(rest, _AUDITED_TOGETHER)):
+            for finished in self.runner.ask(queries, "shared"):
+                yield from (queries[i] for i in finished)
 
     def block(self, index: np.ndarray, points: Sequence[Point], checks: int) -> Iterator[Batch]:
         """The last batch waits for the self-check, so that no run can finish unchecked."""
-        rows: dict[int, Row] = {}
+        checks *= self.engine == "shared"
+        places = random.Random(len(points)).sample(range(len(points)), checks)
+        chosen = {int(index[i]): points[i] for i in places}
+        rows: dict[Point, Row] = {}
+        thoughts: dict[Point, list[Thought]] = {point: [] for point in chosen.values()}
+        left = len(points)
         for batch in self.ask(index, points, self.engine):
-            rows.update(zip(batch.index.tolist(), batch.rows, strict=True))
-            if len(rows) < len(points):
+            found = zip(batch.index.tolist(), batch.rows, strict=True)
+            rows |= {chosen[i]: row for i, row in found if i in chosen}
+            for thought in batch.thoughts:
+                thoughts.get(thought.point, []).append(thought)
+            if left := left - len(batch.rows):
                 yield batch
-        if checks and self.engine == "shared":  # After the loop, which holds the lanes' memory.
-            chosen = random.Random(len(points)).sample(range(len(points)), checks)
-            again = pd.DataFrame(self.plain_rows([points[i] for i in chosen]))
-            found = self.readout.distance(pd.DataFrame(rows[index[i]] for i in chosen), again)
-            largest = float(found.largest.max())
-            passed = largest <= ROUNDING and not found.other_texts.any()
+        if checks:  # After the loop, which holds the lanes' memory.
+            again = pd.DataFrame(self.plain_rows(list(rows), thoughts.__getitem__))
+            apart = self.readout.distance(pd.DataFrame(rows.values()), again)
+            largest = float(apart.largest.max())
+            passed = largest <= ROUNDING and not apart.other_texts.any()
             check = SelfCheck(points=checks, largest_difference=largest, passed=passed)
             batch = replace(batch, check=check)
         yield batch

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from landwater.backends.base import Backend, Batch, Cache, Preview
-from landwater.backends.llama.asker import Asker, describe_prompt, with_checks
+from landwater.backends.llama.asker import Asker, with_checks
 from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.prompts import Prompter
+from landwater.backends.llama.requests import choose_sampling, describe_prompt, require_room
 from landwater.backends.llama.runner import Runner
 from landwater.base import hashing
 from landwater.base.files import read_text
 from landwater.base.options import RunOptions
-from landwater.base.settings import Compute, PromptOptions
+from landwater.base.settings import Compute, PromptOptions, Sampling
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
 from landwater.models.weights import Source, find_source, hashes
@@ -56,13 +57,16 @@ class LlamaBackend(Backend):
     def prompter(self, question: Question) -> Prompter:
         """The catalog supplies the prompt options that the user did not set."""
         options, base, path = self._given, self.source.prompt, self.paths[0]
+        thinks = bool(self.options.think)
+        if thinks:  # The catalog's prefills are there to skip the thought.
+            base = base.model_copy(update={"prefill": ""})
         if not options.completion:
             variables = {"variables": base.variables | options.variables}
             options = base.model_copy(update=options.model_dump(exclude_unset=True) | variables)
         vocabulary = self.cache.get(
             "vocabulary", hashing.stamp(path), lambda: load_safely(path, weights=False)
         )
-        return Prompter(vocabulary, options, question.prefill)
+        return Prompter(vocabulary, options, question.prefill, thinks=thinks)
 
     def describe(self, question: Question) -> dict[str, Any]:
         prompter, entry = self.prompter(question), self.source.entry
@@ -70,6 +74,10 @@ class LlamaBackend(Backend):
             whole = question.read_with("whole")
             first = describe_prompt(prompter, whole).answer_tokens
             question = whole if len(set(first)) < len(first) else question
+        prompt = describe_prompt(prompter, question)
+        if self.options.think:
+            require_room(prompter, prompt, self.options.think)
+        given = Sampling.of(self.options.pick(*Sampling.model_fields)).given
         files = [
             WeightFile(name=path.name, sha256=sha256, bytes=path.stat().st_size)
             for path, sha256 in zip(self.paths, hashes(self.paths), strict=True)
@@ -81,7 +89,12 @@ class LlamaBackend(Backend):
             repo=entry.repo if entry else None,
             revision=entry.revision if entry else None,
         )
-        return {"model": model, "question": question, "prompt": describe_prompt(prompter, question)}
+        return {
+            "model": model,
+            "question": question,
+            "prompt": prompt,
+            "sampling": choose_sampling(prompter, question, given),
+        }
 
     def count_tokens(self, question: Question, points: Sequence[Point]) -> int:
         prompter = self.prompter(question)
@@ -99,6 +112,5 @@ class LlamaBackend(Backend):
 
     def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
         asker = self.asker(record)
-        rows = max(1, asker.lanes // (record.samples or 1))
-        for index, checks in with_checks(points.blocks(missing, rows=rows)):
+        for index, checks in with_checks(points.blocks(missing, rows=asker.points_at_once)):
             yield from asker.block(index, points.at(index), checks)

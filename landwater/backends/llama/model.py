@@ -110,6 +110,9 @@ class Model:
             self._pieces[token] = buffer.raw
         return self._pieces[token]
 
+    def ends_turn(self, token: int) -> bool:
+        return llama.llama_vocab_is_eog(self._vocab, token)
+
     def is_control(self, token: int) -> bool:
         hidden = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
         return bool(llama.llama_vocab_get_attr(self._vocab, token) & hidden)

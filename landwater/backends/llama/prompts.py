@@ -2,43 +2,36 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property, partial
 
+from landwater.backends.llama.channels import HARMONY, IN_REPLY, Channel, find_channel, skip_thought
+from landwater.backends.llama.chat import ChatTemplate, broken
 from landwater.backends.llama.model import Model, Tokens
-from landwater.backends.llama.native import llama
 from landwater.backends.llama.queries import NumberGrammar
 from landwater.base.settings import PromptOptions
-from landwater.errors import InputError, brief
+from landwater.errors import InputError
 
 MAX_PROMPT_TOKENS = 4096
 _MAX_PROMPT_CHARACTERS = 32 * MAX_PROMPT_TOKENS
-_HARMONY_FINAL = (
-    "<|channel|>analysis<|message|><|end|><|start|>assistant<|channel|>final<|message|>"
-)
-
-# How a template may end before the answer can begin; the mark by which a prefill shows that it
-# deals with that itself; and what is added otherwise.
-_OPEN_ENDINGS = (
-    ("<think>\n", "</think>", "\n</think>\n\n"),
-    ("<think>\n\n", "</think>", "</think>\n\n"),
-    ("<think>", "</think>", "</think>"),
-    ("[THINK]", "[/THINK]", "[/THINK]"),
-    ("<|channel>thought\n", "<channel|>", "<channel|>"),
-    ("<|start|>assistant", "<|channel|>", _HARMONY_FINAL),
-)
+# No token joins this to what follows, so it takes the space that SentencePiece puts first.
+_ANCHOR = "\x01"
 
 
 class Prompter:
     """`options` holds what is really used: the mode and the template's variables are filled in.
 
     `opening` is the question's own start of the reply. Unlike the options' prefill, it is text.
+    With `thinks`, a prompt ends where the thought starts, and both follow the thought's closing.
     """
 
-    def __init__(self, model: Model, options: PromptOptions, opening: str = "") -> None:
+    def __init__(
+        self, model: Model, options: PromptOptions, opening: str = "", *, thinks: bool = False
+    ) -> None:
         self.model, self._opening = model, opening
         self._is_control = cache(model.is_control)
         own = options.template
         self.template = None if options.completion else model.chat_template if own is None else own
+        self.channel: Channel | None = IN_REPLY if thinks else None
         if self.template is None:
             if own is not None or options.variables or options.system is not None:
                 raise InputError(
@@ -47,51 +40,51 @@ class Prompter:
                 )
             self.options = options.model_copy(update={"completion": True})
         else:
-            defaults: dict[str, object] = {"enable_thinking": False}
-            if "<|channel|>final" in self.template:  # gpt-oss cannot turn thinking off.
+            defaults: dict[str, object] = {"enable_thinking": thinks}
+            if HARMONY.is_in(self.template):  # gpt-oss cannot turn thinking off.
                 defaults["reasoning_effort"] = "low"
             self.options = options.model_copy(update={"variables": defaults | options.variables})
-            self._formatter = self._compile(self.template)
+            self._chat = ChatTemplate(self.template, model, self.options)
+            if thinks:
+                on = self._chat.render("Hello.", options.system)
+                off = self._chat.render("Hello.", options.system, enable_thinking=False)
+                self.channel = find_channel(self.template, on=on, off=off)
+        if self.channel and self.channel.end in options.prefill:
+            raise InputError(
+                f"--think ends the thought with {self.channel.end} itself; "
+                "leave that out of --prefill"
+            )
         self._limit = min(MAX_PROMPT_TOKENS, model.trained_length or MAX_PROMPT_TOKENS)
         plain = self._render("Hello.", None if options.system is None else "Be brief.")
         self._own_controls = sum(map(self._is_control, model.tokenize(plain)))
 
-    def _compile(self, template: str) -> "llama.llama_chat_format.Jinja2ChatFormatter":
-        try:
-            formatter = llama.llama_chat_format.Jinja2ChatFormatter(
-                template,
-                eos_token=self.model.piece(self.model.eos),
-                bos_token=self.model.piece(self.model.bos),
-            )
-        except Exception as error:
-            raise _broken(error) from error
-        formatter.strftime_now = self.options.date.strftime  # type: ignore[method-assign, assignment]
-        return formatter
+    def _render(self, message: str, system: str | None) -> str:
+        prefill, channel = self.options.prefill, self.channel
+        if self.template is None:
+            return f"{message}\n{channel.start}" if channel else f"{message}\nAnswer:{prefill}"
+        text = self._chat.render(message, system)
+        if len(text) > _MAX_PROMPT_CHARACTERS:
+            raise broken(f"it writes {len(text):,} characters, past the limit of a prompt")
+        if channel:
+            return text if text.endswith(channel.start) else text + _spaced(text, channel.start)
+        return text + skip_thought(self.template, text, prefill) + prefill
 
     def text(self, message: str) -> str:
         text = self._render(message, self.options.system)
+        return text if self.channel else text + _spaced(text, self._opening)
+
+    @cached_property
+    def closing(self) -> str:
+        """All that stands between a thought and the answer."""
+        if not self.channel:
+            return ""
+        text = self.channel.closing + self.options.prefill
         return text + _spaced(text, self._opening)
 
-    def _render(self, message: str, system: str | None) -> str:
-        prefill = self.options.prefill
-        if self.template is None:
-            return f"{message}\nAnswer:{prefill}"
-        turns = [{"role": "user", "content": message}]
-        if system is not None:
-            turns.insert(0, {"role": "system", "content": system})
-        try:
-            text = self._formatter(messages=turns, **self.options.variables).prompt  # type: ignore[arg-type]
-        except Exception as error:  # A template is a program, and can raise anything.
-            raise _broken(error) from error
-        for turn in turns:
-            if turn["content"].strip() not in text:
-                raise _broken(f"it leaves out or alters the {turn['role']} message")
-        if len(text) > _MAX_PROMPT_CHARACTERS:
-            raise _broken(f"it writes {len(text):,} characters, past the limit of a prompt")
-        for ending, mark, closing in _OPEN_ENDINGS:
-            if text.endswith(ending) and mark not in prefill:
-                return text + closing + prefill
-        return text + prefill
+    def continuation(self, text: str, answer: str = "") -> Tokens:
+        """The tokens of a closing, or of the end of one, which follow others."""
+        tokens = self._tokenize_as_text(_ANCHOR + text + answer, [self._opening, answer])
+        return tokens[len(self.model.tokenize(_ANCHOR)) :]
 
     def tokens(self, message: str, answer: str = "") -> Tokens:
         text = self.text(message) + answer
@@ -125,10 +118,12 @@ class Prompter:
 
     def whole_answers(self, message: str, candidates: Sequence[str]) -> tuple[Tokens, ...]:
         """Each candidate's tokens, as the tokenizer cuts it after this prompt."""
-        prompt, text = self.tokens(message), self.text(message)
+        text = self.closing or self.text(message)
+        encode = partial(self.continuation, text) if self.channel else partial(self.tokens, message)
+        prompt = encode("")
         found: dict[Tokens, str] = {}
         for word in candidates:
-            whole = self.tokens(message, _spaced(text, word))
+            whole = encode(_spaced(text, word))
             if whole[: len(prompt)] != prompt or len(whole) == len(prompt):
                 raise InputError(
                     f"the answer {word!r} merges with the prompt's last token "
@@ -166,10 +161,3 @@ def _spaced(prompt: str, words: str) -> str:
     """After a word or a colon, as in `Answer:`, the next words have a leading space."""
     follows = words[:1].strip() and re.search(r"[A-Za-z0-9:]\Z", prompt)
     return f" {words}" if follows else words
-
-
-def _broken(reason: object) -> InputError:
-    return InputError(
-        f"the chat template is broken: {brief(reason)}; check --template-var and --system, "
-        "give another with --template FILE, or use --completion"
-    )

@@ -3,46 +3,49 @@
 import math
 import random
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Protocol
+from typing import ClassVar
 
 import numpy as np
 
 from landwater.backends.llama.model import Model, Tokens
-from landwater.errors import LandwaterError
+from landwater.backends.llama.sampler import draw, not_finite, top_token
+from landwater.base.settings import Sampling
 from landwater.readouts.base import Reply
 
 
-class Query(Protocol):
+class Query(ABC):
+    __slots__ = ()
+
     prompt: Tokens
     room: int  # The most tokens that `read` may add.
     back: int  # How many tokens to take back before those that `read` last returned.
+    open_ended: ClassVar[bool] = False  # Whether there is no telling how many it will add.
 
+    @property
+    def forks(self) -> bool:
+        """Whether it may come back to where it has just read. It never goes back past that."""
+        return False
+
+    @abstractmethod
     def read(self, logits: np.ndarray) -> Tokens:
         """Take the next-token logits; return tokens to append, or none when done."""
 
-    def reply(self, model: Model) -> Reply: ...
+    @abstractmethod
+    def replies(self, model: Model) -> list[Reply]: ...
 
 
 def normaliser(logits: np.ndarray) -> tuple[int, float]:
     """The top token, and the log-sum-exp over the whole vocabulary."""
-    top = int(logits.argmax())  # The first NaN, if there is one.
-    if not math.isfinite(logits[top]):
-        raise _not_finite(float(logits[top]))
+    top = top_token(logits)
     scaled = logits - logits[top]
     return top, float(logits[top]) + math.log(np.exp(scaled, out=scaled).sum(dtype=np.float64))
 
 
-def _not_finite(value: float) -> LandwaterError:
-    return LandwaterError(
-        f"the model gave a logit of {'NaN' if math.isnan(value) else value}, so no answer is "
-        "stored for this point; its weights are damaged or overflow, so use another GGUF"
-    )
-
-
 @dataclass(slots=True)
-class Choice:
+class Choice(Query):
     """The log-probabilities of the `candidates`, and the `keep_top` likeliest tokens."""
 
     prompt: Tokens
@@ -58,14 +61,14 @@ class Choice:
         self.top, total = normaliser(logits)
         self.logp = [float(logits[token]) - total for token in self.candidates]
         if not math.isfinite(lowest := min(self.logp)):
-            raise _not_finite(lowest)
+            raise not_finite(lowest)
         if self.keep_top:
             best = np.argsort(-logits, kind="stable")[: self.keep_top].tolist()
             self.likeliest = [(token, math.exp(float(logits[token]) - total)) for token in best]
         return ()
 
-    def reply(self, model: Model) -> Reply:
-        return Reply(self.logp, model.piece(self.top))
+    def replies(self, model: Model) -> list[Reply]:
+        return [Reply(self.logp, model.piece(self.top))]
 
 
 @lru_cache(maxsize=8)
@@ -91,6 +94,10 @@ class WholeChoice(Choice):
 
     def __post_init__(self) -> None:
         self.room = max(map(len, self.answers))
+
+    @property
+    def forks(self) -> bool:
+        return True
 
     def read(self, logits: np.ndarray) -> Tokens:
         branches = _branches(self.answers)
@@ -141,8 +148,8 @@ class NumberGrammar:
 
 
 @dataclass(slots=True)
-class Number:
-    """Writes a number: greedily, or at temperature 1 when there is a `seed`.
+class Number(Query):
+    """Writes a number: greedily, or with a `seed` at temperature 1 or as `sampling` says.
 
     Until the first digit the model must pick a token that leads to one. After it, any token that
     does not continue the number ends it. Allowing only the end-of-turn token there would push a
@@ -152,6 +159,7 @@ class Number:
     prompt: Tokens
     grammar: NumberGrammar
     seed: str | None = None
+    sampling: Sampling | None = None
     room: int = NumberGrammar.LONGEST
     back: int = 0
     text: str = ""
@@ -165,19 +173,21 @@ class Number:
         if not self.text:
             self.top, self.logp_start = top, float(np.logaddexp.reduce(logp))
         may_end = any(map(str.isdigit, self.text))
+        seed = f"{self.seed} {self.text}"
         if self.seed is None:
-            if may_end and top not in allowed:
-                return ()
-            pick = int(logp.argmax())
+            token = top if may_end else int(allowed[logp.argmax()])
+        elif self.sampling:
+            [pick] = draw(logits if may_end else logits[allowed], self.sampling, [seed])
+            token = pick if may_end else int(allowed[pick])
         else:
             cumulative = np.exp(logp if may_end else logp - np.logaddexp.reduce(logp)).cumsum()
-            draw = random.Random(f"{self.seed} {self.text}").random()
-            pick = int(np.searchsorted(cumulative, draw if may_end else draw * cumulative[-1]))
-            if pick == len(allowed):
-                return ()
-        token = int(allowed[pick])
+            share = random.Random(seed).random()
+            pick = int(np.searchsorted(cumulative, share if may_end else share * cumulative[-1]))
+            token = int(allowed[pick]) if pick < len(allowed) else -1
+        if token not in allowed:
+            return ()
         self.text += self.grammar.model.piece(token)
         return (token,) if len(self.grammar.allowed_after(self.text)) else ()
 
-    def reply(self, model: Model) -> Reply:
-        return Reply([self.logp_start], model.piece(self.top), self.text)
+    def replies(self, model: Model) -> list[Reply]:
+        return [Reply([self.logp_start], model.piece(self.top), self.text)]

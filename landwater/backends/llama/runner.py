@@ -10,6 +10,7 @@ from landwater.backends.llama.engines import ask_plain, ask_shared
 from landwater.backends.llama.kernels.choice import Choice, choose
 from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.queries import NumberGrammar, Query
+from landwater.backends.llama.refill import ask_refilling
 from landwater.backends.llama.threads import ThreadPool
 from landwater.base.settings import Compute
 from landwater.errors import InputError
@@ -79,12 +80,11 @@ class Runner:
         length = max(len(query.prompt) + query.room for query in queries)
         if engine not in self._contexts or self._contexts[engine].cells != cells_for(length):
             self._contexts.clear()  # One at a time, so that the peak of memory is the lanes'.
-            lanes = (
-                1 if engine == "plain" else self.lanes(length) * (1 if self.model.rewinds else 2)
-            )
+            lanes = 1 if engine == "plain" else self.lanes(length)
+            spares = 0 if engine == "plain" or self.model.rewinds else lanes + 1
             self._contexts[engine] = Context(
                 self.model,
-                lanes=lanes,
+                lanes=lanes + spares,
                 length=length,
                 threads=self.threads,
                 work=self.work,
@@ -92,4 +92,5 @@ class Runner:
             )
         if engine == "plain":
             return ask_plain(self._contexts[engine], queries)
-        return ask_shared(self._contexts[engine], queries, self.pool)
+        together = ask_refilling if queries[0].open_ended else ask_shared
+        return together(self._contexts[engine], queries, self.pool)

@@ -1,0 +1,56 @@
+"""A model's chat template, which renders a message and a system message as a prompt."""
+
+from contextlib import suppress
+from typing import Any
+
+from landwater.backends.llama.model import Model
+from landwater.backends.llama.native import llama
+from landwater.base.settings import PromptOptions
+from landwater.errors import InputError, brief
+
+
+class ChatTemplate:
+    """A turn's content is text, or a list of parts for the templates that take nothing else."""
+
+    def __init__(self, source: str, model: Model, options: PromptOptions) -> None:
+        try:
+            self._formatter = llama.llama_chat_format.Jinja2ChatFormatter(
+                source, eos_token=model.piece(model.eos), bos_token=model.piece(model.bos)
+            )
+        except Exception as error:
+            raise broken(error) from error
+        self._formatter.strftime_now = options.date.strftime  # type: ignore[method-assign, assignment]
+        self._variables: dict[str, Any] = options.variables
+        for self._roles_in_parts in ((), ("user",), ("user", "system")):
+            with suppress(InputError):
+                # A template that wants text prints a list as it is, brackets and all.
+                if "'text': " not in self.render("Hello.", options.system and "Be brief."):
+                    return
+        self._roles_in_parts = ()
+
+    def render(self, message: str, system: str | None, **variables: Any) -> str:
+        turns = ({} if system is None else {"system": system}) | {"user": message}
+        messages: Any = [
+            {
+                "role": role,
+                "content": [{"type": "text", "text": text}]
+                if role in self._roles_in_parts
+                else text,
+            }
+            for role, text in turns.items()
+        ]
+        try:
+            prompt = self._formatter(messages=messages, **self._variables | variables).prompt
+        except Exception as error:  # A template is a program, and can raise anything.
+            raise broken(error) from error
+        for role, text in turns.items():
+            if text.strip() not in prompt:
+                raise broken(f"it leaves out or alters the {role} message")
+        return prompt
+
+
+def broken(reason: object) -> InputError:
+    return InputError(
+        f"the chat template is broken: {brief(reason)}; check --template-var and --system, "
+        "give another with --template FILE, or use --completion"
+    )
