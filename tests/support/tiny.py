@@ -104,8 +104,12 @@ def write_tiny(
     keys=(),
     flaw=None,
     split=0,
+    habit=None,
 ):
-    """`vocab` is a GGUF to take the tokenizer from. `flaw` is "nan", or "shy" of the answers."""
+    """`vocab` is a GGUF to take the tokenizer from. `flaw` is "nan", or "shy" of the answers.
+
+    By `habit`, it may end its turn anywhere ("brief"), or give one answer and end it ("terse").
+    """
     raw = path if quant == "F32" else path.with_suffix(".f32")
     writer = gguf.GGUFWriter(raw, arch, split_max_tensors=split)
     shape = {"context_length": 8192, "block_count": 2, "attention.layer_norm_rms_epsilon": 1e-6}
@@ -118,7 +122,7 @@ def write_tiny(
     tokens = _copy_vocabulary(writer, vocab) if vocab else _add_bytes(writer)
     if template:
         writer.add_chat_template(template)
-    for name, tensor in _tensors(arch, tokens, np.random.default_rng(seed), flaw).items():
+    for name, tensor in _tensors(arch, tokens, np.random.default_rng(seed), flaw, habit).items():
         writer.add_tensor(name, tensor)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -133,7 +137,7 @@ def write_tiny(
     return path
 
 
-def _tensors(arch, tokens, rng, flaw):
+def _tensors(arch, tokens, rng, flaw, habit):
     shapes = dict.fromkeys(["token_embd", "output"], (len(tokens), WIDTH)) | {"output_norm": _NORM}
     for i, layer in enumerate(_LAYERS.get(arch, [_LLAMA, _LLAMA])):
         shapes |= {f"blk.{i}.{name}": shape for name, shape in layer.items()}
@@ -152,6 +156,13 @@ def _tensors(arch, tokens, rng, flaw):
     tensors["token_embd.weight"][:, 0] = 3
     answers = [i for i, token in enumerate(tokens) if token in _WORDS[:2]]
     tensors["output.weight"][answers, 0] = -2 if flaw == "shy" else 2
+    if habit == "brief":
+        tensors["token_embd.weight"][:, 0] = 12
+        tensors["output.weight"][[*answers, tokens.index("<|im_end|>")], 0] = 0.5, 0.5, 0.4
+    if habit == "terse":
+        tensors["token_embd.weight"][:, 0] = 40
+        tensors["token_embd.weight"][answers, 0] = -40
+        tensors["output.weight"][[*answers, tokens.index("<|im_end|>")], 0] = 0.8, 0.8, -1
     if flaw == "nan":
         tensors["output.weight"][5, 1] = np.nan
     return tensors

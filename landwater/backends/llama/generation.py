@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from landwater.backends.llama.channels import Channel
+from landwater.backends.llama.channels import IN_REPLY, TIME_UP, Channel
 from landwater.backends.llama.model import Model, Tokens
+from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Query
 from landwater.backends.llama.sampler import draw
 from landwater.base.settings import Sampling
@@ -81,6 +83,14 @@ class Thinker:
     budget: int
     closings: tuple[Tokens, ...]
     time_up: Tokens
+
+    @classmethod
+    def of(cls, prompter: Prompter, sampling: Sampling, budget: int) -> Self:
+        channel, closing = prompter.channel or IN_REPLY, prompter.closing
+        skips = range(len(channel.before + channel.end))
+        closings = tuple(prompter.continuation(closing[skip:]) for skip in skips)
+        time_up = prompter.continuation(TIME_UP + closing)
+        return cls(prompter.model, channel, sampling, budget, closings, time_up)
 
     def next_token(self, logits: np.ndarray, seed: str, position: int) -> int:
         return draw(logits, self.sampling, [f"{seed} thought {position}"])[0]

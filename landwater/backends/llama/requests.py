@@ -110,14 +110,8 @@ class Requests:
 
     @cached_property
     def thinker(self) -> Thinker:
-        record, prompter = self._record, self.prompter
-        channel, closing = prompter.channel, record.prompt.closing
-        if not (channel and record.think and record.sampling):
-            raise InputError("run.json does not say how the thoughts were sampled; restore it")
-        skips = range(len(channel.before + channel.end))
-        closings = tuple(prompter.continuation(closing[skip:]) for skip in skips)
-        time_up = prompter.continuation(record.prompt.time_up + closing)
-        return Thinker(prompter.model, channel, record.sampling, record.think, closings, time_up)
+        record = self._record
+        return Thinker.of(self.prompter, record.sampling or UNCHANGED, record.think or 0)
 
     def prompt(self, point: Point) -> tuple[Tokens, list[str]]:
         """And each sample's seed, which no order of asking can change."""
