@@ -1,5 +1,6 @@
 """Activations on disk, in blocks of texts, so that reading resumes and no layer is held whole."""
 
+import io
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from landwater.base.files import replacing
+from landwater.base.files import write_bytes
 from landwater.errors import InputError, LandwaterError
 
 BLOCK = 256
@@ -59,8 +60,8 @@ class Activations:
             )
 
     def write(self, block: int, values: np.ndarray) -> None:
-        with replacing(self.path(block)) as temporary, temporary.open("wb") as file:
-            np.save(file, values)
+        np.save(buffer := io.BytesIO(), values)  # Given a file, NumPy may miss a failed write.
+        write_bytes(self.path(block), buffer.getvalue())
 
     def rows(self, texts: Sequence[str]) -> np.ndarray:
         return pd.Index(self.texts).get_indexer(texts)

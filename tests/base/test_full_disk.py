@@ -1,27 +1,18 @@
 """Under a limit on file size, as on a full disk, a writer names its file and spoils nothing."""
 
 import os
-import resource
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from landwater.models.convert import convert
+from landwater.probes.activations import Activations
+from tests.support.folders import write_folder
 from tests.support.maps import noisy, raster, saved
-from tests.support.running import answers
-
-
-@contextmanager
-def files_up_to(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+from tests.support.running import answers, files_up_to
 
 
 @pytest.mark.parametrize(
@@ -53,6 +44,29 @@ def test_a_run_stops_and_resumes(cli, tiny):
     header, *rows, _torn = answers(Path("out")).split(b"\n")
     assert f"({len(rows)} already answered)" in cli(*command).ok().err
     assert len(rows) > 50 and {header, *rows} < set(answers(Path("out")).split(b"\n"))
+
+
+def test_a_run_whose_picture_does_not_fit_keeps_its_answers(cli, tiny, run):
+    before = answers(run)
+    (run / "map.png").unlink()
+    with files_up_to(20_000):
+        result = cli("run", "--model", tiny(), "--step", 30, "--out", run)
+    result.refused("run/map.png", "too large", code=1)
+    assert answers(run) == before and not list(run.glob(".*"))
+
+
+def test_a_conversion_leaves_no_half_of_a_model():
+    folder = write_folder(Path("tuned"))
+    with files_up_to(30_000), pytest.raises(OSError, match=r"too large.*out/m\.gguf"):
+        convert(folder, Path("out/m.gguf"))
+    assert not list(Path("out").iterdir())
+
+
+def test_activations_are_never_stored_in_part():
+    stored = Activations(Path("out"), ["Oslo"], layers=3, width=100)
+    with files_up_to(1000), pytest.raises(OSError, match=r"too large.*00000\.npy"):
+        stored.write(0, np.zeros((3, 1, 100), np.float32))
+    assert not list(Path("out").iterdir())
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

@@ -10,7 +10,7 @@ from landwater.base import hashing
 from landwater.errors import LandwaterError
 from landwater.models.catalog import catalog
 from landwater.models.weights import find_source
-from tests.support.running import finish, free_port, record, start
+from tests.support.running import files_up_to, finish, free_port, record, start
 from tests.support.web import COMMIT, serving
 
 
@@ -68,6 +68,8 @@ def test_a_downloaded_model_needs_no_network(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("LANDWATER_MODELS", str(tmp_path / "m"))
     use(hub.url)
     specs = [f"hf:owner/repo{revision}/m.gguf" for revision in ("", "@v1", f"@{COMMIT}")]
+    with files_up_to(100_000), pytest.raises(OSError, match=r"too large.*blobs"):
+        find_source(specs[0]).fetch()
     online = [(source, source.fetch()) for source in map(find_source, specs)]
     use(f"http://127.0.0.1:{free_port()}")
     assert [(source, source.fetch()) for source in map(find_source, specs)] == online
@@ -94,10 +96,16 @@ def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch):
     assert hashing.file_sha256(path) != first
 
 
-def test_the_catalog_holds_the_reference_pins(data, cli):
+def test_the_catalog_holds_the_reference_pins(data):
     reference = (data / "reference/models.csv").read_text()
     for entry in catalog().values():
         pins = [entry.repo, entry.revision, *(file.sha256 for file in entry.files)]
         assert entry.converted or all(pin in reference for pin in pins)
+
+
+def test_every_catalog_model_is_pinned_and_listed(cli):
+    for name, entry in catalog().items():
+        assert find_source(name.upper()).entry == entry and len(entry.revision) == 40
+        assert all(len(file.sha256) == 64 for file in entry.files)
     listed = json.loads(cli("models", "list", "--json").out)
     assert [model["name"] for model in listed if model["tested"]] == ["smollm2-135m"]

@@ -1,10 +1,12 @@
 """Running the command as a user does, in this process or in one of its own."""
 
 import json
+import resource
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +53,17 @@ def wait_for_rows(run, process, count=10):
     while not (answers.exists() and answers.read_text().count("\n") > count):
         assert process.poll() is None and time.monotonic() < deadline, finish(process).err
         time.sleep(0.005)
+
+
+@contextmanager
+def files_up_to(size):
+    """As on a full disk, a write past `size` bytes fails."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def free_port():

@@ -12,7 +12,7 @@ from landwater.truth.choose import open_surface
 from landwater.truth.raster import DATA
 from landwater.truth.surface import Surface
 from tests.support.maps import MOON, raster
-from tests.support.running import free_port, record
+from tests.support.running import files_up_to, free_port, record
 from tests.support.web import serving
 
 COUNTS = np.random.default_rng(0).integers(-4000, 4000, (18, 36)).astype(np.int16)
@@ -101,6 +101,12 @@ def test_an_official_product_is_downloaded_once(publisher, body, scale):
     for _ in range(2):
         assert at(open_surface(body, None).reader, 65, -15) == COUNTS[2, -2] * scale
     assert len(publisher.downloads) == 1
+
+
+def test_a_download_that_does_not_fit_is_named(publisher):
+    with files_up_to(500), pytest.raises(OSError, match=r"too large.*LDEM_16\.IMG"):
+        open_surface("moon", None)
+    assert at(open_surface("moon", None).reader, 65, -15) == COUNTS[2, -2] / 2
 
 
 def test_a_run_defaults_to_the_official_truth(publisher, cli, tiny, tmp_path):
