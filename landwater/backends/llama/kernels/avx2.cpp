@@ -11,7 +11,7 @@ struct Avx2 {
     struct Weights {
         __m256i even, odd;
     };
-    static constexpr int LANES = 8, GROUPS_A_PASS = 2;
+    static constexpr int LANES = 8, VECTORS = 2, TOKENS = 2, GROUPS_A_PASS = 2;
 
     static __m256i first_words(__m256i values) {
         return second_words(_mm256_slli_epi16(values, 8));

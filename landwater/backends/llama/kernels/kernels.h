@@ -38,7 +38,7 @@ struct Tile {
     int64_t token_count;
 };
 
-// A panel is as many weight rows as two vectors have floats, unpacked and transposed.
+// A panel is the weight rows that are multiplied at once, unpacked and transposed.
 struct InstructionSet {
     int panel_rows;
     size_t panel_block_bytes;

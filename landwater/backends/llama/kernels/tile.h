@@ -1,4 +1,5 @@
 // A tile's product, for any instruction set `Set` (avx512.cpp, avx2.cpp) and weight format `F`.
+// Registers hold sums for `VECTORS` vectors of rows, `TOKENS` tokens and `GROUPS_A_PASS` groups.
 // All is in an unnamed namespace, so that code for one CPU is never linked in for another.
 #pragma once
 #include "formats.h"
@@ -8,21 +9,18 @@
 
 namespace {
 
-// The registers hold sums for two vectors of rows by two tokens, so each load is used twice.
-constexpr int VECTORS = 2, TOKENS = 2;
-
 inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class Set>
 struct PanelBlock {
-    static constexpr int ROWS = VECTORS * Set::LANES, PASSES = GROUPS / Set::GROUPS_A_PASS;
-    typename Set::Weights groups[GROUPS][VECTORS];
-    typename Set::Floats scales[VECTORS];
+    static constexpr int ROWS = Set::VECTORS * Set::LANES, PASSES = GROUPS / Set::GROUPS_A_PASS;
+    typename Set::Weights groups[GROUPS][Set::VECTORS];
+    typename Set::Floats scales[Set::VECTORS];
 };
 
 // Asks for the next tile's weights a little at each step, so that memory and arithmetic overlap.
 struct Prefetch {
-    static constexpr int LAST_TOKENS = 32;  // What came earlier would leave the cache again.
+    static constexpr int LAST_TOKENS = 36;  // What came earlier would leave the cache again.
     uintptr_t address = 0, stride = 0;
     void step() {
         EACH(i, 2) __builtin_prefetch((const void*)(address + i * stride), 0, 2);
@@ -38,7 +36,7 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
     for (int r = 0; r < PanelBlock<Set>::ROWS; r++)
         rows[r] = tile.weights + least(first + r, tile.rows - 1) * tile.row_bytes;
     for (int64_t b = 0; b < blocks; b++)
-        EACH(v, VECTORS) {
+        EACH(v, Set::VECTORS) {
             auto row = [&](int r) INLINE {
                 const char* block = rows[v * Set::LANES + r] + b * F::BYTES;
                 uint16_t bits = F::scale_bits(block);
@@ -50,7 +48,7 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
         }
     // The scales are widened in place, and later: to read scalars just written as a vector stalls.
     for (int64_t b = 0; b < blocks; b++)
-        EACH(v, VECTORS) {
+        EACH(v, Set::VECTORS) {
             char* scales = (char*)&panel[b].scales[v];
             for (int i = Set::LANES / 8 - 1; i >= 0; i--)
                 _mm256_store_ps((float*)scales + 8 * i, F::scales(read<__m128i>(scales + 16 * i)));
@@ -62,7 +60,7 @@ template <class Set, int CHAINS, int N, bool FETCH>
 void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
                     const Token* tokens, Prefetch& shared_prefetch) {
     using Floats = typename Set::Floats;
-    constexpr int G = Set::GROUPS_A_PASS;
+    constexpr int G = Set::GROUPS_A_PASS, VECTORS = Set::VECTORS;
     Prefetch prefetch = shared_prefetch;
     Floats totals[N][VECTORS][GROUPS];
     EACH(chain, CHAINS)
@@ -71,7 +69,6 @@ void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
             const ActivationBlock* x[N];
             EACH(t, N) x[t] = tokens[t].input + chain;
             EACH(t, N) EACH(v, VECTORS) EACH(g, G) sums[t][v][g] = Floats{};
-#pragma GCC unroll 2
             for (int64_t b = chain; b < tile.blocks; b += CHAINS) {
                 const PanelBlock<Set>* w = panel + b;
                 if (FETCH) prefetch.step();
@@ -106,7 +103,8 @@ void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
 
 template <class Set, class F>
 void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
-    constexpr int ROWS = PanelBlock<Set>::ROWS;
+    constexpr int ROWS = PanelBlock<Set>::ROWS, TOKENS = Set::TOKENS;
+    static_assert(TOKENS <= 3);
     int64_t count = (tile.rows + ROWS - 1) / ROWS;
     for (int64_t p = 0; p < count; p++) pack<Set, F>(tile, p * ROWS, panels + p * tile.blocks);
 
@@ -119,6 +117,7 @@ void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
         int64_t left = tile.token_count - t;
         auto multiply = left > Prefetch::LAST_TOKENS ? multiply_panel<Set, F::CHAINS, TOKENS, false>
                         : left >= TOKENS             ? multiply_panel<Set, F::CHAINS, TOKENS, true>
+                        : left == 2                  ? multiply_panel<Set, F::CHAINS, 2, true>
                                                      : multiply_panel<Set, F::CHAINS, 1, true>;
         for (int64_t p = 0; p < count; p++)
             multiply(tile, panels + p * tile.blocks, p * ROWS, tile.tokens + t, prefetch);
