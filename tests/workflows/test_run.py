@@ -174,13 +174,14 @@ def test_a_run_stopped_after_falling_back_resumes_with_plain(ask, run, inexact, 
     assert answers(run.with_name("out")) == answers(run)
 
 
-def test_a_stored_failed_self_check_lasts_until_the_run_is_repeated(ask, cli, run):
+@pytest.mark.parametrize("options", [(), ("--engine", "plain")])
+def test_a_stored_failed_self_check_lasts_until_the_run_is_repeated(ask, cli, run, options):
     failed = {"points": 8, "largest_difference": 0.3, "passed": False}
     (run / "run.json").write_text(json.dumps(record(run) | {"self_check": failed}))
     assert "WARNING" in cli("score", run).out
     assert cli("verify", run).code == 1
-    assert "0.3 in log-odds" in ask(out=run).ok().err
-    assert [stint["engine"] for stint in record(run)["stints"]] == ["plain"]
+    assert "0.3 in log-odds" in ask(*options, out=run).ok().err
+    assert [(s["engine"], s["points"]) for s in record(run)["stints"]] == [("plain", 72)]
     cli("verify", run).ok()
 
 

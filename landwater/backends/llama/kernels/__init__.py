@@ -1,1 +1,1 @@
-"""Our own matrix kernels: the bits of llama.cpp's, sooner. kernels.h says how."""
+"""Our own kernels: the bits of llama.cpp's, sooner. kernels.h says how."""

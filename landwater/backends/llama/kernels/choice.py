@@ -49,8 +49,8 @@ def _choose(wanted: str) -> Choice:
     kernels = next((found for found in runnable if wanted in ("", found.name)), None)
     if not kernels:
         return _stock(f"this CPU lacks {wanted or 'avx2'}")
-    if format := proof.first_difference(kernels):
-        return _stock(f"they round {format} differently from this build of llama.cpp")
+    if what := proof.first_difference(kernels):
+        return _stock(f"they round {what} differently from this build of llama.cpp")
     return Choice(kernels)
 
 

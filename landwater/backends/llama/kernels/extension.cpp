@@ -1,11 +1,11 @@
-// The library's entry points, and how ggml comes to hand us its matrix products.
+// The library's entry points, and how ggml comes to hand us its operations.
 //
 // A context chooses its kernels without a switch that another context could see. ggml plans a graph
-// on the thread that asked for it, and there we mark each product with that thread's choice.
-#include <optional>
+// on the thread that asked for it, and there we mark each operation with that thread's choice.
 #include <utility>
 
 #include "product.h"
+#include "scaling.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -15,45 +15,36 @@ host::Functions ggml;  // Written once, by `install`.
 thread_local const InstructionSet* chosen = nullptr;
 thread_local int64_t claimed = 0;
 
-// The weights' format, if this is a product that we compute as llama.cpp would.
-std::optional<Format> format_of(const host::Tensor& result) {
-    const host::Tensor &weights = *result.sources[0], &input = *result.sources[1];
-    bool dense = result.op == host::MUL_MAT, hinted = dense && result.parameters[1];
-    if (hinted || (dense && weights.shape[2] != 1) || weights.shape[3] != 1) return {};
-    if (input.type != host::F32 || input.strides[0] != sizeof(float)) return {};
-    if (!weights.shape[0] || !weights.shape[1] || !weights.shape[2]) return {};
-    switch (weights.type) {
-        case host::Q8_0: return Format::Q8_0;
-        case host::Q4_0: return Format::Q4_0;
-        case host::Q5_0: return Format::Q5_0;
-        case host::MXFP4:  // How llama.cpp rounds a last odd block is up to its compiler.
-            if (weights.shape[0] / BLOCK % 2 == 0) return Format::MXFP4;
-            return {};
-        default: return {};
-    }
-}
-
-struct Kernels final : host::Extension, host::Operator {
-    bool stores_weights_for(void*, const host::Tensor*) override { return false; }
-
-    host::Operator* operator_for(const host::Tensor* result) override {
-        bool product = result->op == host::MUL_MAT || result->op == host::MUL_MAT_ID;
-        return product && format_of(*result) ? this : nullptr;
-    }
-
+template <class Operation>
+struct Offer final : host::Operator {
     bool work_size(int threads, host::Tensor* result, size_t& bytes) override {
-        result->extra = chosen;
-        if (!chosen) return false;
+        result->extra = Operation::takes(*result) ? chosen : nullptr;
+        if (!result->extra) return false;
         claimed++;
-        bytes = Product(*chosen, *format_of(*result), *result, threads).work_bytes();
+        bytes = Operation{*result, threads}.work_bytes();
         return true;
     }
 
     bool compute(host::Thread* thread, host::Tensor* result) override {
-        auto* set = static_cast<const InstructionSet*>(result->extra);
-        if (set != &AVX512_VNNI && set != &AVX2) return false;
-        Product(*set, *format_of(*result), *result, thread->count).compute(ggml, *thread);
+        if (result->extra != &AVX512_VNNI && result->extra != &AVX2) return false;
+        Operation{*result, thread->count}.compute(ggml, *thread);
         return true;
+    }
+};
+
+struct Kernels final : host::Extension {
+    Offer<Product> product;
+    Offer<Scaling> scaling;
+
+    bool stores_weights_for(void*, const host::Tensor*) override { return false; }
+
+    host::Operator* operator_for(const host::Tensor* result) override {
+        switch (result->op) {
+            case host::MUL_MAT:
+            case host::MUL_MAT_ID: return &product;
+            case host::MUL: return &scaling;
+            default: return nullptr;
+        }
     }
 };
 
@@ -78,7 +69,7 @@ EXPORT const InstructionSet* instruction_set(const char* name) {
 }
 
 // For the graphs that this thread computes from now on; null means llama.cpp's own kernels.
-// Returns the number of products that the last choice took.
+// Returns the number of operations that the last choice took.
 EXPORT int64_t choose(const InstructionSet* set) {
     chosen = set;
     return std::exchange(claimed, 0);

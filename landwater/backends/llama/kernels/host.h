@@ -8,7 +8,7 @@
 namespace host {
 
 enum Type : int { F32 = 0, Q4_0 = 2, Q5_0 = 6, Q8_0 = 8, MXFP4 = 39 };
-enum Op : int { MUL_MAT = 28, MUL_MAT_ID = 29 };
+enum Op : int { MUL = 6, MUL_MAT = 28, MUL_MAT_ID = 29 };
 
 struct Tensor {
     Type type;
@@ -24,6 +24,14 @@ struct Tensor {
     char name[64];
     const void* extra;  // Unused by the CPU back end on a result.
 };
+
+inline int64_t row_count(const Tensor& t) { return t.shape[1] * t.shape[2] * t.shape[3]; }
+
+inline float* row(const Tensor& t, int64_t i) {
+    int64_t outer = i / t.shape[1];
+    return (float*)(t.data + i % t.shape[1] * t.strides[1] + outer % t.shape[2] * t.strides[2] +
+                    outer / t.shape[2] * t.strides[3]);
+}
 
 // One of the threads that compute an operation together. They share `work`.
 struct Thread {

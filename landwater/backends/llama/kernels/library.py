@@ -26,12 +26,12 @@ _FUNCTIONS = (  # host::Functions
 
 @dataclass
 class Kernels:
-    """Our kernels for one instruction set. `products` counts those that they have taken."""
+    """Our kernels for one instruction set. `operations` counts those that they have taken."""
 
     name: str
     library: ctypes.CDLL
     address: int
-    products: int = 0
+    operations: int = 0
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -40,7 +40,7 @@ class Kernels:
         try:
             yield
         finally:
-            self.products += self.library.choose(None)
+            self.operations += self.library.choose(None)
 
 
 def locate() -> Path:

@@ -5,9 +5,28 @@
 #pragma once
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "host.h"
 #include "kernels.h"
+
+// The weights' format, if this is a product that we compute as llama.cpp would.
+inline std::optional<Format> format_of(const host::Tensor& result) {
+    const host::Tensor &weights = *result.sources[0], &input = *result.sources[1];
+    bool dense = result.op == host::MUL_MAT, hinted = dense && result.parameters[1];
+    if (hinted || (dense && weights.shape[2] != 1) || weights.shape[3] != 1) return {};
+    if (input.type != host::F32 || input.strides[0] != sizeof(float)) return {};
+    if (!weights.shape[0] || !weights.shape[1] || !weights.shape[2]) return {};
+    switch (weights.type) {
+        case host::Q8_0: return Format::Q8_0;
+        case host::Q4_0: return Format::Q4_0;
+        case host::Q5_0: return Format::Q5_0;
+        case host::MXFP4:  // How llama.cpp rounds a last odd block is up to its compiler.
+            if (weights.shape[0] / BLOCK % 2 == 0) return Format::MXFP4;
+            return {};
+        default: return {};
+    }
+}
 
 class Product {
     static constexpr int64_t MAX_TILE_ROWS = 64;
@@ -32,13 +51,6 @@ class Product {
     Span* spans = nullptr;    // Each expert's part of them.
 
     static int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-    static int64_t row_count(const host::Tensor& t) { return t.shape[1] * t.shape[2] * t.shape[3]; }
-
-    static float* row(const host::Tensor& t, int64_t i) {
-        int64_t outer = i / t.shape[1];
-        return (float*)(t.data + i % t.shape[1] * t.strides[1] + outer % t.shape[2] * t.strides[2] +
-                        outer / t.shape[2] * t.strides[3]);
-    }
 
     Span share(int64_t total, int64_t thread) const {
         int64_t start = total * thread / threads;
@@ -117,9 +129,11 @@ class Product {
     }
 
    public:
-    Product(const InstructionSet& set, Format format, const host::Tensor& result, int threads)
-        : set(set),
-          format(format),
+    static bool takes(const host::Tensor& result) { return format_of(result).has_value(); }
+
+    Product(const host::Tensor& result, int threads)
+        : set(*static_cast<const InstructionSet*>(result.extra)),
+          format(*format_of(result)),
           weights(*result.sources[0]),
           input(*result.sources[1]),
           result(result),

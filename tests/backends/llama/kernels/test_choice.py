@@ -35,12 +35,12 @@ def test_shared_alone_uses_our_kernels_and_gets_the_same_bits(tiny, monkeypatch,
     assert own.kernels_notice("shared") is stock.kernels_notice("shared") is None
 
     kernels = choice.choose().kernels
-    before = kernels.products
+    before = kernels.operations
     expected = logp(own, PROMPTS, "plain")
     assert np.array_equal(logp(stock, PROMPTS, "shared"), expected)
-    assert kernels.products == before
+    assert kernels.operations == before
     assert np.array_equal(logp(own, PROMPTS, "shared"), expected)
-    assert kernels.products > before
+    assert kernels.operations > before
 
 
 def no_library(monkeypatch, tmp_path):

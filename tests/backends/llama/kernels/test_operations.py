@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from landwater.backends.llama.kernels import build, library
-from landwater.backends.llama.kernels.proof import FORMATS, agrees, random_product
+from landwater.backends.llama.kernels.graphs import FORMATS
+from landwater.backends.llama.kernels.proof import agrees, random_product, random_scaling
 from tests.support.running import ROOT
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernels are for x86")
@@ -102,12 +104,25 @@ def test_what_is_not_a_number_stays_so(kernels):
     assert np.isnan(expected).sum() == 40 + 2
 
 
-def test_an_odd_number_of_mxfp4_blocks_is_left_to_llama_cpp(kernels):
-    product = random_product(np.random.default_rng(0), "MXFP4", rows=8, blocks=3, tokens=4)
-    before = kernels.products
-    with product.graph(1) as compute, kernels.in_use():
+@seeded
+@given(seeds, st.lists(st.integers(1, 4), max_size=3), st.integers(1, 300), threads)
+def test_scaled_rows(kernels, rng, rows, columns, threads):
+    assert agrees(kernels, random_scaling(rng, (*rows, columns)), threads=threads)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: random_product(rng, "MXFP4", rows=8, blocks=3, tokens=4),
+        lambda rng: replace(random_scaling(rng, (4, 9)), factors=np.ones((2, 1), np.float32)),
+        lambda rng: replace(random_scaling(rng, (4, 9)), factors=np.ones((4, 9), np.float32)),
+    ],
+)
+def test_what_llama_cpp_computes_another_way_is_left_to_it(kernels, make):
+    before = kernels.operations
+    with make(np.random.default_rng(0)).graph(1) as compute, kernels.in_use():
         assert compute().any()
-    assert kernels.products == before
+    assert kernels.operations == before
 
 
 def test_each_thread_has_its_own_choice_and_its_own_tiles(kernels):
@@ -122,12 +137,12 @@ def test_each_thread_has_its_own_choice_and_its_own_tiles(kernels):
             return stock()
 
     with ThreadPoolExecutor(3) as pool:
-        before = kernels.products
+        before = kernels.operations
         with kernels.in_use():
             expected = pool.submit(stock).result()
-        assert kernels.products == before
+        assert kernels.operations == before
         assert set(pool.map(own, range(30))) == {expected}
-        assert kernels.products > before
+        assert kernels.operations > before
 
 
 def test_all_of_these_under_the_sanitizers(tmp_path):

@@ -1,0 +1,110 @@
+"""Single operations on numpy arrays, computed by ggml."""
+
+import ctypes
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import c_float, c_int, c_int64, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from landwater.backends.llama import native
+
+BLOCK = 32
+# ggml's number for each format, and the bytes of a block.
+FORMATS = {"Q8_0": (8, 34), "Q4_0": (2, 18), "Q5_0": (6, 22), "MXFP4": (39, 17)}
+_TYPES = {"float32": 0, "int32": 26}
+
+
+class _InitParams(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_size_t), ("buffer", c_void_p), ("no_alloc", ctypes.c_bool))
+
+
+def _call(name: str, *arguments: Any) -> c_void_p:
+    function = native.ggml[name]
+    function.restype = c_void_p
+    return c_void_p(function(*arguments))
+
+
+def _tensor(context: c_void_p, values: np.ndarray, format: str | None = None) -> c_void_p:
+    """With a `format`, the last two axes are a row's blocks and a block's bytes."""
+    kind = FORMATS[format][0] if format else _TYPES[values.dtype.name]
+    shape = (*values.shape[:-2], values.shape[-2] * BLOCK) if format else values.shape
+    sizes = (c_int64 * len(shape))(*reversed(shape))
+    made = _call("ggml_new_tensor", context, kind, len(shape), sizes)
+    ctypes.memmove(_call("ggml_get_data", made), values.tobytes(), values.nbytes)
+    return made
+
+
+class Operation(ABC):
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The result's."""
+
+    @abstractmethod
+    def _result(self, context: c_void_p) -> c_void_p: ...
+
+    @contextmanager
+    def graph(self, threads: int) -> Iterator[Callable[[], np.ndarray]]:
+        """A function that computes the result, as a view that ends with the graph."""
+        given = sum(getattr(value, "nbytes", 0) for value in vars(self).values())
+        size = given + 4 * math.prod(self.shape) + (1 << 20)
+        context = _call("ggml_init", _InitParams(size, None, False))
+
+        def compute() -> np.ndarray:
+            _call("ggml_backend_graph_compute", backend, graph)
+            data = ctypes.cast(_call("ggml_get_data", result), ctypes.POINTER(c_float))
+            return np.ctypeslib.as_array(data, self.shape)
+
+        backend = _call("ggml_backend_cpu_init")
+        try:
+            _call("ggml_backend_cpu_set_n_threads", backend, c_int(threads))
+            result, graph = self._result(context), _call("ggml_new_graph", context)
+            _call("ggml_build_forward_expand", graph, result)
+            yield compute
+        finally:
+            _call("ggml_backend_free", backend)
+            _call("ggml_free", context)
+
+
+@dataclass(frozen=True)
+class Product(Operation):
+    """`weights` is bytes: (experts, rows, blocks, bytes of a block).
+
+    Dense: `inputs` is (tokens, columns). By experts: `ids` is (tokens, slots), and `inputs` is
+    (tokens, 1 or slots, columns).
+    """
+
+    format: str
+    weights: np.ndarray
+    inputs: np.ndarray
+    ids: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.inputs) if self.ids is None else self.ids.size, self.weights.shape[1]
+
+    def _result(self, context: c_void_p) -> c_void_p:
+        weights, inputs = _tensor(context, self.weights, self.format), _tensor(context, self.inputs)
+        if self.ids is None:
+            return _call("ggml_mul_mat", context, weights, inputs)
+        return _call("ggml_mul_mat_id", context, weights, inputs, _tensor(context, self.ids))
+
+
+@dataclass(frozen=True)
+class Scaling(Operation):
+    """`factors` has the shape of `inputs`, but for a last axis of 1."""
+
+    inputs: np.ndarray
+    factors: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.inputs.shape
+
+    def _result(self, context: c_void_p) -> c_void_p:
+        return _call("ggml_mul", context, *(_tensor(context, a) for a in vars(self).values()))
