@@ -55,10 +55,8 @@ class Method:
         self.backend, self.threads = cast(LlamaBackend, request.backend), options.threads
         self.record = request.record(TruthUsed(source="builtin", name="none"))
         self.points, self.prompt = Points.of_grid(request.grid), self.record.prompt
-        self.path, self.prompter = (
-            self.backend.paths[0],
-            self.backend.prompter(self.record.question),
-        )
+        self.path = self.backend.paths[0]
+        self.prompter = self.backend.prompter(self.record.question)
 
     def prompts(self, index: np.ndarray) -> list[list[int]]:
         messages = map(self.record.question.message_at, self.points.at(index))
@@ -118,9 +116,8 @@ class Engine(Method):
         super().__init__(options)
         self.asker, engine = self.backend.asker(self.record), options.engine
         kernels = self.asker.runner.kernels(engine) if exact else "llama.cpp's defaults"
-        self.label, self.sample = (
-            (engine, 1) if engine == "plain" else (f"{engine}, {kernels}", None)
-        )
+        self.label = engine if engine == "plain" else f"{engine}, {kernels}"
+        self.sample = 1 if engine == "plain" else None
 
     def ask(self, index: np.ndarray) -> Asking:
         asker, work = self.asker, self.asker.runner.work

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from collections.abc import Sequence
@@ -32,7 +33,8 @@ class Rival(Method):
         raise NotImplementedError
 
     def prepare(self, trial: np.ndarray) -> None:
-        rates = {}
+        self.primer, rates = self.prompts(trial[:1])[0], {}  # Each starts with this in its cache.
+        trial = trial[1:]
         for settings in self.settings:
             self._start(*settings)
             rates[settings] = self.rate(trial)
@@ -69,10 +71,10 @@ class LlamaClass(Rival):
         self.label = f"Llama, {kind}, flash_attn={flash}"
         threads = {"n_threads": self.threads, "n_threads_batch": self.threads}
         self.llama = Llama(str(self.path), flash_attn=flash, verbose=False, **threads)
-        self.llama.eval(self.prompt.tokens)
+        self.llama.eval(self.primer)
 
     def prepare(self, trial: np.ndarray) -> None:
-        super().prepare(trial[: max(2, len(trial) // (16 if self.reset else 2))])
+        super().prepare(trial[: 3 if self.reset else 13])
 
     def ask(self, index: np.ndarray) -> Asking:
         self.tokens, self.seconds, prompts = 0, 0.0, self.prompts(index)
@@ -100,6 +102,7 @@ class Server(Rival):
         super().__init__(options)
         self.settings = list(product(slots, ("--no-kv-unified", "--kv-unified")))
         self.http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        self.folder = tempfile.TemporaryDirectory()
         self.process: subprocess.Popen[bytes] | None = None
 
     def _start(self, slots: int, cache: str) -> None:
@@ -112,7 +115,7 @@ class Server(Rival):
         flags = f"--host 127.0.0.1 --port {port} -t {threads} -tb {threads} -np {slots} {cache} "
         flags += f"-c {cells * slots} -fa on -ngl 0 --cache-ram 0 --log-disable"
         self.process = subprocess.Popen(
-            ["llama-server", "-m", str(self.path), *flags.split()],
+            ["llama-server", "-m", self.path, "--slot-save-path", self.folder.name, *flags.split()],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
@@ -120,8 +123,13 @@ class Server(Rival):
             if self.process.poll() is not None:
                 raise RuntimeError(f"llama-server {flags} exited with {self.process.returncode}")
             time.sleep(0.2)
-        for slot in range(slots):  # Every slot starts with the common prefix in its cache.
-            self._walk(slot, [list(self.prompt.tokens)])
+        self._walk(0, [self.primer])
+        for slot in range(slots):
+            self._post(f"slots/{slot}?action={'restore' if slot else 'save'}", {"filename": "0"})
+
+    def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        with self.http.open(f"{self.url}/{path}", json.dumps(body).encode()) as reply:
+            return json.load(reply)
 
     def cpu_seconds(self) -> float:
         """The server's alone, though its client works too."""
@@ -148,8 +156,7 @@ class Server(Rival):
             answers = self.prompt.answer_tokens
             body |= {"logit_bias": [[token, 50] for token in answers], "samplers": ["top_k"]}
             body |= {"top_k": len(answers), "n_probs": len(answers), "post_sampling_probs": True}
-            with self.http.open(f"{self.url}/completion", json.dumps(body).encode()) as reply:
-                replies.append(json.load(reply))
+            replies.append(self._post("completion", body))
         return replies
 
     def ask(self, index: np.ndarray) -> Asking:
@@ -172,4 +179,5 @@ class Server(Rival):
         assert self.process is not None
         resident = psutil.Process(self.process.pid).memory_info().rss  # It frees nothing.
         self._stop()
+        self.folder.cleanup()
         return self.label, resident

@@ -50,6 +50,11 @@ def _call(name: str, *arguments: Any) -> Any:
     return getattr(_own[0], name)(*arguments)
 
 
+def _middle(grid: np.ndarray, columns: int | None) -> np.ndarray:
+    """Either side of the meridian, since a longitude shares most tokens with its mirror image."""
+    return grid[:, max(0, (grid.shape[1] - (columns or grid.size)) // 2) :][:, :columns]
+
+
 def measure(
     options: RunOptions,
     against: Sequence[str],
@@ -61,9 +66,7 @@ def measure(
 ) -> Table:
     reader, stock = Method(options), replace(options, kernels="stock")
     grid = np.arange(len(reader.points)).reshape(len(np.unique(reader.points.lat)), -1)
-    # Either side of the meridian, since a longitude shares most tokens with its mirror image.
-    grid = grid[:, max(0, (grid.shape[1] - (columns or grid.size)) // 2) :][:, :columns]
-    window, trial = grid[:rows], grid.ravel()[-max(32, grid.shape[1]) :]
+    window, trial = _middle(grid, columns)[:rows], _middle(grid, 1 + max(32, *slots))[-1]
     kinds = {
         "shared": (Engine, options),
         "stock": (Engine, stock),

@@ -18,11 +18,11 @@ from landwater.models.weights import find_source
 STAND_IN = "stand-in"
 # Columns of the window, and what is compared besides plain.
 CASES = {
-    ("smollm2-135m", "Q8_0"): "36 --against stock llama-reset llama server --slots 8 16 32",
-    ("smollm2-1.7b", "Q8_0"): "12 --against stock llama server --slots 8 16",
+    ("smollm2-135m", "Q8_0"): "36 --against stock llama-reset llama server --slots 8 32 64",
+    ("smollm2-1.7b", "Q8_0"): "12 --against stock llama server --slots 16 32",
     ("smollm2-1.7b", "Q4_0"): "4 --against defaults",
     ("smollm2-1.7b", "Q4_K_M"): "4 --against defaults",
-    (STAND_IN, "Q8_0"): "12 --against stock defaults llama-reset llama",
+    (STAND_IN, "Q8_0"): "12 --against stock llama-reset llama",
     (STAND_IN, "MXFP4"): "6 --against defaults",
 }
 
@@ -51,13 +51,8 @@ def main() -> None:
     options, rest = parser.parse_known_args()
     for case in map(names.get, options.only):
         with tempfile.TemporaryDirectory() as folder:
-            command = [
-                sys.executable,
-                "-m",
-                "benchmarks.speed",
-                "--model",
-                weights(*case, Path(folder)),
-            ]
+            model = weights(*case, Path(folder))
+            command = [sys.executable, "-m", "benchmarks.speed", "--model", model]
             command += ["--rounds", "1", "--rows", "30", "--columns", *CASES[case].split(), *rest]
             if status := subprocess.run(command, check=False).returncode:
                 sys.exit(status)
