@@ -124,24 +124,15 @@ def sweep(
     landwater sweep configs/sweep-sizes.toml --dry-run
     """
     from landwater.cli import output
-    from landwater.scoring import leaderboard
     from landwater.workflows import sweep as sweeps
-    from landwater.workflows.score import open_scored
+    from landwater.workflows.sweep_file import read_sweep
 
-    requests = sweeps.read_sweep(config, options)
+    requests = read_sweep(config, options)
     if dry_run:
         _print_forecast(list(sweeps.forecast(requests, out)), as_json)
         return
     finished, failures = sweeps.sweep(requests, out)
-    # Runs on different grids may share no point, so each grid has its own table.
-    runs = open_scored(finished, ScoreOptions())
-    grids = dict.fromkeys(run.answers.lattice for run in runs)
-    boards = [
-        board
-        for grid in grids
-        for board in leaderboard.leaderboards([r for r in runs if r.answers.lattice == grid])
-    ]
-    output.print_boards(boards, "json" if as_json else "table")
+    output.print_boards(sweeps.ranked(finished), "json" if as_json else "table")
     if failures:
         raise LandwaterError(
             f"{len(failures)} of {len(requests)} runs failed, and the same command retries them; "

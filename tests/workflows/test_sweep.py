@@ -1,9 +1,10 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
 from landwater.backends.llama import runner
-from landwater.workflows.sweep import read_sweep
+from landwater.workflows.sweep_file import read_sweep
 from tests.support.running import ROOT, answers, record
 
 
@@ -22,7 +23,9 @@ def config(tiny, tmp_path):
 
 def test_a_model_loads_once_and_a_failure_stops_nothing(cli, config, stored, tmp_path, monkeypatch):
     loads, load = [], runner.load_safely
-    monkeypatch.setattr(runner, "load_safely", lambda path: loads.append(path) or load(path))
+    monkeypatch.setattr(
+        runner, "load_safely", lambda path, **k: loads.append(path) or load(path, **k)
+    )
     path = config(["absent.gguf", "one.gguf"])
     for _ in range(2):
         result = cli("sweep", path)
@@ -42,7 +45,17 @@ def test_a_dry_run_counts_and_writes_nothing(cli, config, stored, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("more", "named"), [("modles = []", "modles"), ("tasks = ['venus']", "venus")]
+    ("more", "named"),
+    [
+        ("modles = []", "modles"),
+        ("tasks = ['venus']", "venus"),
+        ("system = []", "empty list"),
+        ("think = [8, 8]", "twice"),
+        ("out = 'x'", "--out"),
+        ("variants = ['a']", "tables"),
+        ("model = 'x'", "two spellings"),
+        (f"seed = {list(range(501))}", "1,002 runs"),
+    ],
 )
 def test_a_bad_config_is_refused_before_any_run(cli, config, more, named):
     cli("sweep", config(["one.gguf"], more)).refused(named)
@@ -51,3 +64,64 @@ def test_a_bad_config_is_refused_before_any_run(cli, config, more, named):
 def test_the_shipped_sweeps_load():
     counts = {p.stem: len(read_sweep(p, {})) for p in (ROOT / "configs").glob("sweep-*.toml")}
     assert counts == {"sweep-phrasings": 5, "sweep-sizes": 6, "sweep-planets": 6}
+
+
+def names(text):
+    Path("sweep.toml").write_text(text)
+    return [run.name for run in read_sweep(Path("sweep.toml"), {})]
+
+
+def test_any_option_is_held_or_varied(cli, tiny, stored):
+    shutil.copy(tiny(), "m.gguf")
+    text = "models = ['m.gguf']\nstep = 30\nforce = true\nsystem = [false, 'Be brief.']"
+    plain, brief = names(text)
+    assert plain == "m-land-water-hemisphere-30deg" and brief.startswith(f"{plain}-system-be-brief")
+    [board] = cli("sweep", "sweep.toml", "--json").json
+    assert {run["run"] for run in board["runs"]} == {plain, brief}
+    assert answers(Path("runs", brief)) == answers(stored(system="Be brief.")) != answers(stored())
+
+
+def test_each_combination_has_its_own_folder():
+    found = names("""
+        models = "Qwen3-4B"
+        prefill = ["A:", "a:"]
+        variants = [{}, { think = 8, top-k = 5 }, { name = "base", completion = true }]
+    """)
+    assert len(set(found)) == 6 and found[1].startswith(
+        "qwen3-4b-land-water-hemisphere-2deg-think8"
+    )
+    assert found[2] == f"{found[0]}-base"
+
+
+def test_a_readout_applies_to_the_tasks_that_have_it():
+    found = names("""
+        models = ["qwen3-4b"]
+        tasks = ["land-water", "moon"]
+        readouts = ["bands", "number", "votes"]
+    """)
+    assert [name.removeprefix("qwen3-4b-").removesuffix("-hemisphere-2deg") for name in found] == [
+        "land-water",
+        "land-water-votes",
+        "moon-bands",
+        "moon-number",
+        "moon-votes",
+    ]
+
+
+def test_models_of_one_name_get_a_folder_each(tiny):
+    for folder in "ab":
+        Path(folder).mkdir()
+        shutil.copy(tiny(), f"{folder}/m.gguf")
+    assert names("models = ['a/m.gguf', 'b/m.gguf']") == [
+        "a-m-land-water-hemisphere-2deg",
+        "b-m-land-water-hemisphere-2deg",
+    ]
+
+
+def test_files_are_found_from_the_config_and_flags_beat_it(config, tmp_path):
+    (tmp_path / "study/chat.jinja").write_text("{{ messages[0].content }}")
+    more = "template = 'chat.jinja'\nthreads = 3\nkernels = 'stock'"
+    runs = read_sweep(Path(config(["QWEN3-4b"], more)), {"threads": 1, "kernels": "own"})
+    options = runs[0].request.options
+    assert (options.template, options.threads, options.kernels) == ("study/chat.jinja", 1, "stock")
+    assert runs[0].name == "qwen3-4b-land-water-hemisphere-30deg"

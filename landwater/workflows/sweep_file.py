@@ -1,0 +1,183 @@
+"""A sweep file: options of `run`, each held or varied, and a folder name for each combination."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from landwater.backends.base import Cache
+from landwater.base.hashing import text_sha256
+from landwater.base.options import RunOptions
+from landwater.base.settings import read_toml
+from landwater.errors import InputError, LandwaterError
+from landwater.models.catalog import catalog
+from landwater.questions.land_water import LAND_WATER
+from landwater.tasks import TASKS
+from landwater.tasks.choose import choose_task, is_task_file
+from landwater.truth.choose import NAMED
+from landwater.workflows.request import Request
+
+MAX_RUNS = 1000
+_PLURALS = {"models": "model", "tasks": "task", "phrasings": "phrasing", "readouts": "readout"}
+_DEFAULTS = {field.name: field.default for field in fields(RunOptions)}
+# `Request.name` already tells the values of these apart.
+_IN_NAME = {*_PLURALS.values(), "samples", "think", "temperature", "top_p", "top_k"}
+_IN_NAME |= {"step", "stride", "points", "region", "at", "jitter", "seed"}
+_LONGEST_VALUE = 24
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """One step along one axis of a sweep. `suffix` goes on the folder's name."""
+
+    values: Values
+    suffix: str = ""
+
+
+@dataclass(frozen=True)
+class Planned:
+    request: Request
+    suffix: str
+    prefix: str = ""
+
+    @property
+    def name(self) -> str:
+        """Raises if the model cannot be found."""
+        return _slug("-".join([self.prefix, self.request.name, self.suffix]))
+
+
+def read_sweep(path: Path, options: Values) -> list[Planned]:
+    """`options` are those of `landwater run` that hold for every run, and beat the file's.
+
+    Files are found from the config's folder. Each model's runs are together, so it loads once.
+    """
+    given = {key: value for key, value in options.items() if value != _DEFAULTS[key]}
+    try:
+        axes = _axes({k: v for k, v in read_toml(path).items() if k not in given}, path.parent)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    if (count := math.prod(map(len, axes))) > MAX_RUNS:
+        raise InputError(f"{path} lists {count:,} runs; split it into sweeps of {MAX_RUNS:,}")
+    cache, runs = Cache(), []
+    for choices in product(*axes):
+        values = {key: value for choice in choices for key, value in choice.values.items()}
+        request = Request(RunOptions.of(values | given, path), cache)
+        runs.append(Planned(request, "-".join(choice.suffix for choice in choices)))
+    return _told_apart(runs, path)
+
+
+def _axes(config: Values, folder: Path) -> list[list[_Choice]]:
+    """Where two set one option, the later holds."""
+    tables = {key: _listed(key, config.pop(key, {})) for key in ("grids", "variants")}
+    lists = {key: _listed(key, value) for key, value in _spelt(config, _PLURALS).items()}
+    if "model" not in lists:
+        raise ValueError("the key 'models' is missing; add it")
+    axes = [[_Choice(_located({"model": model}, folder)) for model in lists.pop("model")]]
+    axes.append([_Choice(_located(values, folder)) for values in _questions(lists)])
+    for key, values in lists.items():
+        axes.append([_choice({key: value}, folder, named=len(values) > 1) for value in values])
+    for key, own in tables.items():
+        if not all(isinstance(table, dict) for table in own):
+            raise ValueError(f"{key} must list tables of options, such as [{{ step = 10 }}]")
+        axes.append([_choice(_spelt(table, {}), folder, named=key != "grids") for table in own])
+    return axes
+
+
+def _listed(key: str, value: Any) -> list[Any]:
+    if value == []:
+        raise ValueError(f"{key} is an empty list; give it a value or remove it")
+    return value if isinstance(value, list) else [value]
+
+
+def _spelt(table: Values, plurals: dict[str, str]) -> Values:
+    """Keys as `RunOptions` names them."""
+    found = {plurals.get(key, key).replace("-", "_"): value for key, value in table.items()}
+    if len(found) < len(table):
+        raise ValueError("an option is given under two spellings; keep one")
+    if "out" in found:
+        raise ValueError("a sweep names its own folders; remove 'out', and use --out")
+    return found
+
+
+def _questions(lists: dict[str, list[Any]]) -> list[Values]:
+    """A task file has its own phrasing, and a readout that belongs to some tasks skips the rest."""
+    phrasings, readouts = lists.pop("phrasing", [False]), lists.pop("readout", [False])
+    special = [name for task in TASKS.values() for name in task.readouts]
+    found = []
+    for task in map(str, lists.pop("task", [LAND_WATER])):
+        own = () if is_task_file(task) else choose_task(task).task.readouts
+        fitting = [False if name in special and name not in own else name for name in readouts]
+        found += [
+            {"task": task, "phrasing": phrasing, "readout": readout}
+            for phrasing in ([False] if is_task_file(task) else phrasings)
+            for i, readout in enumerate(fitting)
+            if readout or False not in fitting[:i]
+        ]
+    return found
+
+
+def _choice(values: Values, folder: Path, *, named: bool) -> _Choice:
+    name = values.pop("name") if named and "name" in values else None
+    parts = [
+        key if value is True else f"{key}-{_short(value)}"
+        for key, value in values.items()
+        if named and key not in _IN_NAME and value not in (None, _DEFAULTS.get(key))
+        if value is not False
+    ]
+    return _Choice(_located(values, folder), "-".join(parts) if name is None else str(name))
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()
+
+
+def _short(value: Any) -> str:
+    """Text that a folder's name cannot hold whole ends in a hash of it."""
+    text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)
+    slug = _slug(text)[:_LONGEST_VALUE]
+    return slug if slug == text else f"{slug}-{text_sha256(text)[:6]}"
+
+
+def _located(values: Values, folder: Path) -> Values:
+    """TOML has no null, so `false` leaves an option unset."""
+
+    def is_path(key: str, text: str) -> bool:
+        return {
+            "model": text.lower() not in catalog() and not re.match(r"\w{2,}:", text),
+            "task": is_task_file(text),
+            "truth": text not in NAMED,
+        }.get(key, key in ("at", "reuse", "template"))
+
+    def located(key: str, value: Any) -> Any:
+        if isinstance(value, str) and is_path(key, value):
+            return str(folder / Path(value).expanduser())
+        return None if value is False else value
+
+    return {key: located(key, value) for key, value in values.items()}
+
+
+def _told_apart(runs: Sequence[Planned], path: Path) -> list[Planned]:
+    """Models of one name get the parts of their paths that differ as a prefix."""
+    parts: dict[int, tuple[str, ...]] = {}
+    models: dict[str, set[tuple[str, ...]]] = {}
+    for i, run in enumerate(runs):
+        with suppress(LandwaterError):  # A model that is not found fails only its own runs.
+            own = models.setdefault(run.request.backend.name.lower(), set())
+            own.add(parts.setdefault(i, Path(run.request.options.model).parts))
+    found = list(runs)
+    for i, own_parts in parts.items():
+        namesakes = models[runs[i].request.backend.name.lower()]
+        telling = [part for part in own_parts[:-1] if not all(part in n for n in namesakes)]
+        found[i] = replace(runs[i], prefix="-".join(telling))
+    for name, times in Counter(found[i].name for i in parts).items():
+        if times > 1:
+            raise InputError(f"{path} lists the run {name} twice; remove or rename one")
+    return found
