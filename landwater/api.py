@@ -1,18 +1,55 @@
 """The public functions. Each imports its workflow when called, so that importing is quick."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from landwater.base.options import PathLike, ProbeOptions, RunOptions, ScoreOptions, takes
+from landwater.base.options import (
+    CompareOptions,
+    PathLike,
+    PlotOptions,
+    ProbeOptions,
+    RunOptions,
+    ScoreOptions,
+    VerifyOptions,
+    takes,
+)
+from landwater.errors import InputError
 
 if TYPE_CHECKING:
-    import xarray
+    from xarray import Dataset
+else:
+    Dataset = Any  # `score` checks it, once xarray is loaded.
 
 
 @dataclass(frozen=True)
-class _OneRun(ScoreOptions):
-    run: PathLike
+class _Score(ScoreOptions):
+    run: PathLike | Dataset
+
+
+@dataclass(frozen=True)
+class _Runs:
+    runs: PathLike | Sequence[PathLike]
+
+    @property
+    def paths(self) -> list[Path]:
+        if not (runs := self.runs):
+            raise InputError("no run is given; give a run's path, or a list of them")
+        return [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
+
+
+@dataclass(frozen=True)
+class _Compare(_Runs, CompareOptions): ...
+
+
+@dataclass(frozen=True)
+class _Plot(_Runs, PlotOptions): ...
+
+
+@dataclass(frozen=True)
+class _Verify(_Runs, VerifyOptions): ...
 
 
 @takes(RunOptions)
@@ -27,25 +64,59 @@ def run(options: RunOptions) -> Path:
     return run(Request(options))
 
 
-@takes(_OneRun)
-def score(options: _OneRun) -> dict[str, Any]:
-    """Score a run folder or a bare file, and return what `landwater score --json` prints.
+@takes(_Score)
+def score(options: _Score) -> dict[str, Any]:
+    """Score a run folder, a bare file, or a Dataset from `open_run` or a selection of its points.
 
-    The arguments are that command's options. No file is changed.
+    Takes the options of `landwater score`, and returns what `--json` prints. No file is changed.
     """
     from landwater.workflows.score import open_one
 
-    return open_one(Path(options.run), options).scores
+    if isinstance(options.run, str | os.PathLike):
+        return open_one(Path(options.run), options.scoring).scores
+    from landwater.workflows.dataset import open_scored_dataset
+
+    return open_scored_dataset(options.run, options.scoring).scores
 
 
-def open_run(run: PathLike, *, task: PathLike | None = None) -> "xarray.Dataset":
-    """Open a run folder or a bare file on CF `lat` and `lon` coordinates.
+def open_run(
+    run: PathLike, *, task: PathLike | None = None, truth: PathLike | None = None
+) -> "Dataset":
+    """Open a run folder or a bare file as an xarray Dataset on CF `lat` and `lon` coordinates.
 
-    Points that were not asked are NaN. `task` names the task of a bare file, such as `moon`.
+    The answers are its variables, NaN where not asked. `truth`, `weight` and `top_token` are
+    coordinates. `task` and `truth` are as for `score`.
     """
-    from landwater.workflows.export import open_dataset
+    from landwater.workflows.dataset import open_dataset
 
-    return open_dataset(Path(run), task)
+    return open_dataset(Path(run), task, truth)
+
+
+@takes(_Compare)
+def compare(options: _Compare) -> list[dict[str, Any]]:
+    """Rank runs. Takes the options of `landwater compare`, and returns what `--json` prints."""
+    from landwater.workflows.compare import compare
+
+    return [board.scores for board in compare(options.paths, options)]
+
+
+@takes(_Plot)
+def plot(options: _Plot) -> list[Path]:
+    """Draw figures. Takes the options of `landwater plot`, and returns the files written."""
+    from landwater.workflows.plot import plot
+
+    return list(plot(options.paths, options))
+
+
+@takes(_Verify)
+def verify(options: _Verify) -> list[dict[str, Any]]:
+    """Audit runs. Takes the options of `landwater verify`, and returns what `--json` prints.
+
+    A run that fails raises nothing: its `passed` is False.
+    """
+    from landwater.workflows.verify import verify
+
+    return verify(options.paths, options)
 
 
 @takes(ProbeOptions)

@@ -198,20 +198,42 @@ class ScoreOptions(Options):
         Flag("cos-lat or equal. Needed for a bare file of points on no grid.", "KIND"),
     ] = None
 
-
-Labels = Annotated[
-    Sequence[str] | None,
-    Flag("The name to show for a run. Give one for each run, in their order.", "TEXT", "label"),
-]
+    @property
+    def scoring(self) -> "ScoreOptions":
+        """Without the fields of a subclass."""
+        return ScoreOptions(**self.pick(*(field.name for field in fields(ScoreOptions))))
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(ScoreOptions):
-    labels: Labels = None
+    labels: Annotated[
+        Sequence[str] | None,
+        Flag("The name to show for a run. Give one for each run, in their order.", "TEXT", "label"),
+    ] = None
     reference: Annotated[
         PathLike | None,
-        Flag("Also give each run's difference from this one: a path, name or label.", "RUN"),
+        Flag("Also show each run's difference from this one: a path, name or label.", "RUN"),
     ] = None
+
+
+Inches = Annotated[float | None, Interval(ge=1.5, le=40)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotOptions(CompareOptions):
+    out: Annotated[PathLike, Flag("The folder for the figures.", "DIR")] = "figures"
+    format: Annotated[str, Flag("png, svg or pdf.", "NAME")] = "png"
+    layers: Annotated[
+        Sequence[str] | None,
+        Flag("Draw only this layer, such as map, log-odds or errors. Repeatable.", "NAME", "layer"),
+    ] = None
+    projection: Annotated[
+        Literal["plate-carree", "equal-area"], Flag("plate-carree or equal-area.", "NAME")
+    ] = "plate-carree"
+    width: Annotated[Inches, Flag("Of every figure. Text keeps its size.", "INCHES")] = None
+    height: Annotated[Inches, Flag("Default: to suit the width.", "INCHES")] = None
+    dpi: Annotated[int, Interval(ge=30, le=1200), Flag("Dots an inch.", "N")] = 160
+    no_titles: Annotated[bool, Flag("Leave the titles to a caption.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from landwater.base.options import CompareOptions, ScoreOptions, VerifyOptions
+from landwater.base.options import CompareOptions, PlotOptions, ScoreOptions, VerifyOptions
 from landwater.cli.options import Json, Run, Runs, flags, option
 from landwater.errors import InputError, require_choice
 
@@ -86,26 +86,19 @@ def compare(
     output.print_boards(rank(runs, options), "json" if as_json else form)
 
 
-@flags(ScoreOptions)
-def plot(
-    runs: Runs,
-    options: ScoreOptions,
-    out: Annotated[Path, option("The folder for the figures.", "DIR")] = Path("figures"),
-    form: Annotated[str, option("png, svg or pdf.", "NAME", "--format")] = "png",
-) -> None:
+@flags(PlotOptions)
+def plot(runs: Runs, options: PlotOptions) -> None:
     """Draw maps, errors, quadrants, curves, a gallery and the leaderboard.
 
     Of probes, it draws each one's places, and all their scores against depth.
+
+    \b
+    landwater plot runs/*/ --format pdf --width 5.5 --no-titles
+    landwater plot think/ --reference plain/ --layer log-odds
     """
-    if out.suffix.lower() in (".png", ".svg", ".pdf"):
-        raise InputError(
-            f"plot writes several files; give --out a folder, and --format {out.suffix[1:]}"
-        )
-    from landwater.store.record import is_probe
     from landwater.workflows.plot import plot as draw
 
-    scored = _open([run for run in runs if not is_probe(run)], options)
-    for path in draw(scored, list(filter(is_probe, runs)), out, form.lower()):
+    for path in draw(runs, options):
         print(path)
 
 

@@ -1,29 +1,24 @@
-"""Maps of a run's layers and its truth, on a plain latitude and longitude frame."""
+"""Maps of a run's layers and its truth."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from landwater.base.options import ScoreOptions
-from landwater.figures import style
-from landwater.figures.style import shorten, styled
+from landwater.figures import keys, style
+from landwater.figures.frames import FRAMES, Frame
+from landwater.figures.sheet import Sheet
+from landwater.figures.style import USUAL, Look, shorten, styled
 from landwater.geo.regions import GLOBE, Region
-from landwater.scoring.layers import Layer, Scale
+from landwater.scoring.layers import Layer, on_one_scale
 from landwater.scoring.scored import ScoredRun
 from landwater.truth.choose import Truth
 
 _PIXELS = 1440  # Along the longer side of a picture of the truth.
-_TICKS_DEG = (60, 45, 30, 20, 10, 5, 2, 1, 0.5, 0.2, 0.1, 0.05, 0.01)
-_LEGEND_KINDS = 24
 
 
 def window(runs: Sequence[ScoredRun]) -> Region:
@@ -62,114 +57,42 @@ def land_image(run: ScoredRun, box: Region) -> np.ndarray | None:
     return _sampled(run.task.land_map, run.truth, run.options, box)
 
 
-def _extent(box: Region) -> tuple[float, float, float, float]:
-    return box.west, box.east, box.south, box.north
-
-
-def _paint(scale: Scale) -> dict[str, Any]:
-    return {"cmap": style.colour_map(scale), "norm": Normalize(scale.low, scale.high)}
-
-
-def _degrees(value: float, letters: str) -> str:
-    value = round((value + 180) % 360 - 180, 6)
-    return f"{abs(value):g}°{letters[int(value < 0)] if value % 180 else ''}"
-
-
-def frame(axes: Axes, box: Region, title: str) -> None:
-    axes.set(xlim=(box.west, box.east), ylim=(box.south, box.north), facecolor=style.UNASKED)
-    axes.set_aspect("equal")
-    axes.set_title(title)
-    spans = box.east - box.west, box.north - box.south
-    for axis, span, letters in zip((axes.xaxis, axes.yaxis), spans, ("EW", "NS"), strict=True):
-        axis.set_major_locator(
-            MultipleLocator(next((t for t in _TICKS_DEG if span >= 4 * t), 0.01))
-        )
-        axis.set_major_formatter(FuncFormatter(lambda value, _, own=letters: _degrees(value, own)))
-    axes.tick_params(labelsize=8, length=2)
-    axes.spines[:].set_visible(True)
-
-
-def _points(axes: Axes, run: ScoredRun, layer: Layer, box: Region) -> None:
+def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: float) -> None:
     """Cells on a grid. Points on none, or too sparse to see as cells, are dots."""
-    lattice, paint = run.answers.lattice, _paint(layer.scale)
+    box, lattice, paint = frame.box, run.answers.lattice, keys.paint(layer.scale)
     values = layer.values.astype(float).clip(layer.scale.low, layer.scale.high)
     if lattice is None or (
         lattice.lon_step < (box.east - box.west) / 180 and len(run) < lattice.size / 20
     ):
-        size = min(30, max(1, 15_000 / len(run)))
-        lon = box.unwrap(run["lon"])
-        edge: dict[str, Any] = {"linewidths": 0.3 * (size > 10), "edgecolors": style.INK}
-        axes.scatter(lon, run["lat"], c=values, s=size, zorder=3, **edge, **paint)
+        size = min(30, max(1, 15_000 / len(run))) * min(1, inches / 6.5)
+        x, y = frame.project(lat=run["lat"], lon=box.unwrap(run["lon"]))
+        edge: dict[str, Any] = {"linewidths": 0.3 * (size > 5), "edgecolors": style.INK}
+        axes.scatter(x, y, c=values, s=size, zorder=3, clip_on=False, **edge, **paint)
         return
     image = lattice.image(values, **run.answers.centres)
     west, east = lattice.lon[0] - lattice.lon_step / 2, lattice.lon[-1] + lattice.lon_step / 2
     south, north = lattice.lat[-1] - lattice.lat_step / 2, lattice.lat[0] + lattice.lat_step / 2
     for shift in (-360, 0, 360):  # A cell that crosses 180° shows on both sides.
         if west + shift < box.east and east + shift > box.west:
-            extent = (west + shift, east + shift, south, north)
-            axes.imshow(image, extent=extent, interpolation="none", **paint)
+            frame.image(axes, image, (west + shift, east + shift, south, north), **paint)
 
 
-def _panel(axes: Axes, run: ScoredRun, layer: Layer, box: Region, title: str) -> None:
-    _points(axes, run, layer, box)
-    if (land := land_image(run, box)) is not None and np.ptp(land := land.astype(float)):
-        line: dict[str, Any] = {"colors": style.INK, "linewidths": 0.3}
-        axes.contour(land, [0.5], extent=_extent(box), origin="upper", **line)
-    frame(axes, box, title)
+def _draw(sheet: Sheet, panel: int, run: ScoredRun, layer: Layer) -> None:
+    axes, frame = sheet.panels[panel], sheet.frame
+    _points(axes, frame, run, layer, sheet.inches)
+    if (land := land_image(run, frame.box)) is not None and np.ptp(land := land.astype(float)):
+        frame.coast(axes, land)
+    frame.finish(axes, sheet.inches)
 
 
-def _truth_panel(axes: Axes, run: ScoredRun, box: Region) -> None:
-    layer, title = run.layers["truth"], f"The truth: {shorten(run.truth.used.name)}"
-    if (image := _sampled(run.task.true_map, run.truth, run.options, box)) is None:
-        _panel(axes, run, layer, box, title)
+def _draw_truth(sheet: Sheet, run: ScoredRun) -> None:
+    """In the last panel."""
+    axes, frame, layer = sheet.panels[-1], sheet.frame, run.layers["truth"]
+    if (image := _sampled(run.task.true_map, run.truth, run.options, frame.box)) is None:
+        _draw(sheet, -1, run, layer)
         return
-    sharp = "nearest" if layer.scale.kinds else None
-    paint: dict[str, Any] = _paint(layer.scale) | {"interpolation": sharp}
-    axes.imshow(image.astype(np.float32), extent=_extent(box), **paint)
-    frame(axes, box, title)
-
-
-def _colour_bar(figure: Figure, panels: list[Axes], layers: Sequence[Layer]) -> None:
-    scale, values = layers[0].scale, np.concatenate([layer.values for layer in layers])
-    clipped = int((values < scale.low).any()) + 2 * int((values > scale.high).any())
-    figure.colorbar(
-        ScalarMappable(**_paint(scale)),
-        ax=panels,
-        location="bottom",
-        label=scale.label,
-        extend=("neither", "min", "max", "both")[clipped],
-        ticks=np.linspace(scale.low, scale.high, 5),
-        format=FuncFormatter(lambda value, _: scale.form(value).removesuffix(" m")),
-        shrink=min(0.5, 3.6 / figure.get_figwidth()),
-        aspect=30,
-        pad=0.02,
-    )
-
-
-def _legend(figure: Figure, layers: Sequence[Layer]) -> None:
-    """Of the kinds that are drawn, or of the commonest if they are many."""
-    scale, values = layers[0].scale, np.concatenate([layer.values for layer in layers])
-    counts = np.bincount(values[~np.isnan(values)].astype(int))
-    drawn = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    handles = [
-        Patch(facecolor=scale.colours[i], edgecolor=style.GREY)
-        for i in sorted(drawn[:_LEGEND_KINDS])
-    ]
-    labels = [shorten(scale.kinds[i], 26) for i in sorted(drawn[:_LEGEND_KINDS])]
-    if len(drawn) > _LEGEND_KINDS:
-        handles.append(Patch(visible=False))
-        labels.append(f"and {len(drawn) - _LEGEND_KINDS} rarer ones")
-    columns = int(figure.get_figwidth() / (0.6 + 0.06 * max(map(len, labels), default=0)))
-    columns = math.ceil(len(labels) / math.ceil(len(labels) / max(1, columns)))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
-
-
-def _key(figure: Figure, panels: list[Axes], layers: Sequence[Layer]) -> None:
-    """Says what the colours of these panels mean. They share one scale."""
-    if layers[0].scale.kinds:
-        _legend(figure, layers)
-    else:
-        _colour_bar(figure, panels, layers)
+    frame.image(axes, image.astype(np.float32), frame.extent, **keys.paint(layer.scale))
+    frame.finish(axes, sheet.inches)
 
 
 def _title(run: ScoredRun, limit: int = 80) -> str:
@@ -177,49 +100,52 @@ def _title(run: ScoredRun, limit: int = 80) -> str:
     return f"{shorten(run.name, limit)}\n{partial}{run.task.headline(run.scores)}"
 
 
-def _canvas(box: Region, count: int, columns: int, keys: int = 1) -> tuple[Figure, list[Axes]]:
-    rows, width = math.ceil(count / columns), 7.2 if columns == 1 else 5.2
-    shape = np.clip((box.north - box.south) / (box.east - box.west), 0.2, 0.8)
-    figure = Figure(figsize=(width * columns, (width * shape + 0.3) * rows + 0.7 * keys))
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+def _truth_title(run: ScoredRun) -> str:
+    return f"The truth: {shorten(run.truth.used.name)}"
 
 
 @styled
-def single(run: ScoredRun, layer: Layer) -> Figure:
-    figure, panels = _canvas(box := window([run]), 1, 1)
-    _panel(panels[0], run, layer, box, _title(run))
-    _key(figure, panels, [layer])
-    return figure
+def single(run: ScoredRun, layer: Layer, look: Look = USUAL, title: str = "") -> Figure:
+    titles = ["" if look.no_titles else title or _title(run)]
+    sheet = Sheet(FRAMES[look.projection](window([run])), titles, {0: [layer]}, look)
+    _draw(sheet, 0, run, layer)
+    return sheet.figure
 
 
 @styled
-def gallery(runs: Sequence[ScoredRun]) -> Figure:
-    """The answers of runs of one task, then their truth, on one colour scale."""
-    count, box = len(runs) + 1, window(runs)
-    columns = 1 if count == 2 else 2 if count <= 8 and count != 3 else 3
-    figure, panels = _canvas(box, count, columns)
-    for axes, run in zip(panels, runs, strict=False):
-        _panel(axes, run, run.layers["map"], box, _title(run, 80 if columns == 1 else 57))
-    _truth_panel(panels[-1], runs[0], box)
-    _key(figure, panels, [*(run.layers["map"] for run in runs), runs[0].layers["truth"]])
-    return figure
+def gallery(runs: Sequence[ScoredRun], name: str = "map", look: Look = USUAL) -> Figure:
+    """One layer of runs of one task on one colour scale, then their truth if it has that scale."""
+    layers, truth = on_one_scale([run.layers[name] for run in runs]), runs[0].layers["truth"]
+    with_truth = name != "truth" and truth.scale == layers[0].scale
+    count = len(runs) + with_truth
+    columns = 1 if count <= 2 else 2 if count <= 8 and count != 3 else 3
+    columns = max(1, min(columns, int((look.width or 99) / 2.4)))
+    limit = 80 if columns == 1 else 57
+    # With no titles, a panel still needs its name.
+    titles = [shorten(run.name, limit) if look.no_titles else _title(run, limit) for run in runs]
+    titles += ["Truth" if look.no_titles else _truth_title(runs[0])] * with_truth
+    frame, keyed = FRAMES[look.projection](window(runs)), layers + [truth] * with_truth
+    sheet = Sheet(frame, titles, {-1: keyed}, look, columns)
+    for panel, (run, layer) in enumerate(zip(runs, layers, strict=True)):
+        _draw(sheet, panel, run, layer)
+    if with_truth:
+        _draw_truth(sheet, runs[0])
+    return sheet.figure
 
 
 @styled
 def beside_truth(run: ScoredRun) -> Figure:
     """map.png: the answers, any layer that shows what they hide, and the truth."""
-    answers, box = run.layers["map"], window([run])
-    shown = [answers, *(layer for layer in run.layers.values() if layer.featured)]
-    layers = [*shown, run.layers["truth"]]
-    # One legend serves all panels of kinds, but a colour bar goes under its own.
-    bars = [i for i, layer in enumerate(layers) if not layer.scale.kinds]
-    bars = bars if len({layers[i].scale for i in bars}) > 1 else bars[-1:]
-    figure, panels = _canvas(box, len(layers), 1, max(1, len(bars)))
-    for axes, layer in zip(panels, shown, strict=False):
-        _panel(axes, run, layer, box, _title(run) if layer is answers else layer.title)
-    _truth_panel(panels[-1], run, box)
-    for i in bars:
-        _colour_bar(figure, [panels[i]], [each for each in layers if each.scale == layers[i].scale])
-    if kinds := [layer for layer in layers if layer.scale.kinds]:
-        _legend(figure, kinds)
-    return figure
+    featured = [layer for layer in run.layers.values() if layer.featured]
+    layers = [run.layers["map"], *featured, run.layers["truth"]]
+    titles = [_title(run), *(layer.title for layer in featured), _truth_title(run)]
+    keyed = {  # Neighbours on one scale share the key under the last of them.
+        row: [each for each in layers if each.scale == layer.scale]
+        for row, layer in enumerate(layers)
+        if layer is layers[-1] or layer.scale != layers[row + 1].scale
+    }
+    sheet = Sheet(Frame(window([run])), titles, keyed, USUAL)
+    for panel, layer in enumerate(layers[:-1]):
+        _draw(sheet, panel, run, layer)
+    _draw_truth(sheet, run)
+    return sheet.figure

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
 from landwater.figures import style
-from landwater.figures.maps import frame
+from landwater.figures.frames import FRAMES
 from landwater.figures.probe_summary import COMPARISONS, km, ratio
-from landwater.figures.style import shorten, styled
+from landwater.figures.style import USUAL, Look, shorten, styled, wrapped
 from landwater.geo.regions import GLOBE, Region
 from landwater.probes.results import Probe
 from landwater.probes.targets import unit_vectors
@@ -35,12 +35,13 @@ _COLOURS = {
 class _Map:
     """The coast around the test places, and each one's continent."""
 
-    def __init__(self, true: np.ndarray) -> None:
+    def __init__(self, true: np.ndarray, look: Look) -> None:
         lat, lon = true.T
         span = np.ptp(true, axis=0).max()
         box = self.box = (
             GLOBE if span > 120 else Region.around(lat=lat, lon=lon, margin_deg=span / 8)
         )
+        self._frame = FRAMES[look.projection](box)
         key, step = builtin_classes("continents"), (box.east - box.west) / _PIXELS
         lats = np.linspace(box.north, box.south, _PIXELS + 1)[1::2]
         lons = np.arange(box.west + step / 2, box.east, step)
@@ -53,19 +54,20 @@ class _Map:
             own[own == ocean] = nearest
         self._continents = np.array(key.names)[own]
 
-    def draw(self, axes: Axes, positions: np.ndarray, title: str, scale: float = 1) -> None:
+    def draw(
+        self, axes: Axes, positions: np.ndarray, title: str, inches: float, scale: float = 1
+    ) -> None:
         """A position off the map is drawn on its edge."""
-        box = self.box
-        frame(axes, box, title)
-        axes.set_facecolor("white")
+        box, frame = self.box, self._frame
+        axes.set_title(wrapped(title, inches))
         if self._land.any() and not self._land.all():
-            line: dict[str, Any] = {"colors": style.GREY, "linewidths": 0.4, "origin": "upper"}
-            edges = (box.west, box.east, box.south, box.north)
-            axes.contour(self._land.astype(float), [0.5], extent=edges, **line)
+            frame.coast(axes, self._land.astype(float), style.GREY)
         lat, lon = positions.clip([box.south, box.west], [box.north, box.east]).T
         colours = [_COLOURS.get(name, style.GREY) for name in self._continents]
         size = np.clip(12_000 / len(lat), 2, 24) * scale
-        axes.scatter(lon, lat, size, colours, linewidths=0, zorder=3, clip_on=False)
+        x, y = frame.project(lat=lat, lon=lon)
+        axes.scatter(x, y, size, colours, linewidths=0, zorder=3, clip_on=False)
+        frame.finish(axes, inches, "white")
 
     @property
     def legend(self) -> dict[str, Any]:
@@ -86,25 +88,29 @@ def _title(probe: Probe) -> str:
 
 
 @styled
-def predicted_map(probe: Probe) -> Figure:
+def predicted_map(probe: Probe, look: Look = USUAL) -> Figure:
     """The test places where the probe puts them; below, where spelling does and where they are."""
-    figure, places = Figure(figsize=(8, 6.9)), _Map(probe.true)
+    inches = look.width or 8
+    figure, places = look.figure(inches, 1.3 + 0.7 * inches), _Map(probe.true, look)
+    half = inches / 2 - 0.6
     grid = figure.subplot_mosaic([["probe", "probe"], ["spelling", "true"]], height_ratios=[2.1, 1])
     spelling = _titled("Spelling alone", probe.scores["comparisons"]["spelling"])
-    places.draw(grid["probe"], probe.predicted, _title(probe))
-    places.draw(grid["spelling"], probe.comparisons["spelling"], spelling, 0.35)
-    places.draw(grid["true"], probe.true, f"Where the {len(probe.true):,} test places are", 0.35)
-    figure.legend(loc="outside lower center", ncols=7, **places.legend)
+    places.draw(grid["probe"], probe.predicted, look.title(_title(probe), inches), inches - 0.6)
+    places.draw(grid["spelling"], probe.comparisons["spelling"], spelling, half, 0.35)
+    places.draw(
+        grid["true"], probe.true, f"Where the {len(probe.true):,} test places are", half, 0.35
+    )
+    figure.legend(loc="outside lower center", ncols=min(7, int(inches)), **places.legend)
     return figure
 
 
-def _depths(axes: Axes, probes: Sequence[Probe]) -> None:
+def _depths(axes: Axes, probes: Sequence[Probe], look: Look) -> None:
     """Probes that were tested alike share one line for spelling, and one for shuffled positions."""
-    looks = cycle(product(("-", "-."), style.SERIES))
+    kinds = cycle(product(("-", "-."), style.SERIES))
     spelling = [probe.scores["r2_spelling"] or 0 for probe in probes]
     alike = np.ptp(spelling) < 5e-4 and len({probe.true.tobytes() for probe in probes}) == 1
     models = [probe.scores["model"] for probe in probes]
-    for probe, (dashes, colour) in zip(probes, looks, strict=False):
+    for probe, (dashes, colour) in zip(probes, kinds, strict=False):
         found = probe.scores
         r2 = np.array([layer["r2"] for layer in found["layers"]], float)
         depth, best = np.arange(1, len(r2) + 1) / len(r2), found["best_layer"]
@@ -128,36 +134,38 @@ def _depths(axes: Axes, probes: Sequence[Probe]) -> None:
     for i, probe in enumerate(probes):
         label = "" if i else COMPARISONS["shuffled"]
         axes.axhline(probe.scores["r2_shuffled"] or 0, color=style.GREY, ls=":", lw=1, label=label)
+    title = look.title(title, (look.width or 6.4) - 0.7)
     axes.set(xlim=(0, 1.01), xlabel="Depth, as a share of the layers", ylabel="R²", title=title)
     axes.grid(axis="y", linewidth=0.3)
 
 
 @styled
-def depth_chart(probes: Sequence[Probe]) -> Figure:
-    figure = Figure(figsize=(6.4, 3.8 + 0.2 * len(probes)))
-    _depths(figure.subplots(), probes)
+def depth_chart(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
+    figure = look.figure(6.4, 3.8 + 0.2 * len(probes))
+    _depths(figure.subplots(), probes, look)
     figure.legend(loc="outside lower center")
     return figure
 
 
 @styled
-def overview(probes: Sequence[Probe]) -> Figure:
+def overview(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
     """The best probe's map, beside every probe's scores."""
     best = max(probes, key=lambda probe: probe.scores["r2"] or 0)
-    figure, places = Figure(figsize=(10, 3.3 + 0.2 * len(probes))), _Map(best.true)
+    figure, places = look.figure(10, 3.3 + 0.2 * len(probes)), _Map(best.true, look)
+    inches = 0.56 * figure.get_figwidth()
     left, right = figure.subplots(1, 2, width_ratios=[1.75, 1])
-    places.draw(left, best.predicted, _title(best), 0.7)
+    places.draw(left, best.predicted, look.title(_title(best), inches), inches, 0.7)
     left.set_anchor("N")
     left.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, **places.legend)
-    _depths(right, probes)
+    _depths(right, probes, look)
     right.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18))
     return figure
 
 
-def figures(probes: Sequence[Probe]) -> Iterator[tuple[str, Figure]]:
+def figures(probes: Sequence[Probe], look: Look) -> Iterator[tuple[str, Figure]]:
     """What `plot` draws, each with its file's name."""
     for probe in probes:
-        yield f"{probe.name}-map", predicted_map(probe)
+        yield f"{probe.name}-map", predicted_map(probe, look)
     if probes:
-        yield "probes-depth", depth_chart(probes)
-        yield "probes-overview", overview(probes)
+        yield "probes-depth", depth_chart(probes, look)
+        yield "probes-overview", overview(probes, look)

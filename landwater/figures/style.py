@@ -1,8 +1,10 @@
 """The look that all figures share, and how they are saved."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -10,9 +12,12 @@ from typing import ParamSpec, TypeVar
 import matplotlib
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from PIL import Image
 
 from landwater.base.files import write_bytes
+from landwater.errors import InputError
 from landwater.scoring.layers import Scale
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -20,23 +25,29 @@ BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 SKY, PURPLE, INK, GREY = "#56b4e9", "#cc79a7", "#1a1a1a", "#999999"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 UNASKED = "#d9d9d9"
+TITLE_POINTS = 9.5
 
 _RC = {
     "font.size": 9,
-    "axes.titlesize": 9.5,
+    "axes.titlesize": TITLE_POINTS,
+    "figure.titlesize": TITLE_POINTS,
     "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "figure.constrained_layout.use": True,
     "legend.frameon": False,
-    "savefig.dpi": 160,
-    "savefig.bbox": "tight",  # The layout alone can push a fixed-aspect map's labels off the page.
+    "legend.columnspacing": 1.0,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
+    "savefig.bbox": "standard",
+    "savefig.dpi": "figure",
     "text.parse_math": False,  # A run's name is text, whatever dollar signs it holds.
     "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
     "svg.hashsalt": "landwater",  # Equal figures are equal bytes.
 }
 _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 FORMATS = tuple(_UNDATED)
+_MOST_PIXELS = 100_000_000
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,6 +63,49 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
             return draw(*args, **kwargs)
 
     return in_style
+
+
+@dataclass(frozen=True)
+class Look:
+    """As `landwater plot` takes them."""
+
+    projection: str = "plate-carree"
+    width: float | None = None
+    height: float | None = None
+    dpi: int = 160
+    no_titles: bool = False
+
+    def figure(self, width: float, height: float) -> Figure:
+        """The arguments are the figure's own choice, in inches."""
+        size = self.width or width, self.height or height
+        if (pixels := size[0] * size[1] * self.dpi**2) > _MOST_PIXELS:
+            raise InputError(
+                f"a figure would have {pixels / 1e6:,.0f} million pixels, past the limit of "
+                f"{_MOST_PIXELS // 10**6}; lower --dpi or --width"
+            )
+        return Figure(figsize=size, dpi=self.dpi)
+
+    def title(self, text: str, inches: float) -> str:
+        return "" if self.no_titles else wrapped(text, inches)
+
+
+USUAL = Look()
+
+
+def text_inches(text: str, points: float = 9) -> float:
+    """The width of the longest line."""
+    font, measure = FontProperties(size=points), text_to_path.get_text_width_height_descent
+    return max((measure(line, font, False)[0] for line in text.splitlines()), default=0) / 72
+
+
+def wrapped(text: str, inches: float) -> str:
+    """To fit as a title."""
+
+    def fitted(line: str) -> str:
+        tries = (textwrap.fill(line, width) for width in range(len(line), 8, -1))
+        return next((each for each in tries if text_inches(each, TITLE_POINTS) <= inches), line)
+
+    return "\n".join(map(fitted, text.splitlines()))
 
 
 @styled

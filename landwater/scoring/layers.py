@@ -1,6 +1,7 @@
 """What a map can show, and in which colours. Figures and the page draw from the same layers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -53,3 +54,27 @@ class Layer:
     plotted: bool = False
     meaning: str = ""
     words: tuple[str, ...] = ()
+
+
+def on_one_scale(layers: Sequence[Layer]) -> list[Layer]:
+    """Several runs' layers of one kind, with a range that takes in each of theirs."""
+    low, high = min(each.scale.low for each in layers), max(each.scale.high for each in layers)
+    return [replace(each, scale=replace(each.scale, low=low, high=high)) for each in layers]
+
+
+def difference(one: Layer, other: Layer, truth: Layer) -> Layer:
+    """`one` minus `other`, on the same points. Of kinds: where they differ, and which is true."""
+    same, title = one.values == other.values, f"{one.title}: difference"
+    if not one.scale.kinds:
+        gap = np.subtract(one.values, other.values, out=np.zeros(len(same)), where=~same)
+        sizes = np.abs(gap[np.isfinite(gap) & ~same])
+        reach = float(f"{np.percentile(sizes, 98):.2g}") if len(sizes) else 1
+        label = f"{one.scale.label}, difference"
+        return Layer(title, gap, Scale(label, "RdBu_r", -reach, reach, one.scale.form))
+    colours, kinds = {"Same": "#ffffff", "Different": "#999999"}, 1.0 * ~same
+    if one.scale == truth.scale:
+        colours = {"Same": "#ffffff", "Different, both wrong": "#999999"}
+        colours |= {"Only the run is right": "#0072b2", "Only the reference is right": "#d55e00"}
+        kinds *= 1 + (one.values == truth.values) + 2 * (other.values == truth.values)
+    kinds[np.isnan(one.values + other.values)] = np.nan
+    return Layer(title, kinds, Scale.of_kinds("Difference", colours))

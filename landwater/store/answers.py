@@ -20,9 +20,9 @@ from landwater.store.served import Usage
 class Answers:
     """`table` has one row an answered point: `lat`, `lon` in [-180, 180), and the readings.
 
-    Readings that any task may have are `mass` (probability on the candidates), `votes` and
-    `bounded` (whether a log-probability is only a bound). Jittered points also have
-    `cell_lat` and `cell_lon`.
+    Readings that any task may have are `mass` (probability on the candidates), `votes`,
+    `top_token` (as stored) and `bounded` (whether a log-probability is only a bound). Jittered
+    points also have `cell_lat` and `cell_lon`.
     """
 
     name: str

@@ -35,25 +35,24 @@ def _grid_mapping(world: str) -> dict[str, object]:
     return {"grid_mapping_name": "latitude_longitude", "crs_wkt": _crs(world).to_wkt(), **figure}
 
 
+def placed(answers: Answers, variable: Variable) -> xr.Variable:
+    lattice, along = answers.lattice, [variable.along] if variable.along else []
+    values = lattice.image(variable.values, **answers.centres) if lattice else variable.values
+    dims = ("lat", "lon") if lattice else ("point",)
+    return xr.Variable((*dims, *along), values, variable.attrs).transpose(*along, ...)
+
+
 def to_dataset(
     answers: Answers, variables: Mapping[str, Variable], world: str | None
 ) -> xr.Dataset:
     """On (lat, lon), with NaN where a point was not asked. Points on no grid are on `point`."""
     lattice = answers.lattice
-    dims = ("lat", "lon") if lattice else ("point",)
-
-    def placed(variable: Variable) -> xr.Variable:
-        values = variable.values.astype(float)
-        values = lattice.image(values, **answers.centres) if lattice else values
-        along = [variable.along] if variable.along else []
-        return xr.Variable((*dims, *along), values, variable.attrs).transpose(*along, ...)
-
     asked = {
         "lat_asked": Variable.of(answers["lat"], "latitude asked within the cell", "degree"),
         "lon_asked": Variable.of(answers["lon"], "longitude asked within the cell", "degree"),
     }
     variables = {**variables, **(asked if answers.is_jittered else {})}
-    data = {name: placed(variable) for name, variable in variables.items()}
+    data = {name: placed(answers, variable) for name, variable in variables.items()}
     coords = {
         name: xr.Variable(
             name if lattice else "point",

@@ -56,10 +56,19 @@ class TruthUnavailableError(LandwaterError):
     retry_with = "--truth builtin"
 
 
+def _path(product: Product) -> Path:
+    return cache_folder("truth") / product.url.rpartition("/")[2]
+
+
+def is_absent(world: str | None) -> bool:
+    """Whether its official truth would have to be downloaded."""
+    return world is not None and world in PRODUCTS and not _path(PRODUCTS[world]).is_file()
+
+
 def fetch(body: str) -> Path:
     """A GDAL virtual raster that describes the verified download beside it."""
     product = PRODUCTS[body]
-    path = cache_folder("truth") / product.url.rpartition("/")[2]
+    path = _path(product)
     if not path.is_file() or file_sha256(path) != product.sha256:
         _download(product, path)
     label, text = path.with_suffix(".vrt"), _describe(product, path.name)

@@ -1,10 +1,10 @@
 """Open runs under the names that a user gives them, and rank them."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
-from landwater.base.options import CompareOptions, ScoreOptions
+from landwater.base.options import CompareOptions
 from landwater.errors import InputError, some
 from landwater.scoring.leaderboard import Leaderboard, leaderboards
 from landwater.scoring.pairing import groups
@@ -30,11 +30,10 @@ def open_labelled(
     paths: Sequence[Path], options: CompareOptions
 ) -> tuple[list[ScoredRun], ScoredRun | None]:
     """The runs, and the one that is the reference. A reference that is not listed comes last."""
-    scoring = ScoreOptions(**options.pick(*(field.name for field in fields(ScoreOptions))))
     given, reference = list(options.labels or ()), str(options.reference or "")
     is_path = reference not in ("", *given) and Path(reference).exists()
     added = is_path and Path(reference).resolve() not in [path.resolve() for path in paths]
-    runs = open_scored([*paths, *[Path(reference)] * added], scoring)
+    runs = open_scored([*paths, *[Path(reference)] * added], options.scoring)
     names = [run.name for run in runs]
     labels = _labels(names, given + names[-1:] if added and len(given) == len(runs) - 1 else given)
     runs = [

@@ -2,28 +2,51 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from itertools import chain
 from pathlib import Path
 
+from landwater.base.options import PlotOptions
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
 from landwater.figures.probes import figures as probe_figures
+from landwater.figures.style import Figure, Look, shorten
 from landwater.probes.results import Probe
-from landwater.scoring import leaderboard, pairing
+from landwater.scoring.layers import difference
+from landwater.scoring.leaderboard import leaderboards
+from landwater.scoring.pairing import groups, on_shared_points
 from landwater.scoring.scored import ScoredRun
+from landwater.store.record import is_probe
+from landwater.workflows.compare import open_labelled
 
 MAX_RUNS = 40
 
+Figures = Iterator[tuple[str, Figure]]
 
-def plot(runs: Sequence[ScoredRun], probes: Sequence[Path], out: Path, kind: str) -> Iterator[Path]:
+
+def plot(paths: Sequence[Path], options: PlotOptions) -> Iterator[Path]:
     """Yields each file as it is written."""
+    out, kind = Path(options.out), options.format.lower()
     require_choice("format", kind, style.FORMATS)
+    if (suffix := out.suffix.lower()[1:]) in style.FORMATS:
+        raise InputError(f"plot writes several files; give --out a folder, and --format {suffix}")
+    probes = [Probe.open(path) for path in dict.fromkeys(paths) if is_probe(path)]
+    paths = [path for path in paths if not is_probe(path)]
+    if not paths and (options.labels or options.layers or options.reference):
+        raise InputError("--label, --layer and --reference are for runs, not probes; drop them")
+    runs, reference = open_labelled(paths, options)
     if (count := max(len(runs), len(probes))) > MAX_RUNS:
         raise InputError(f"{count} runs do not fit one gallery; plot at most {MAX_RUNS}")
+    layers = list(dict.fromkeys(name.lower() for name in options.layers or ()))
+    for name in layers:
+        require_choice("layer", name, dict.fromkeys(key for run in runs for key in run.layers))
+    look = Look(**options.pick(*(field.name for field in fields(Look))))
+    figures = [_differences(_pairs(runs, reference), layers or ["map"], look)] if reference else []
+    for group in groups(runs):
+        figures.append(_chosen(group, layers, look) if layers else _usual(group, look))
     taken: set[str] = set()
-    probed = probe_figures(list(map(Probe.open, dict.fromkeys(probes))))
-    for name, figure in chain(*map(_figures, pairing.groups(runs)), probed):
-        stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
+    for name, figure in chain(*figures, probe_figures(probes, look)):
+        stem = re.sub(r"[^\w.]+", "-", shorten(name, 150)).strip("-.")
         while stem.lower() in taken:
             stem += "_"
         taken.add(stem.lower())
@@ -31,15 +54,49 @@ def plot(runs: Sequence[ScoredRun], probes: Sequence[Path], out: Path, kind: str
         yield out / f"{stem}.{kind}"
 
 
-def _figures(group: Sequence[ScoredRun]) -> Iterator[tuple[str, style.Figure]]:
+def _usual(group: Sequence[ScoredRun], look: Look) -> Figures:
     for run in group:
         for key, layer in run.layers.items():
             if layer.plotted or layer.featured:
-                yield f"{run.name}-{key}", maps.single(run, layer)
-        yield f"{run.name}-quadrants", charts.quadrant_bars(run)
+                yield f"{run.name}-{key}", maps.single(run, layer, look)
+        yield f"{run.name}-quadrants", charts.quadrant_bars(run, look)
     task = group[0].task
-    yield f"{task.name}-gallery", maps.gallery(group)
+    yield f"{task.name}-gallery", maps.gallery(group, "map", look)
     if task.ranking(group[0]):
-        yield f"{task.name}-roc-calibration", charts.curves(group)
-    for board in leaderboard.leaderboards(group):
-        yield f"{task.name}-leaderboard", charts.leaderboard(board)
+        yield f"{task.name}-roc-calibration", charts.curves(group, look)
+    for board in leaderboards(group):
+        yield f"{task.name}-leaderboard", charts.leaderboard(board, look)
+
+
+def _chosen(group: Sequence[ScoredRun], layers: Sequence[str], look: Look) -> Figures:
+    for key in layers:
+        runs = [run for run in group if key in run.layers]
+        for run in runs:
+            yield f"{run.name}-{key}", maps.single(run, run.layers[key], look)
+        if len(runs) > 1:
+            yield f"{group[0].task.name}-{key}-gallery", maps.gallery(runs, key, look)
+
+
+def _pairs(runs: Sequence[ScoredRun], reference: ScoredRun) -> list[list[ScoredRun]]:
+    """Each other run of the reference's task, and the reference, on the points of both."""
+    [group] = (group for group in groups(runs) if reference in group)
+    if not (others := [run for run in group if run is not reference]):
+        raise InputError(
+            f"no other run has the task and truth of the reference {reference.name}; "
+            "give the run to subtract it from"
+        )
+    return [on_shared_points([run, reference])[0] for run in others]
+
+
+def _differences(pairs: list[list[ScoredRun]], layers: Sequence[str], look: Look) -> Figures:
+    for one, other in pairs:
+        coarser = max(one, other, key=_step_deg)  # Its cells leave no gaps between the points.
+        title = f"{shorten(one.name)} minus {shorten(other.name)}\nOn {len(one):,} shared points"
+        for key in (key for key in layers if key in one.layers and key in other.layers):
+            layer = difference(one.layers[key], other.layers[key], one.layers["truth"])
+            yield f"{one.name}-minus-{other.name}-{key}", maps.single(coarser, layer, look, title)
+
+
+def _step_deg(run: ScoredRun) -> tuple[float, bool]:
+    lattice = run.answers.lattice
+    return lattice.lat_step if lattice else 360, bool(run.answers.region)

@@ -1,0 +1,111 @@
+"""A run as an xarray Dataset beside its truth, and the way back from one to a scored run."""
+
+import ast
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from landwater.base.options import PathLike, ScoreOptions
+from landwater.errors import InputError
+from landwater.geo.grid import point_ids, wrap_lon
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Task
+from landwater.store.answers import Answers
+from landwater.store.export import placed, to_dataset
+from landwater.store.variables import Variable
+from landwater.truth import official
+from landwater.workflows.export import open_single
+from landwater.workflows.score import Scorer
+
+log = logging.getLogger(__name__)
+
+_OWN_VALUES = (
+    "to score values of your own, save one variable and give the file, as in "
+    "dataset[{!r}].to_series().dropna().to_csv('mine.csv')"
+)
+
+
+def open_dataset(run: Path, task: PathLike | None, truth: PathLike | None) -> xr.Dataset:
+    """What is not an answer is a coordinate, so that arithmetic and masks leave it alone."""
+    own, answers = open_single(run, task)
+    dataset = to_dataset(answers, own.variables(answers), own.world)
+    opened = {"opened_run": run.absolute(), "opened_task": task, "opened_truth": truth}
+    dataset.attrs |= {key: _anywhere(value) for key, value in opened.items() if value}
+    if "top_token" in answers:
+        codes, literals = pd.factorize(answers["top_token"])
+        tokens = np.array([*map(ast.literal_eval, literals), ""], dtype=object)
+        top = placed(answers, Variable(codes, {"long_name": "the likeliest first token"}))
+        dataset.coords["top_token"] = top.copy(data=tokens[top.fillna(-1).astype(int)])
+    try:
+        dataset.coords.update(_truth_and_weight(own, answers, task, truth))
+    except InputError as error:
+        if truth:
+            raise
+        log.warning("%s is opened without its truth: %s.", answers.name, error)
+    return dataset
+
+
+def _anywhere(spec: PathLike) -> str:
+    """A name as it is, and a path that holds in any working folder."""
+    return str(Path(spec).absolute() if Path(spec).is_file() else spec)
+
+
+def _truth_and_weight(
+    own: Task, answers: Answers, task: PathLike | None, truth: PathLike | None
+) -> dict[str, xr.Variable]:
+    source = answers.record.truth.source if answers.record else "official"
+    is_official = source == "official" and not (truth or own.own_truth(answers))
+    if is_official and official.is_absent(own.world):
+        raise InputError("it is not downloaded; give truth='official' or truth='builtin'")
+    weighable = answers.record or answers.lattice
+    options = ScoreOptions(task=task, truth=truth, weights=None if weighable else "equal")
+    run = Scorer().score(own, answers, options)
+    layer = run.layers["truth"]
+    attrs: dict[str, object] = {"long_name": f"the truth: {run.truth.used.name}"}
+    if kinds := layer.words or layer.scale.kinds:
+        attrs["flag_values"] = np.arange(len(kinds), dtype=float)
+        attrs["flag_meanings"] = " ".join("_".join(kind.split()) for kind in kinds)
+    found = {"truth": Variable(layer.values, attrs)}
+    if weighable:
+        found["weight"] = Variable.of(run.weights, f"the point's weight ({run.weighting})")
+    place = pd.Index(run.answers.ids).get_indexer(answers.ids)  # -1 outside the truth.
+    variables = {
+        name: placed(answers, Variable(np.append(own.values, np.nan)[place], own.attrs))
+        for name, own in found.items()
+    }
+    # xarray's `weighted` refuses NaN.
+    return {name: own.fillna(0) if name == "weight" else own for name, own in variables.items()}
+
+
+def open_scored_dataset(dataset: object, options: ScoreOptions) -> ScoredRun:
+    """The run that it was opened from, at the points that it still has. No value may differ."""
+    if not isinstance(dataset, xr.Dataset) or "opened_run" not in dataset.attrs:
+        raise InputError(
+            f"run is neither a path nor a Dataset from open_run; {_OWN_VALUES.format('p_land')}"
+        )
+    given = asdict(options)
+    given |= {key: given[key] or dataset.attrs.get(f"opened_{key}") for key in ("task", "truth")}
+    task, answers = open_single(Path(dataset.attrs["opened_run"]), given["task"])
+    stored = {name: own for name, own in task.variables(answers).items() if name in dataset}
+    advice = _OWN_VALUES.format(task.column)
+    if not (first := next((name for name, own in stored.items() if not own.along), None)):
+        raise InputError(f"this Dataset holds none of the answers of {answers.name}; {advice}")
+    held = dataset[first].notnull()
+
+    def at_points(name: str) -> np.ndarray:
+        return dataset[name].broadcast_like(held).transpose(*held.dims, ...).values[held.values]
+
+    ids = point_ids(lat=at_points("lat"), lon=wrap_lon(at_points("lon")))
+    place = pd.Index(answers.ids).get_indexer(ids)
+    if not len(place) or (place < 0).any() or len(set(place)) < len(place):
+        raise InputError(
+            f"this Dataset's points are none, repeated or not those of {answers.name}; {advice}"
+        )
+    for name, own in stored.items():
+        if not np.array_equal(at_points(name), own.values[place], equal_nan=True):
+            raise InputError(f"this Dataset's {name} is not that of {answers.name}; {advice}")
+    return Scorer().score(task, answers.keeping(np.sort(place)), ScoreOptions(**given))
