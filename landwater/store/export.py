@@ -37,7 +37,8 @@ def _grid_mapping(world: str) -> dict[str, object]:
 
 def placed(answers: Answers, variable: Variable) -> xr.Variable:
     lattice, along = answers.lattice, [variable.along] if variable.along else []
-    values = lattice.image(variable.values, **answers.centres) if lattice else variable.values
+    values = variable.values.astype(float)
+    values = lattice.image(values, **answers.centres) if lattice else values
     dims = ("lat", "lon") if lattice else ("point",)
     return xr.Variable((*dims, *along), values, variable.attrs).transpose(*along, ...)
 
