@@ -96,7 +96,8 @@ def probe(options: ProbeOptions) -> Probe:
         layers = layer_fits(places.loc[sides == TEST, ["lat", "lon"]].to_numpy(), fit)
         seconds = round(time.perf_counter() - started, 1)
         # Until the predictions are replaced, no record may vouch for them.
-        record = record.model_copy(update={"fitting": None, "sha256": {}})
+        own_places = record.inputs.model_copy(update={"places": inputs.places})
+        record = ProbeRecord(inputs=own_places, reading=record.reading)
         write_probe_record(folder, record)
         write_predictions(folder, places, sides, fit)
         fitting = Fitting(method=method, layers=layers, seconds=seconds)

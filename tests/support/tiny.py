@@ -57,12 +57,33 @@ _MAMBA = {
     "ssm_d": (2 * WIDTH,),
     "ssm_out": (WIDTH, 2 * WIDTH),
 }
+_OLMO = (
+    {f"attn_{x}": _SQUARE for x in ("q", "k", "v", "output")}
+    | dict.fromkeys(["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"], _NORM)
+    | _FEED
+)
+_GPT_OSS = (
+    _ATTENTION
+    | {"post_attention_norm": _NORM, "attn_output.bias": _NORM, "attn_sinks": (HEADS,)}
+    | {"ffn_gate_inp": (EXPERTS, WIDTH), "ffn_gate_inp.bias": (EXPERTS,)}
+    | {f"ffn_{x}_exps": (EXPERTS, *_SQUARE) for x in ("gate", "up", "down")}
+    | {f"ffn_{x}_exps.bias": (EXPERTS, WIDTH) for x in ("gate", "up", "down")}
+)
 _LAYERS = {
+    "olmo2": [_OLMO, _OLMO],
+    "gpt-oss": [_GPT_OSS, _GPT_OSS],
     "gemma4": [_GEMMA, _GEMMA],
     "qwen35": [_DELTA_NET, _ATTENTION | _HEAD_NORMS | _FEED | {"attn_q": (2 * WIDTH, WIDTH)}],
     "mamba": [_MAMBA, _MAMBA],
 }
 _KEYS = {
+    "olmo2": {"attention.sliding_window": 16},
+    "gpt-oss": {
+        "attention.sliding_window": 16,
+        "expert_count": EXPERTS,
+        "expert_used_count": 2,
+        "expert_feed_forward_length": WIDTH,
+    },
     "gemma4": {
         "attention.sliding_window_pattern": [True, False],
         "attention.sliding_window": 16,

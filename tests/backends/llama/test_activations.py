@@ -40,7 +40,7 @@ def test_an_f32_conversion_has_the_hidden_states_of_transformers(demo_files, tmp
         assert np.linalg.norm(difference) < 0.01 * np.linalg.norm(values)
 
 
-@pytest.mark.parametrize("arch", ["llama", "gemma4", "qwen35", "mamba"])
+@pytest.mark.parametrize("arch", ["llama", "gemma4", "qwen35", "olmo2", "gpt-oss", "mamba"])
 def test_batched_equals_one_at_a_time(tiny, arch):
     assert_batched_equals_alone(tiny(arch))
 
