@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from landwater.backends.llama import native, resources
-from landwater.backends.llama.context import Context, Work, cells_for
+from landwater.backends.llama.context import Context, Work, cells_for, state_bytes
 from landwater.backends.llama.kernels.choice import Choice, choose
 from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.model import Model, Tokens
@@ -135,12 +135,8 @@ class ActivationReader:
         self._check()
 
     def _lanes_that_fit(self, length: int) -> int:
-        context = Context(self.model, lanes=1, length=4, threads=self.threads)
-        sizes = []
-        for _ in range(2):
-            context.feed(0, (0, 0))
-            sizes.append(context.state_bytes(0))
-        lane = sizes[0] + (sizes[1] - sizes[0]) // 2 * cells_for(length) + 8 * self.model.n_vocab
+        fixed, per_token = state_bytes(self.model, self.threads)
+        lane = fixed + per_token * cells_for(length) + 8 * self.model.n_vocab
         return min(2 * resources.DEFAULT_LANES, CACHE_BYTES // lane - 2)
 
     def _check(self) -> None:

@@ -173,6 +173,20 @@ class Context:
         return llama.llama_state_seq_get_size(self._handle, lane + 1)
 
 
+def state_bytes(model: Model, threads: int) -> tuple[int, int]:
+    """A sequence's fixed and per-token memory, as llama.cpp itself reports it.
+
+    Measured, because a formula would need a case for each architecture.
+    """
+    context = Context(model, lanes=1, length=4, threads=threads)
+    sizes = []
+    for _ in range(2):
+        context.feed(0, (0, 0))
+        sizes.append(context.state_bytes(0))
+    per_token = (sizes[1] - sizes[0]) // 2
+    return sizes[0] - 2 * per_token, per_token
+
+
 def _free(handle: "llama.llama_context_p", batch: "llama.llama_batch", _model: Model) -> None:
     """Takes the model so that it outlives its context."""
     llama.llama_batch_free(batch)

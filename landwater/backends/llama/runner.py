@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from landwater.backends.llama import resources
-from landwater.backends.llama.context import Context, Work, cells_for
+from landwater.backends.llama.context import Context, Work, cells_for, state_bytes
 from landwater.backends.llama.engines import ask_plain, ask_shared
 from landwater.backends.llama.kernels.choice import Choice, choose
 from landwater.backends.llama.loading import load_safely
@@ -45,17 +45,7 @@ class Runner:
 
     @cached_property
     def _state_bytes(self) -> tuple[int, int]:
-        """A sequence's fixed and per-token memory, as llama.cpp itself reports it.
-
-        Measured, because a formula would need a case for each architecture.
-        """
-        context = Context(self.model, lanes=1, length=4, threads=self.threads)
-        sizes = []
-        for _ in range(2):
-            context.feed(0, (0, 0))
-            sizes.append(context.state_bytes(0))
-        per_token = (sizes[1] - sizes[0]) // 2
-        return sizes[0] - 2 * per_token, per_token
+        return state_bytes(self.model, self.threads)
 
     def lanes(self, length: int) -> int:
         """The number of lanes for prompts of up to `length` tokens."""
