@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from landwater.backends.llama.weights import describe_weights
 from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
 from landwater.base.options import PROBE_PROMPT, ProbeOptions
 from landwater.base.settings import Compute
 from landwater.errors import InputError
-from landwater.models.weights import find_source, hashes
+from landwater.models.weights import find_source
 from landwater.probes.activations import Activations
 from landwater.probes.places import places_sha256, prompted, read_places, with_region_first
 from landwater.probes.record import (
@@ -23,7 +24,7 @@ from landwater.probes.record import (
     Reading,
     write_probe_record,
 )
-from landwater.store.record import Machine, WeightFile, Weights, read_json, to_json
+from landwater.store.record import Machine, read_json, to_json
 from landwater.workflows.collect import progress_bar
 
 log = logging.getLogger(__name__)
@@ -47,13 +48,7 @@ def inputs_of(
     paths: tuple[Path, ...] = ()
     if options.model:
         source = find_source(str(options.model))
-        paths, entry = source.fetch(), source.entry
-        files = [
-            WeightFile(name=path.name, sha256=sha256, bytes=path.stat().st_size)
-            for path, sha256 in zip(paths, hashes(paths), strict=True)
-        ]
-        pin = entry.model_dump(include={"repo", "revision"}) if entry else {}
-        values["model"] = Weights(name=source.name, architecture="", files=tuple(files), **pin)
+        values["model"] = describe_weights(source, paths := source.fetch())
     return Inputs.of(values), paths
 
 

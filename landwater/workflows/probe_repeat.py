@@ -19,6 +19,7 @@ from landwater.workflows.probe import fit_places
 # For another CPU's rounding. docs/probes.md has the measurement behind them.
 R2_TOLERANCE = 0.01
 SHIFT_TOLERANCE = 0.1  # As a share of the probe's own error, both by root mean square.
+_ADVICE = "to rule out rounding, audit on the kind of CPU and the versions in probe.json"
 
 
 def repeat(folder: Path, options: VerifyOptions) -> list[Finding]:
@@ -62,12 +63,14 @@ def compare(probe: Probe, fit: Fit) -> tuple[Verdict, str]:
         name: abs(scores.r2(true, ours[name]) - scores.r2(true, theirs[name])) for name in ours
     }
     if far := [name for name, gap in gaps.items() if gap > R2_TOLERANCE]:
-        raise LandwaterError(f"fitted again, R² is off by more than {R2_TOLERANCE}: {some(far)}")
+        raise LandwaterError(
+            f"fitted again, R² is off by more than {R2_TOLERANCE}: {some(far)}; {_ADVICE}"
+        )
     apart, off = (scores.errors_km(at, probe.predicted) for at in (ours["predicted"], true))
     shift = np.linalg.norm(apart) / np.linalg.norm(off)
     moved = f"the predictions move by {shift:.1%} of their error"
     if shift > SHIFT_TOLERANCE:
-        raise LandwaterError(f"fitted again, {moved}, where {SHIFT_TOLERANCE:.0%} is allowed")
+        raise LandwaterError(f"fitted again, {moved}, past {SHIFT_TOLERANCE:.0%}; {_ADVICE}")
     return Verdict.WITHIN_TOLERANCE, (
         f"read and fitted again, {moved} and R² by at most {max(gaps.values()):.2g}, as another "
         "CPU or number of threads can make them"

@@ -13,16 +13,17 @@ from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.requests import choose_sampling, describe_prompt, require_room
 from landwater.backends.llama.runner import Runner
+from landwater.backends.llama.weights import describe_weights
 from landwater.base import hashing
 from landwater.base.files import read_text
 from landwater.base.options import RunOptions
 from landwater.base.settings import Compute, PromptOptions, Sampling
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
-from landwater.models.weights import Source, find_source, hashes
+from landwater.models.weights import Source, find_source
 from landwater.questions.question import Question
 from landwater.readouts import readout_of
-from landwater.store.record import Record, WeightFile, Weights
+from landwater.store.record import Record
 
 
 def load_runner(cache: Cache, path: Path, compute: Compute) -> Runner:
@@ -69,7 +70,7 @@ class LlamaBackend(Backend):
         return Prompter(vocabulary, options, question.prefill, thinks=thinks)
 
     def describe(self, question: Question) -> dict[str, Any]:
-        prompter, entry = self.prompter(question), self.source.entry
+        prompter = self.prompter(question)
         if readout_of(question).request == "first tokens" and not question.readout:
             whole = question.read_with("whole")
             first = describe_prompt(prompter, whole).answer_tokens
@@ -78,19 +79,8 @@ class LlamaBackend(Backend):
         if self.options.think:
             require_room(prompter, prompt, self.options.think)
         given = Sampling.of(self.options.pick(*Sampling.model_fields)).given
-        files = [
-            WeightFile(name=path.name, sha256=sha256, bytes=path.stat().st_size)
-            for path, sha256 in zip(self.paths, hashes(self.paths), strict=True)
-        ]
-        model = Weights(
-            name=self.name,
-            architecture=prompter.model.architecture,
-            files=tuple(files),
-            repo=entry.repo if entry else None,
-            revision=entry.revision if entry else None,
-        )
         return {
-            "model": model,
+            "model": describe_weights(self.source, self.paths, prompter.model.architecture),
             "question": question,
             "prompt": prompt,
             "sampling": choose_sampling(prompter, question, given),
