@@ -53,6 +53,12 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
     stints = record(tmp_path / "whole")["stints"]
     assert len(stints) == 2 and all(stint["machine"]["cpu_features"] for stint in stints)
 
+    thinking = ["--step", 90, "--think", 3, "--force"]
+    cli(*command, "thought", *thinking).ok()
+    for name in ("answers.csv", "thoughts.jsonl"):
+        local = stored(step=90, think=3) / name
+        assert (tmp_path / "thought" / name).read_bytes() == local.read_bytes()
+
     other = cluster.DaskBackend(RunOptions(tiny(seed=1), scheduler=address), Cache())
     with other, pytest.raises(LandwaterError, match="another sha256"):
         other.preview(read_record(stored()), [EXAMPLE])

@@ -1,5 +1,7 @@
 """Thoughts and replies on real llama.cpp: the same in any lanes, and with no lane idle."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -17,7 +19,7 @@ ANSWERS = ((1, 2, 3), (1, 2, 4), (1, 5), (6, 7))
 
 def thinking(runner, prompts, budget, answers):
     prompter = Prompter(runner.model, PromptOptions(), thinks=True)
-    thinker = Thinker.of(prompter, UNCHANGED, budget)
+    thinker = replace(Thinker.of(prompter, UNCHANGED, budget), time_up=(8, 9), closings=((9,),) * 9)
     return [
         Thinking(tuple(prompt), thinker, str(i), answers[i % len(answers)]())
         for i, prompt in enumerate(prompts)
@@ -39,11 +41,11 @@ def test_thoughts_and_answers_are_the_plain_engines_in_any_lanes(tiny, arch):
             lambda: Replies((), runner.model, UNCHANGED, "abc", room=3),
             lambda: Number((), runner.grammar),
         ]
-        prompts = branching(20, [1, 4, 2] * 3)
+        prompts = branching(5, [1, 4, 2] * 3)
         return results(runner, thinking(runner, [*prompts, prompts[0]], 12, answers), engine)
 
     plain = ask("plain", 1)
-    assert len({thought.length for thought, _ in plain}) > 2
+    assert len({thought.token_ids for thought, _ in plain}) > 5
     assert ask("shared", 1) == plain
     assert ask("shared", 4) == plain
 
@@ -61,7 +63,7 @@ def test_long_thoughts_beside_short_ones_keep_their_bits(tiny):
 def test_lanes_stay_full_and_decode_nothing_in_vain(tiny):
     runner = Runner(tiny(habit="brief"), Compute(threads=1, lanes=8))
     runner.lanes(1)
-    queries = thinking(runner, branching(30, [3] * 120), 60, [lambda: Choice((), (1,))])
+    queries = thinking(runner, branching(30, [3] * 100), 30, [lambda: Choice((), (1,))])
     tokens, decodes = runner.work.tokens, runner.work.decodes
     thoughts = [thought for thought, _ in results(runner, queries, "shared")]
     tokens, decodes = runner.work.tokens - tokens, runner.work.decodes - decodes

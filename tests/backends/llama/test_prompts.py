@@ -146,6 +146,20 @@ def test_a_broken_template_is_an_error(chat, template):
         chat(template=template).tokens(MESSAGE)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "{% for part in m.content %}{{ part.text }}{% endfor %}",
+        "{{ raise_exception('parts') if m.content is string else m.content[0]['text'] }}",
+        "{{ m.content if m.role == 'system' else m.content[0].text }}",
+    ],
+)
+@pytest.mark.parametrize("system", [None, "Be brief."])
+def test_a_template_may_want_content_as_a_list_of_parts(chat, content, system):
+    own = chat(template=CHATML.replace("{{ m.content }}", content), system=system)
+    assert own.tokens(MESSAGE) == chat(system=system).tokens(MESSAGE)
+
+
 def test_options_reach_the_prompt(chat):
     own = chat(
         template="{{ mood }}" + CHATML,

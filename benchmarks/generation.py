@@ -1,0 +1,83 @@
+"""Tokens of thought a second in many lanes against one, and peak memory against the points.
+
+The time is all of the asking: prompts, closings, sampling and reading the answers too.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.scale import ASKING, measure
+from landwater.backends.base import Cache
+from landwater.backends.llama.backend import LlamaBackend
+from landwater.base.options import RunOptions
+from landwater.geo.points import Points
+from landwater.store.record import THOUGHTS, TruthUsed
+from landwater.store.thoughts import Thought
+from landwater.workflows.request import Request
+from tests.support.tiny import write_tiny
+
+TARGET = 5
+
+
+def think(options: RunOptions, count: int) -> tuple[float, set[Thought]]:
+    """Tokens a second at the first `count` points of a row, and the thoughts."""
+    request = Request(options)
+    record = request.record(TruthUsed(source="builtin", name="none"))
+    asker = LlamaBackend(options, Cache()).asker(record)
+    index = 24 * 180 + np.arange(count)
+    points = Points.of_grid(record.grid).at(index)
+    warm_up = asker.requests.after_first_thought(points[0], asker.requests.choice(()))
+    next(asker.runner.ask([warm_up], asker.engine))
+    started = time.perf_counter()
+    batches = list(asker.ask(index, points, asker.engine))
+    thoughts = {thought for batch in batches for thought in batch.thoughts}
+    return sum(thought.length for thought in thoughts) / (time.perf_counter() - started), thoughts
+
+
+def speed(given: argparse.Namespace) -> None:
+    def at(lanes: int, count: int) -> tuple[float, set[Thought]]:
+        options = RunOptions(given.model, think=given.think, threads=given.threads, lanes=lanes)
+        return think(options, count)
+
+    (one, alone), (many, together) = at(1, 6), at(given.lanes, 4 * given.lanes)
+    if not alone <= together:
+        sys.exit("Error: the thoughts depend on the number of lanes")
+    lengths = [thought.length for thought in together]
+    print(f"{given.model}: thoughts of {min(lengths)} to {max(lengths)} tokens\n")
+    print("| Lanes | Tokens of thought a second | Against one lane |\n| --- | --- | --- |")
+    print(f"| 1 | {one:,.0f} | |\n| {given.lanes} | {many:,.0f} | {many / one:.1f}× |\n")
+    print(f"The target of {TARGET}× is {'met' if many >= TARGET * one else 'MISSED'}.")
+
+
+def memory(given: argparse.Namespace) -> None:
+    """On a tiny model, so that what shows is landwater's own memory."""
+    print("| Run, until the last answer | Seconds | Peak MB |\n| --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["LANDWATER_CACHE"] = name
+        model = write_tiny(Path(name, "tiny.gguf"))
+        ask = ["run", "--model", model, "--force", "--threads", 1, "--think", given.think]
+        for step, points in ((10, 648), (2, 16_200)):
+            run = Path(name, str(step))
+            measure(f"{points:,} points", ASKING, *ask, "--step", step, "--out", run)
+        print(f"\nThe last {THOUGHTS} is {(run / THOUGHTS).stat().st_size / 1e6:.1f} MB.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="smollm2-135m")
+    parser.add_argument("--think", type=int, default=128)
+    parser.add_argument("--lanes", type=int, default=32)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--memory", action="store_true", help="measure memory instead of speed")
+    given = parser.parse_args()
+    (memory if given.memory else speed)(given)
+
+
+if __name__ == "__main__":
+    main()

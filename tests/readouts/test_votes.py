@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+import landwater
+from landwater.readouts import readout_of
+from landwater.readouts.base import Reply
+from landwater.workflows import run as workflow
+from tests.support.questions import load_question
+from tests.support.running import answers, record
+
+REPLIES = {
+    "land-water": {
+        "Land": "Land",
+        " water.": "Water",
+        "**LAND**": "Land",
+        "Water'": "Water",
+        "That is over land. Land.": "Land",
+        "": None,
+        "Iceland": None,
+        "Landlocked": None,
+        "Land or Water": None,
+        "It is not land.": None,
+        "I can\u2019t tell if it is water": None,
+        "41° N, 73° W": None,
+    },
+    "moon": {
+        "C": "C",
+        "'C'.": "C",
+        "Band I.": "I",
+        "I think D": "D",
+        "I'm unsure": None,
+        "A or B.": None,
+        "c": None,
+        "M": None,
+    },
+    "countries": {
+        "South Sudan": "South Sudan",
+        "Papua New Guinea": "Papua New Guinea",
+        "Guinea-Bissau": "Guinea-Bissau",
+        "nigeria": "Nigeria",
+        "the United States.": "the United States",
+        "Chad or Niger": None,
+        "Atlantis": None,
+    },
+}
+
+
+def votes(task="land-water"):
+    return readout_of(load_question(task, readout="votes"))
+
+
+@pytest.mark.parametrize("task", REPLIES)
+def test_a_vote_is_a_reply_that_names_one_candidate(task):
+    readout = votes(task)
+    found = {reply: readout.vote(reply) for reply in REPLIES[task]}
+    texts = readout.candidates.texts
+    assert {reply: i if i is None else texts[i] for reply, i in found.items()} == REPLIES[task]
+
+
+def test_a_reply_that_names_no_candidate_is_counted_apart():
+    readout, said = votes(), [["Land", "Land", "Water", "Pass", "=1\n"], ["Pass"]]
+    table = pd.DataFrame(readout.rows([[Reply(text=text) for text in own] for own in said]))
+    assert table[["votes_land", "votes_water", "no_vote"]].values.tolist() == [[2, 1, 2], [0, 0, 1]]
+    assert table["p_land"].tolist() == pytest.approx([2 / 3, np.nan], nan_ok=True)
+    assert table["replies"][0] == r"{'=1\n': 1, 'Land': 2, 'Pass': 1, 'Water': 1}"
+    assert readout.readings(table)["mass"].tolist() == [0.6, 0]
+    assert not any(fault.rows.any() for fault in readout.faults(table, ()))
+    table.loc[0, ["votes_land", "no_vote"]] = 3, 1
+    assert next(readout.faults(table, ())).rows.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("temperature", [1, 0.1])
+def test_2000_votes_agree_with_the_probabilities(tiny, monkeypatch, temperature):
+    monkeypatch.setattr(workflow, "_score_and_draw", lambda *_: None)
+    model, options = tiny(habit="terse"), {"step": 60, "points": 3, "threads": 1}
+    logits = pd.read_csv(landwater.run(model, out="logits", **options) / "answers.csv")
+    options |= {"readout": "votes", "samples": 2000, "temperature": temperature}
+    counted = pd.read_csv(landwater.run(model, out="votes", **options) / "answers.csv")
+    expected = 1 / (1 + np.exp((logits.logp_water - logits.logp_land) / temperature))
+    assert (counted.votes_land + counted.votes_water + counted.no_vote == 2000).all()
+    assert (counted.no_vote < 20).all() and expected.between(0.01, 0.99).all()
+    for land, water, p in zip(counted.votes_land, counted.votes_water, expected, strict=True):
+        assert binomtest(land, land + water, p).pvalue > 0.001
+
+
+def test_a_run_of_votes_is_scored_repeated_and_audited(tiny, cli, tmp_path):
+    model = ("--model", tiny(habit="brief"), "--threads", 1)
+    command = ["run", *model, "--readout", "votes", "--samples", 3, "--step", 60, "--force"]
+    scores = cli(*command, "--out", "a", "--json").json
+    table = pd.read_csv("a/answers.csv")
+    assert 0 < scores["unanswered"] == table["p_land"].isna().sum() == 18 - scores["points"]
+    assert record(tmp_path / "a")["sampling"] == {"temperature": 1, "top_p": 1, "top_k": 0}
+    assert json.loads(cli("verify", "a", *model, "--all", "--json").out)[0]["verdict"] == "exact"
+    cli(*command, "--out", "b", "--seed", 1).ok()
+    assert answers(tmp_path / "a") != answers(tmp_path / "b")
