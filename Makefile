@@ -14,7 +14,7 @@ OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
 COMMITTED = $(dir $(or $(shell git ls-files 'runs/*/run.json' 2>/dev/null),$(wildcard runs/*/run.json)))
 PROBES = $(dir $(or $(shell git ls-files 'runs/*/probe.json' 2>/dev/null),$(wildcard runs/*/probe.json)))
 
-.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-scale docs
+.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-generation bench-scale docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -55,6 +55,9 @@ bench: .venv/.engine ## Compare the engine with other ways of asking (MODEL= THR
 
 bench-kernels: .venv/.engine ## Time single matrix products against this CPU's peak (ARGS=)
 	$(BIN)/python -m benchmarks.kernels $(ARGS)
+
+bench-generation: .venv/.engine ## Compare thinking in 32 lanes with one lane (ARGS=)
+	$(BIN)/python -m benchmarks.generation $(ARGS)
 
 bench-scale: .venv/.engine ## Measure memory and time on large grids, vocabularies and rasters
 	$(BIN)/python -m benchmarks.scale $(ARGS)

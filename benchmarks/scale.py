@@ -28,7 +28,7 @@ from landwater.cli.app import main
 peak = lambda: print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
 _WHOLE = _START + "code = main(); peak(); sys.exit(code)"
-_ASKING = f"""{_START}
+ASKING = f"""{_START}
 from landwater.workflows import run
 run._score_and_draw = lambda *_: (peak(), sys.exit())
 sys.exit(main())
@@ -83,7 +83,7 @@ def main() -> None:
             run = folder / f"{step}deg"
             measure(
                 f"run at {step}°, until the last answer",
-                _ASKING,
+                ASKING,
                 *ask,
                 "--step",
                 step,

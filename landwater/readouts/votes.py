@@ -25,11 +25,15 @@ _DENIAL = re.compile(r"\b(not|cannot|neither|never)\b|n['\u2019]t\b", re.IGNOREC
 
 
 def _pattern(spelling: str) -> str:
-    """A whole word in any case. A lone letter must stand apart, or `I think` would name band I."""
+    """A whole word in any case. A lone letter keeps its case, and is no compass point.
+
+    A and I are also words, so `I think` names no band, though `A or B` names two.
+    """
     text = re.escape(spelling.strip())
-    return (
-        rf"(?<!\w){text}(?!(?:['\u2019]| *)\w)" if len(text) == 1 else rf"(?i:(?<!\w){text}(?!\w))"
-    )
+    if len(text) > 1:
+        return rf"(?i:(?<!\w){text}(?!\w))"
+    as_word = r"(?! +(?!(?:or|and|to|is)\b)\w)" if text in "AIa" else ""
+    return rf"(?<![\w°])(?<![\d°] ){text}(?!['\u2019]?\w){as_word}"
 
 
 def _replies(cell: str) -> Counter[str]:

@@ -136,7 +136,7 @@ class ScoredRun:
             return None
         return {
             "budget": record.think,
-            "thoughts": len(answers) * (record.samples or 1),
+            "thoughts": len(answers) * record.thoughts_a_point,
             "mean_tokens": number(answers["thought_tokens"].mean()),
             "shortest": int(answers["shortest_thought"].min()),
             "longest": int(answers["longest_thought"].max()),

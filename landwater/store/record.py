@@ -176,6 +176,10 @@ class Record(Settings):
         )
 
     @property
+    def thoughts_a_point(self) -> int:
+        return (self.samples or 1) if self.think else 0
+
+    @property
     def finished(self) -> bool:
         return ANSWERS in self.sha256
 

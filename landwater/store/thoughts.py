@@ -72,7 +72,7 @@ class ThoughtFile:
 
     def __init__(self, folder: Path, record: Record, points: Points) -> None:
         self.path, self._points = folder / THOUGHTS, points
-        self.samples = (record.samples or 1) if record.think else 0
+        self.samples = record.thoughts_a_point
         self._facts = np.full((len(_FACTS), len(points), self.samples), np.nan)
         self.offset, self.length, self.cut, self.mass = self._facts
         self.lines = 0

@@ -3,6 +3,7 @@
 import datetime
 import logging
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -72,7 +73,9 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
     earlier, size = folder.record.stints, len(folder.points)
     workers: dict[str, Worker] = {}
     with progress_bar(size, done=size - len(folder.missing)) as bar:
-        for batch in _with_forecast(batches, len(folder.missing)):
+        for batch in _with_forecast(
+            batches, len(folder.missing), folder.record.thoughts_a_point or 1
+        ):
             record, new = folder.record, batch.address not in workers
             worker = workers.get(batch.address, batch.worker)
             workers[batch.address] = worker.model_copy(
@@ -94,26 +97,36 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
             bar.update(len(batch.rows))
 
 
-def _with_forecast(batches: Iterable[Batch], points: int) -> Iterator[Batch]:
+def _with_forecast(batches: Iterable[Batch], points: int, thoughts_a_point: int) -> Iterator[Batch]:
     """Says once how long the rest will take, if that is long.
 
-    It waits for each lane to finish twice, since at first much of the work done is in the lanes.
+    At first much of the work done is still in the lanes, or on a cluster's other workers. So it
+    waits until one worker has reported twice and has filled its lanes twice.
     """
-    done, seconds, said = 0, 0.0, False
+    seconds, said = 0.0, False
+    done: Counter[str] = Counter()
+    rates: dict[str, float] = {}
     for batch in batches:
         yield batch
-        done, seconds = done + len(batch.rows), seconds + batch.seconds
-        if not said and seconds >= _FORECAST_AFTER_S and done >= 2 * batch.worker.lanes:
-            said, left_s = True, (points - done) * seconds / done
-            if left_s >= _LONG_RUN_S:
-                with tqdm.external_write_mode(sys.stderr):
-                    log.info(
-                        "The first %s points took %s, so expect about %s more. "
-                        "Ctrl-C stops, and the same command resumes.",
-                        f"{done:,}",
-                        _duration(seconds),
-                        _duration(left_s),
-                    )
+        worker, seconds = batch.address, seconds + batch.seconds
+        again = worker in done
+        done[worker] += len(batch.rows)
+        if not seconds:
+            continue
+        rates[worker] = done[worker] / seconds
+        settled = again and done[worker] * thoughts_a_point >= 2 * batch.worker.lanes
+        if said or not settled or seconds < _FORECAST_AFTER_S:
+            continue
+        said, left_s = True, points / sum(rates.values()) - seconds
+        if left_s >= _LONG_RUN_S:
+            with tqdm.external_write_mode(sys.stderr):
+                log.info(
+                    "The first %s points took %s, so expect about %s more. "
+                    "Ctrl-C stops, and the same command resumes.",
+                    f"{done.total():,}",
+                    _duration(seconds),
+                    _duration(left_s),
+                )
 
 
 def _duration(seconds: float) -> str:

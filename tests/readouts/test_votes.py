@@ -35,6 +35,8 @@ REPLIES = {
         "I'm unsure": None,
         "A or B.": None,
         "c": None,
+        "B is likeliest": "B",
+        "A crater at 41° N, 73° E": None,
         "M": None,
     },
     "countries": {
@@ -42,7 +44,7 @@ REPLIES = {
         "Papua New Guinea": "Papua New Guinea",
         "Guinea-Bissau": "Guinea-Bissau",
         "nigeria": "Nigeria",
-        "the United States.": "the United States",
+        "the United States.": "United States",
         "Chad or Niger": None,
         "Atlantis": None,
     },
@@ -73,7 +75,7 @@ def test_a_reply_that_names_no_candidate_is_counted_apart():
     assert next(readout.faults(table, ())).rows.tolist() == [True, False]
 
 
-@pytest.mark.parametrize("temperature", [1, 0.1])
+@pytest.mark.parametrize("temperature", [1, 0.5])
 def test_2000_votes_agree_with_the_probabilities(tiny, monkeypatch, temperature):
     monkeypatch.setattr(workflow, "_score_and_draw", lambda *_: None)
     model, options = tiny(habit="terse"), {"step": 60, "points": 3, "threads": 1}

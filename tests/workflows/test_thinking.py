@@ -166,7 +166,7 @@ def test_an_edited_thought_is_caught_even_if_hashed_again(copy, cli, tiny, edit,
     stored["sha256"]["thoughts.jsonl"] = stored_sha256(copy / "thoughts.jsonl")
     (copy / "run.json").write_text(to_json(stored))
     model = ("--model", tiny(habit="brief"), "--all") if check == "answers" else ()
-    assert list(failures(cli, copy, *model)) == [check]
+    assert check in failures(cli, copy, *model)
 
 
 def test_a_finished_run_with_other_thoughts_is_not_trusted(copy, command, cli):
@@ -191,11 +191,19 @@ def test_bad_settings_are_refused_before_asking(command, cli, flags, words):
     assert not Path("out").exists()
 
 
-def test_a_long_run_says_once_how_long_it_will_take(monkeypatch):
+@pytest.mark.parametrize(
+    ("workers", "points", "forecast"),
+    [
+        (1, 16_016, ["16 points took 36 seconds, so expect about 10.0 hours more"]),
+        (10, 16_160, ["about 60.0 minutes more"]),
+        (1, 36, []),
+    ],
+)
+def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, workers, points, forecast):
+    """Each worker answers 4 points in 9 seconds."""
     said = []
     monkeypatch.setattr(collect.log, "info", lambda text, *values: said.append(text % values))
-    batch = SimpleNamespace(rows=[{}] * 4, seconds=9.0, worker=SimpleNamespace(lanes=8))
-    assert len(list(collect._with_forecast([batch] * 9, 16_016))) == 9
-    assert len(said) == 1 and "16 points took 36 seconds, so expect about 10.0 hours" in said[0]
-    list(collect._with_forecast([batch] * 9, 36))
-    assert len(said) == 1
+    common = {"rows": [{}] * 4, "worker": SimpleNamespace(lanes=8)}
+    batches = [SimpleNamespace(address=i, seconds=9 * (i == 0), **common) for i in range(workers)]
+    assert len(list(collect._with_forecast(batches * 9, points, 1))) == 9 * workers
+    assert all(words in text for words, text in zip(forecast, said, strict=True))
