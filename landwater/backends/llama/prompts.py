@@ -66,7 +66,8 @@ class Prompter:
         if len(text) > _MAX_PROMPT_CHARACTERS:
             raise broken(f"it writes {len(text):,} characters, past the limit of a prompt")
         if channel:
-            return text if text.endswith(channel.start) else text + _spaced(text, channel.start)
+            start = _spaced(text, channel.start) if channel == IN_REPLY else channel.start
+            return text if text.endswith(start) else text + start
         return text + skip_thought(self.template, text, prefill) + prefill
 
     def text(self, message: str) -> str:

@@ -66,7 +66,7 @@ ENDINGS = {
     "K2-Horizon": ("{{ '<ifm|think>\n' }}", "<ifm|think>\n", "</ifm|think>", ""),
     "Apriel-1.6": (
         "{{ 'Here are my reasoning steps:\n' }}",
-        "steps:\n",
+        "Here are my reasoning steps:\n",
         "\n[BEGIN FINAL RESPONSE]",
         "\n",
     ),
@@ -90,7 +90,7 @@ def scripted(prompter, script, budget=100):
 def check_family(prompter, start, end, after):
     model = prompter.model
     prompt = model.text(prompter.tokens(MESSAGE))
-    assert prompt.endswith(start) and not prompt.endswith(start * 2)
+    assert prompt.endswith(start) and not prompt.endswith((start * 2, " " + start))
     words = prompter.continuation("Near a coast")
     for script in (
         prompter.continuation(f"Near a coast{end}{after}More"),
