@@ -14,7 +14,7 @@ OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
 COMMITTED = $(dir $(or $(shell git ls-files 'runs/*/run.json' 2>/dev/null),$(wildcard runs/*/run.json)))
 PROBES = $(dir $(or $(shell git ls-files 'runs/*/probe.json' 2>/dev/null),$(wildcard runs/*/probe.json)))
 
-.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-generation bench-scale docs
+.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-generation bench-scale bench-hosted docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -61,6 +61,9 @@ bench-generation: .venv/.engine ## Compare thinking in 32 lanes with one lane (A
 
 bench-scale: .venv/.engine ## Measure memory and time on large grids, vocabularies and rasters
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-hosted: .venv/.dev ## Time 256 requests at once against a stand-in server (ARGS=)
+	$(BIN)/python -m benchmarks.hosted $(ARGS)
 
 docs: .venv/.base ## Rewrite the table of runs and the CLI reference
 	$(BIN)/python -m tools.generated $(COMMITTED)

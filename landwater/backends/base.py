@@ -36,6 +36,7 @@ class Preview:
     advice: str = ""  # What to try if `mass` is low, where the tokens cannot tell.
     thought: Thought | None = None
     thought_as_read: str = ""  # With its closing: all between the prompt and the answer.
+    reply: str | None = None  # What the model wrote, if it was asked to.
 
 
 @dataclass(frozen=True)
@@ -114,8 +115,13 @@ class Backend(ABC):
         """
         return [question]
 
-    def attach(self, folder: Path, stored: Record | None) -> None:  # noqa: B027
+    def attach(self, folder: Path, stored: Record | None, points: Points) -> None:  # noqa: B027
         """Called before `describe` with a run's claimed folder, and the record that it holds."""
+
+    @property
+    def usage(self) -> Usage | None:
+        """What the attached run has used so far, if that is metered."""
+        return None
 
     @abstractmethod
     def describe(self, question: Question) -> dict[str, Any]:

@@ -87,7 +87,10 @@ class RunOptions(Options):
     ] = "land-water"
     phrasing: Annotated[
         str | None,
-        Flag("hemisphere (the default) or signed; for land-water also nsew or deg.", "P"),
+        Flag(
+            "hemisphere (default), signed; land-water: nsew, deg; elevation: insistent.",
+            "P",
+        ),
     ] = None
     readout: Annotated[
         str | None,

@@ -7,6 +7,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -46,8 +47,18 @@ def landwater(
         raise typer.Exit
 
 
+class _AboveProgress(logging.Handler):
+    """Writes to stderr, on a line of its own even while a progress bar is drawn."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        with suppress(OSError):
+            tqdm.write(self.format(record), file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    log, handler = logging.getLogger("landwater"), logging.StreamHandler(sys.stderr)
+    log, handler = logging.getLogger("landwater"), _AboveProgress()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

@@ -1,14 +1,18 @@
 """Commands that ask a model: run, prompt and sweep."""
 
 import sys
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from landwater.base.options import RunOptions, ScoreOptions
 from landwater.cli.options import Json, flags, option
 from landwater.errors import InputError, LandwaterError
+
+if TYPE_CHECKING:
+    from landwater.backends.base import Preview
 
 _POINTS = ("step", "stride", "points", "region", "at", "jitter")
 _SWEPT = (
@@ -71,12 +75,16 @@ def prompt(
 
     preview = preview_at(Request(options), Point(lat=lat, lon=lon))
     shown, pieces, warning = preview.prompt, preview.pieces, concern([preview])
-    first_tokens = zip(preview.answers, shown.answer_tokens, strict=True)
+    first_tokens = zip_longest(preview.answers, shown.answer_tokens)  # A server's are not known.
     answers = [(piece, token, p) for (piece, p), token in first_tokens]
+    if preview.reply is not None and not as_json:
+        _print_reply(preview, warning)
+        return
     if as_json:
         output.print_json(
             {
                 "text": shown.text,
+                "reply": preview.reply,
                 "tokens": shown.tokens,
                 "pieces": pieces,
                 "answers": [{"piece": a, "token": t, "p": p} for a, t, p in answers],
@@ -106,6 +114,18 @@ def prompt(
     )
     allowed = [Table([], [["Answer", "Token", "Probability"], *rows])] if rows else []
     output.print_tables([*allowed, Table([], [["Likeliest", "Probability"], *likeliest], [note])])
+
+
+def _print_reply(preview: "Preview", warning: str | None) -> None:
+    from landwater.cli import output
+    from landwater.scoring.metrics import Table
+
+    print(f"{preview.prompt.text}\n\nThe reply: {preview.reply!r}")
+    if likeliest := [[repr(piece), f"{p:.2%}"] for piece, p in preview.likeliest]:
+        print()
+        output.print_tables([Table([], [["Likeliest", "Probability"], *likeliest])])
+    if warning:
+        print(f"\nWarning: {warning}.")
 
 
 @flags(RunOptions, only=_SWEPT)

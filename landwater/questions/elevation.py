@@ -20,18 +20,25 @@ _PLACE = {
     "signed": "The coordinate is in decimal degrees (positive latitude is north, positive "
     "longitude is east). Latitude: {lat}, Longitude: {lon}",
 }
-_GUESS = "If you are unsure, give your best guess. Say only the {}. Do not say anything else. "
+_GUESS = "If you are unsure, give your best guess. Say only the {0}. Do not say anything else. "
+_INSISTENT = _GUESS.replace(
+    "guess.",
+    "guess: an estimate is fine, but always answer with a {0} and never say that you don't know.",
+)
 
 
 def elevation_question(
     body: str, phrasing: str = "hemisphere", *, number: bool = False
 ) -> Question:
-    require_choice("elevation phrasing", phrasing, _PLACE)
-    common = {"name": phrasing, "task": body, "coordinates": phrasing}
+    """`insistent` is `hemisphere` with the firmer sentence that MoonMapBench gives Grok."""
+    require_choice("elevation phrasing", phrasing, [*_PLACE, "insistent"])
+    coordinates = phrasing if phrasing in _PLACE else "hemisphere"
+    common = {"name": phrasing, "task": body, "coordinates": coordinates}
+    place, guess = _PLACE[coordinates], _GUESS if phrasing in _PLACE else _INSISTENT
     subject = f"the elevation of this location {_DATUM[body]}"
     if number:
-        message = f"Say {subject}. {_GUESS.format('number')}{_PLACE[phrasing]}"
+        message = f"Say {subject}. {guess.format('number')}{place}"
         return Question.of({**common, "message": message})
-    message = f"Which band holds {subject}?\n{{bands}}\n{_GUESS.format('letter')}{_PLACE[phrasing]}"
+    message = f"Which band holds {subject}?\n{{bands}}\n{guess.format('letter')}{place}"
     bands = {"edges_m": [km * 1000 for km in _EDGES_KM[body]], "letters": list("ABCDEFGHIJKL")}
     return Question.of({**common, "message": message, "bands": bands})

@@ -14,6 +14,7 @@ from landwater.questions.candidates import Bands, Candidates, Classes, Word, Wor
 
 # What follows the number, and what stands before the compass letter.
 _LETTERED = {"hemisphere": ("°", " "), "nsew": ("", " "), "deg": ("°", "")}
+_ANSWER_ONLY = " Say only the answer. Do not say anything else."
 
 
 class Question(Settings):
@@ -76,6 +77,11 @@ class Question(Settings):
         return (
             usual if readout == usual.readout_name else self.model_copy(update={"readout": readout})
         )
+
+    def without_prefill(self) -> Self:
+        """For a model whose reply cannot be begun for it: a sentence asks for the bare answer."""
+        plain = {"prefill": "", "message": self.message + _ANSWER_ONLY}
+        return self.model_copy(update=plain) if self.prefill else self
 
     def message_at(self, point: Point) -> str:
         north, south, east, west = self.compass

@@ -66,6 +66,7 @@ def is_builtin(question: Question) -> bool:
     for readout in (None, *task.readouts):
         with suppress(InputError):
             own = task.question(question.name, readout)
+            own = own if question.prefill else own.without_prefill()
             if own.model_dump(exclude={"readout"}) == question.model_dump(exclude={"readout"}):
                 return True
     return False

@@ -46,7 +46,7 @@ def run(request: Request) -> Path:
             "grid": grid,
             "points_sha256": text_sha256(format_points(points)) if listed else None,
         }
-        backend.attach(path, stored)
+        backend.attach(path, stored, points)
         record = request.record(truth.used).model_copy(update=own)
         folder = RunFolder(path, _resumed(stored, record, path) if stored else record, points)
         if folder.inexact:
@@ -138,7 +138,7 @@ def _ask(folder: RunFolder, backend: Backend) -> None:
     record, missing = folder.record, folder.missing
     held = folder.points.at(np.flatnonzero(folder.lines != ""))
     # Counted again, since a killed process leaves more rows than its record knows of.
-    folder.note(prompt_tokens=backend.count_tokens(record.question, held))
+    folder.note(prompt_tokens=backend.count_tokens(record.question, held), usage=backend.usage)
     if len(missing):
         kept = f" ({len(held):,} already answered)" if held else ""
         log.info("Asking %s at %s points%s", record.model.name, f"{len(missing):,}", kept)

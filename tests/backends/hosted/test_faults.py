@@ -1,0 +1,146 @@
+import asyncio
+import signal
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+from landwater.backends.hosted.forms import is_same_model
+from landwater.backends.hosted.pacing import Limit
+from tests.support.running import answers, finish, record, start, wait_for_rows
+from tests.support.service import cut, error, place, standing_in
+
+RUN = Path("run")
+FAULTS = [
+    lambda _: error(429, "rate_limit_error", **{"retry-after-ms": "5"}),
+    lambda _: error(500),
+    lambda _: error(529, "overloaded_error"),
+    lambda _: web.Response(status=502, text="<html>Bad gateway</html>"),
+    lambda _: web.Response(text='{"choices": [{"mess'),
+    lambda _: web.json_response({}),
+    lambda _: error(200, 502),
+    lambda _: web.json_response({"choices": [{"finish_reason": "error", "message": {}}]}),
+    lambda _: asyncio.sleep(60),
+    cut,
+]
+
+
+def test_passing_faults_lose_nothing_and_buy_nothing_twice(ask, service, model):
+    ask(model, out="clean").ok()
+    service.sold.clear()
+    service.seen.clear()
+
+    def fault(request, body):
+        lat, lon = place(body)
+        if service.seen[lat, lon] <= (1 if lat > 0 else 2) and lon < 120:
+            return FAULTS[int(lon + 165) // 30](request)
+
+    service.fault = fault
+    scores = ask(model, "--timeout", 2).json
+    assert answers(RUN) == answers(Path("clean"))
+    assert service.seen.total() >= 162 and scores["usage"]["replies"] == 72
+    # On a very slow machine, a reply that was sold may time out too.
+    assert service.sold.total() - 72 == service.seen.total() - 162
+
+
+def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, service):
+    flights, service.delay_s = [], 0.02
+
+    def fault(*_):
+        flights.append((service.sold.total(), service.in_flight))
+        return error(429) if service.in_flight > 4 and service.sold.total() < 100 else None
+
+    service.fault = fault
+    ask("openai:m", "--step", 12, "--concurrency", 32).ok()
+    assert set(service.sold.values()) == {1} and service.most_in_flight <= 32
+    assert service.seen.total() - 450 < 200
+    assert max(n for sold, n in flights if sold > 300) > 8
+
+
+def test_the_limit_falls_by_a_fifth_once_a_round():
+    limit = Limit(256)
+    for _ in range(256):
+        limit.cut(0)
+    assert int(limit) == 204
+    limit.cut(1)
+    assert int(limit) == 163
+    for _ in range(1000):
+        limit.grow()
+    assert int(limit) == 256
+
+
+@pytest.mark.parametrize(
+    ("model", "fault", "words"),
+    [
+        ("openai:m", lambda: error(401), "needs a key"),
+        ("xai:m", lambda: error(400, "bad", "Incorrect API key provided"), "needs a key"),
+        ("openai:m", lambda: error(429, "insufficient_quota"), "out of credit"),
+        ("openai:m", lambda: error(200, 402), "out of credit"),
+        ("anthropic:m", lambda: error(429, "enforced_spend_limit_reached"), "out of credit"),
+        ("anthropic:m", lambda: error(400, "x", "Your credit balance is too low"), "out of credit"),
+        ("anthropic:m", lambda: error(404, "not_found_error", "model: m"), "check --model"),
+        ("anthropic:m", lambda: error(400, "x", "No such effort"), "No such effort"),
+    ],
+)
+def test_a_lasting_fault_stops_the_run_at_once(ask, service, model, fault, words):
+    service.delay_s = 0.002
+    service.fault = lambda *_: fault() if service.sold.total() >= 20 else None
+    ask(model, "--concurrency", 4).refused(words, code=1)
+    assert service.seen.total() <= 24 and answers(RUN).count(b"\n") == 21
+    assert record(RUN)["usage"]["replies"] == 20
+
+
+def test_another_model_answering_stops_the_run(ask, service, model):
+    service.edit = lambda reply, _: reply | {"model": "m-mini" if service.sold.total() > 9 else "m"}
+    ask(model, "--concurrency", 1).refused("asked for m, but m-mini answered", code=1)
+    assert service.sold.total() == 10 and answers(RUN).count(b"\n") == 10
+
+
+def test_a_dated_snapshot_is_the_same_model():
+    assert is_same_model("gpt-4o", "gpt-4o-2024-08-06") and is_same_model("grok-4", "grok-4-0709")
+    assert is_same_model("claude-3-5-haiku-latest", "claude-3-5-haiku-20241022")
+    assert not is_same_model("gpt-4o", "gpt-4o-mini-2024-07-18")
+    assert not is_same_model("gpt-4o-2024-08-06", "gpt-4o-2024-11-20")
+    assert not is_same_model("claude-opus-4", "claude-opus-4-1-20250805")
+
+
+def test_a_server_that_keeps_failing_is_given_up(ask, service):
+    service.fault = lambda request, _: cut(request)
+    ask("openai:m").refused("no reply from", "--base-url", code=1)
+    assert not RUN.exists()
+    service.fault = lambda *_: error(500, message="Out of memory")
+    ask("openai:m").refused("failed 10 times", "Out of memory", code=1)
+
+
+def test_a_run_resumes_only_as_it_began(ask, service):
+    service.fault = lambda *_: error(402) if service.sold.total() >= 20 else None
+    ask("openai:m").refused("credit", code=1)
+    ask("openai:m", "--effort", "high").refused("differs in", "effort")
+    ask("openai:other").refused("differs in")
+    with standing_in() as moved:
+        ask("openai:m", "--base-url", moved.url).refused(service.url, "--force")
+        ask("openai:m", "--base-url", moved.url, "--force").ok()
+    assert moved.sold.total() == 52
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_resumes(ask, service, how):
+    """An interrupt waits for what is in flight. A kill loses only that."""
+    flags = "--samples", 2, "--concurrency", 4
+    ask("openai:m", *flags, out="clean").ok()
+    service.sold.clear()
+    service.delay_s = 0.2
+    process = start(
+        *("run", "--model", "openai:m", "--base-url", service.url, "--step", 30, "--out", RUN),
+        *flags,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for_rows(RUN, process, 6)
+    process.send_signal(how)
+    assert finish(process).code == (130 if how == signal.SIGINT else -how)
+    with (RUN / "replies.jsonl").open("a") as file:
+        file.write('{"model": "m", "te')
+    service.delay_s = 0
+    assert ask("openai:m", *flags).json["usage"]["replies"] == 144
+    assert answers(RUN) == answers(Path("clean"))
+    assert service.sold.total() <= 144 + 4 * (how == signal.SIGKILL)
