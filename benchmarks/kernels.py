@@ -27,6 +27,7 @@ SHAPES = {
     "SmolLM2-1.7B, up, a token a lane": (8192, 2048, 32, 0),
     "SmolLM2-1.7B, output head": (49152, 2048, 32, 0),
     "Gemma 4 experts, 32 lanes": (704, 2816, 352, 128),
+    "Gemma 4 experts, a full decode": (704, 2816, 512, 128),
     "Gemma 4 experts, a token a lane": (704, 2816, 32, 128),
 }
 

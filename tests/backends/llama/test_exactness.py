@@ -2,6 +2,7 @@ import os
 import platform
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -32,12 +33,23 @@ def test_each_architecture_matches_plain(tiny, arch):
         ("gemma4", "Q4_K_M"),
         ("qwen35", "Q4_K_M"),
         ("llama", "Q4_0"),
-        ("llama", "F16"),
         ("gemma4", "MXFP4_MOE"),
     ],
 )
-def test_other_quantizations_differ_by_float_rounding_at_most(tiny, arch, quant):
-    assert drift(tiny(arch, quant)) < FLOAT_ROUNDING
+def test_other_quantizations_match_plain(tiny, arch, quant):
+    assert drift(tiny(arch, quant)) == 0
+
+
+def test_float_weights_differ_by_float_rounding_at_most(tiny):
+    assert drift(tiny("llama", "F16")) < FLOAT_ROUNDING
+
+
+def test_the_lanes_are_freed_for_the_plain_engine(tiny):
+    runner, prompts = Runner(tiny(), Compute(threads=1)), branching(5, [2, 3])
+    logp(runner, prompts, "shared")
+    lanes = weakref.ref(runner._contexts["shared"])
+    logp(runner, prompts, "plain")
+    assert lanes() is None
 
 
 @pytest.fixture(scope="module", params=["gemma4", "qwen35"])
