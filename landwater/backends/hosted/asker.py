@@ -22,7 +22,8 @@ class Asker:
         self.api, self.ledger, self.budget = api, ledger, budget
         self.retrier, self.limit = Retrier(api), Limit(concurrency)
         self.on_final: Callable[[Job], None] = lambda job: None
-        self._workers, self._in_flight, self._changed = concurrency, 0, asyncio.Condition()
+        self._workers, self._in_flight = concurrency, 0
+        self._line, self._landed = asyncio.Lock(), asyncio.Event()
 
     async def ask(self, form: Form, jobs: Iterable[Job]) -> None:
         """Until every job is final. Raises the first error, once what was in flight has come."""
@@ -41,8 +42,9 @@ class Asker:
             raise errors[0]
 
     def keep(self, form: Form, job: Job, completion: Completion, batch: str | None = None) -> None:
-        text = self.api.endpoint.redacted(completion.text)
-        entry = form.entry(job, completion.model_copy(update={"text": text}), batch)
+        if (text := self.api.endpoint.redacted(completion.text)) != completion.text:
+            completion = completion.model_copy(update={"text": text})
+        entry = form.entry(job, completion, batch)
         was_final = self.ledger.final(job)
         self.ledger.add(entry)
         if entry.problem == OTHER_MODEL:
@@ -79,18 +81,21 @@ class Asker:
             self.keep(form, job, filtered(form))
         finally:
             self._in_flight -= 1
-            async with self._changed:
-                self._changed.notify_all()
+            self._landed.set()
 
     async def _take_turn(self, form: Form) -> None:
-        async with self._changed:
+        async with self._line:
+            # One start for each turn of the loop. Otherwise all requests are built before any is
+            # written, and the server and this process take turns to be idle.
+            await asyncio.sleep(0)
             while not self.retrier.stopping.is_set():
                 if self._in_flight < min(int(self.limit), self.budget.room(form)):
                     self._in_flight += 1
                     return
                 if not self._in_flight:
                     raise self.budget.exhausted()
-                await self._changed.wait()
+                self._landed.clear()
+                await self._landed.wait()
         raise StoppedError
 
 

@@ -1,5 +1,6 @@
 """The SDK's client on an event loop in a thread of its own, so that it also runs in a notebook."""
 
+import gc
 import logging
 import queue
 from collections.abc import Awaitable, Callable, Iterator
@@ -14,11 +15,15 @@ from landwater.backends.hosted.ledger import Job
 log = logging.getLogger(__name__)
 
 _TURN_S = 0.1
+# At Python's usual 700, requests in flight set off collections that take a third of the CPU.
+_ALLOCATIONS_A_COLLECTION = 50_000
 
 
 class Connection:
     def __init__(self, make_asker: Callable[[], Asker]) -> None:
         with ExitStack() as stack:
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
             self._portal = stack.enter_context(start_blocking_portal())
             self.asker = self._portal.call(make_asker)
             self._stack = stack.pop_all()

@@ -16,7 +16,7 @@ from landwater.errors import InputError, LandwaterError
 
 _DOTENV = Path(".env")
 _PLAIN_HEADERS = re.compile(
-    r"host|accept.*|content-.*|transfer-encoding|connection|user-agent|anthropic-version"
+    rb"(?i)host|accept.*|content-.*|transfer-encoding|connection|user-agent|anthropic-version"
 )
 _SHORTEST_SECRET = 8  # A shorter key, such as `none`, would be found in innocent text.
 
@@ -98,8 +98,8 @@ class Endpoint:
                 "if you trust that one, give it as --base-url"
             )
         if not (self.is_own and self.service.name == self.service.maker):
-            for name in [name for name in request.headers if not _PLAIN_HEADERS.fullmatch(name)]:
-                del request.headers[name]
+            plain = [each for each in request.headers.raw if _PLAIN_HEADERS.fullmatch(each[0])]
+            request.headers = httpx2.Headers(plain)
         if self.key and self.service.maker == "anthropic":
             request.headers["x-api-key"] = self.key
         elif self.key:

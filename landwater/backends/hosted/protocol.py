@@ -72,8 +72,10 @@ class Protocol(ABC):
 
     async def send(self, body: Json) -> Completion:
         """Past the SDK's typed models, which would double the CPU time of a request."""
-        response = await self.client.post(self.path, body=body, cast_to=httpx2.Response)
-        return self.read(json.loads(response.text))
+        response = await self.client.post(
+            self.endpoint.url + self.path, body=body, cast_to=httpx2.Response
+        )
+        return self.read(json.loads(response.content.decode(errors="replace")))
 
     def read(self, reply: Json) -> Completion:
         if reply.get("error"):

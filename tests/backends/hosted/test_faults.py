@@ -51,7 +51,7 @@ def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, servic
         return error(429) if service.in_flight > 4 and service.sold.total() < 100 else None
 
     service.fault = fault
-    ask("openai:m", "--step", 12, "--concurrency", 32).ok()
+    ask("openai:m", "--step", 10, "--points", 450, "--concurrency", 32).ok()
     assert set(service.sold.values()) == {1} and service.most_in_flight <= 32
     assert service.seen.total() - 450 < 200
     assert max(n for sold, n in flights if sold > 300) > 8
