@@ -11,6 +11,7 @@ from landwater.readouts.base import Fault, Reply, Row, as_stored, too_probable, 
 from landwater.readouts.choice import FirstToken
 
 _UNRANKED = -9999  # What OpenAI gives for "very unlikely".
+_SHOWN = 10
 _PRECISION = 1e-6  # Of a server's float32 probabilities.
 
 
@@ -27,6 +28,17 @@ class TopK(FirstToken):
             dict.fromkeys(self._logp, "number or blank"), "number or blank"
         )
         self.columns |= {"mass": "number", "bounded": "text", "top_token": "text"}
+        texts = [text.strip() for text in self.candidates.texts]
+        self._beginnings = {text[: n + 1] for text in texts for n in range(len(text))}
+
+    def abridged(self, listed: Sequence[tuple[str, float]]) -> list[tuple[str, float]]:
+        """The likeliest few, the last, and those that begin a candidate: all that a row needs."""
+        ranked = _ranked(listed)
+        return [
+            entry
+            for i, entry in enumerate(ranked)
+            if i < _SHOWN or i == len(ranked) - 1 or entry[0].strip() in self._beginnings
+        ]
 
     def reply(self, listed: Sequence[tuple[str, float]]) -> Reply:
         """`listed` holds tokens and their log-probabilities.
@@ -34,7 +46,7 @@ class TopK(FirstToken):
         With no tokenizer at hand, a token that only begins a candidate may or may not be its first
         token. Either way the candidate is no likelier than that, or than the list's last entry.
         """
-        ranked = sorted((e for e in listed if e[1] > _UNRANKED), key=lambda entry: -entry[1])
+        ranked = _ranked(listed)
         texts, tokens = [t.strip() for t in self.candidates.texts], [t.strip() for t, _ in ranked]
 
         def place(text: str) -> int | None:
@@ -85,6 +97,10 @@ class TopK(FirstToken):
         with np.errstate(invalid="ignore"):
             own = super().readings(table)
         return {"mass": mass} | own | {"mass": mass, "bounded": (table["bounded"] != "''").values}
+
+
+def _ranked(listed: Sequence[tuple[str, float]]) -> list[tuple[str, float]]:
+    return sorted((entry for entry in listed if entry[1] > _UNRANKED), key=lambda entry: -entry[1])
 
 
 def _mass(reply: Reply) -> float:

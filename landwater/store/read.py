@@ -86,6 +86,8 @@ def read_run(folder: Path) -> Answers:
     order = np.argsort(rows.index)
     answers = unread_answers(record.grid, rows.points).keeping(rows.index[order])
     readings = readout.readings(rows.table.iloc[order])
+    if record.usage and not readout.has_logits:  # Unusable replies were asked again, not counted.
+        readings.pop("mass", None)
     if "top_token" in rows.table:
         readings["top_token"] = rows.table["top_token"].to_numpy()[order]
     answered = pd.notna(next(iter(readings.values())))

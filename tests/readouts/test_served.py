@@ -16,7 +16,7 @@ TOKENS = ["Land", "Water", "L", "The", "land", "", "I"]
 
 
 def row(*listed):
-    return TOP_K.rows([[TOP_K.reply(listed)]])[0]
+    return TOP_K.rows([[TOP_K.reply(TOP_K.abridged(listed))]])[0]
 
 
 @given(st.lists(st.floats(-20, 0), min_size=7, max_size=7, unique=True), st.integers(1, 7))
@@ -33,6 +33,12 @@ def test_a_listed_candidate_is_exact_and_any_other_is_bounded_from_above(logits,
         value, bounded = found[f"logp_{word.lower()}"], word.lower() in found["bounded"]
         assert bounded == (word not in listed)
         assert value >= true[word] - 2e-5 if bounded else value == pytest.approx(true[word])
+
+
+def test_a_long_list_is_abridged_to_the_same_row():
+    listed = [("Water" if i == 52 else f"t{i}", -3 - i / 10) for i in range(200)]
+    assert len(TOP_K.abridged(listed)) == 12
+    assert row(*listed) == TOP_K.rows([[TOP_K.reply(listed)]])[0]
 
 
 def test_a_sure_answer_does_not_tie_with_its_bound():

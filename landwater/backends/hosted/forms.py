@@ -61,9 +61,9 @@ class Form:
         """The completion, with what keeps it from being an answer."""
         # A server with no parser for reasoning leaves the thought in the reply.
         text = completion.text.rpartition("</think>")[2].strip()[:_KEPT_CHARACTERS]
-        entry = Entry.model_validate(
-            vars(completion) | job._asdict() | {"text": text, "batch": batch}
-        )
+        top = self.readout.abridged(completion.top) if isinstance(self.readout, TopK) else ()
+        own = {"text": text, "top": top, "batch": batch}
+        entry = Entry.model_validate(vars(completion) | job._asdict() | own)
         problem = entry.problem
         if not is_same_model(self.model.name, entry.model):
             problem = OTHER_MODEL
@@ -81,10 +81,13 @@ class Form:
         advice = f"replies are {entry.problem}, such as {brief(ascii(entry.text), 80)}; "
         advice += "reword the question in a task file, or add a --system message"
         if self.reads_top_k and entry.top:
-            advice = (
-                f"replies begin with other tokens than the answers, such as {entry.top[0][0]!a}; "
+            likeliest = ", ".join(
+                f"{token!a} {math.exp(logp):.0%}" for token, logp in entry.top[:4]
             )
-            advice += "try --readout votes"
+            advice = f"the answers hold only {reply.mass or 0:.2%} of the probability, and the "
+            advice += (
+                f"likeliest tokens are {likeliest}; try a --system message, or --readout votes"
+            )
         elif entry.problem == "cut off":
             advice = "replies are cut off; raise the limit with --param max_tokens=N"
         return Preview(
@@ -93,7 +96,7 @@ class Form:
             pieces=[],
             mass=reply.mass or float(not entry.problem),
             answers=list(zip(texts, map(math.exp, reply.logp), strict=False)),
-            likeliest=[(token, math.exp(logp)) for token, logp in entry.top[:10]],
+            likeliest=[(token, math.exp(logp)) for token, logp in entry.top],
             advice=advice,
             reply=entry.text,
         )

@@ -11,6 +11,7 @@ from landwater.store.served import Served
 
 _TOP_K = "top-k"
 _LIST_LENGTHS = (20, 5)  # The most that OpenAI gives, and the most for some of its models.
+_LONG_LIST = 200  # Tried first at any other server. A small model may rank an answer 50th.
 _OWN_FIELDS = ("model", "messages", "system", "stream", "n")
 
 
@@ -51,7 +52,8 @@ class Offers:
         if question.readout == _TOP_K:
             # OpenAI has replaced max_tokens, and Ollama knows no other.
             limit = "max_completion_tokens" if endpoint.is_own else "max_tokens"
-            variants = [{limit: 1, "logprobs": True, "top_logprobs": k} for k in _LIST_LENGTHS]
+            lengths = _LIST_LENGTHS if endpoint.is_own else (_LONG_LIST, *_LIST_LENGTHS)
+            variants = [{limit: 1, "logprobs": True, "top_logprobs": k} for k in lengths]
         requests = (fields | own | dict(self._options.params or {}) for own in variants)
         return [
             Served.of(

@@ -25,7 +25,7 @@ def test_log_probabilities_make_a_run_that_is_scored_shown_and_audited(ask, cli,
         "name": "m",
         "service": "openai",
         "base_url": f"{service.url}/v1",
-        "request": {"max_tokens": 1, "logprobs": True, "top_logprobs": 20},
+        "request": {"max_tokens": 1, "logprobs": True, "top_logprobs": 200},
     }
     assert (
         scores["usage"]
@@ -75,12 +75,12 @@ def test_votes_stand_in_for_log_probabilities(ask, service, lack):
         ask("openai:m", "--readout", "top-k", out="other").refused("cannot be had")
 
 
-def test_a_shorter_list_is_asked_for_where_twenty_are_too_many(ask, service):
+def test_a_shorter_list_is_asked_for_where_a_long_one_is_rejected(ask, service):
     service.fault = lambda _, body: error(400) if body["top_logprobs"] > 5 else None
     ask("openai:m").ok()
     assert record(RUN)["model"]["request"]["top_logprobs"] == 5
     ask("openai:m").ok()
-    assert service.seen.total() == 73
+    assert service.seen.total() == 74
 
 
 @pytest.mark.parametrize(
@@ -140,6 +140,7 @@ def test_a_reply_that_is_no_answer_is_asked_again_and_then_unanswered(ask, servi
     scores = ask(model, "--effort", "low").json
     assert (scores["points"], scores["unanswered"], scores["partial"]) == (70, 2, False)
     assert (scores["usage"]["replies"], scores["usage"]["unusable_replies"]) == (78, 8)
+    assert scores["answer_mass"] is None
     assert table().query("lon == -165").p_land.isna().tolist() == [1, 0, 1, 0, 0, 0]
     lines = map(json.loads, (RUN / "replies.jsonl").read_text().splitlines())
     assert {line.get("problem") for line in lines} == {None, how}
