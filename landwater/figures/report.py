@@ -43,16 +43,18 @@ def render(runs: Sequence[Strides], boards: Sequence[Leaderboard]) -> str:
 
 
 def _board(board: Leaderboard) -> dict[str, Any]:
-    first, weights = board.task.metrics[0], board.scores["weights"]
+    first, found = board.task.metrics[0], board.scores
+    rows, points = found["runs"], f"{found['points']:,}"
+    who = f"{len(rows)} runs on {points} shared" if rows[1:] else f"{rows[0]['run']}, on {points}"
+    where = f" in {found['region']}" if found["region"] else ""
     return {
         "task": board.task.title,
-        "points": board.scores["points"],
-        "region": board.scores["region"],
+        "about": f"{who} points{where}. Truth: {found['truth']['name']}.",
         "verdict": board.verdict,
-        "metric": first.label(weights),
+        "metric": first.label(found["weights"]),
         "meaning": first.meaning,
         "entries": entries(board),
-        "apart": board.scores["apart"],
+        "apart": found["apart"],
         "tables": ranking.tables(board),
     }
 

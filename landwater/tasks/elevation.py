@@ -37,7 +37,8 @@ class Elevation(Task):
             "skill",
             "Skill",
             decimal,
-            "1 - MAE / (MAE of always the mean height): 0 knows nothing, and 1 is perfect.",
+            "How much nearer the truth the answers are than the mean height is: 0 is no nearer, "
+            "and 1 is perfect.",
         ),
         Metric("mae_m", "MAE", metres, _MAE, lower_is_better=True),
         Metric("correlation", "Correlation", decimal, "Whether the answers rise with the truth."),

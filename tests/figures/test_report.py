@@ -1,5 +1,6 @@
 """What the page says, against what the commands say."""
 
+import json
 from functools import reduce
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ import pytest
 from landwater import score
 from landwater.base.options import ScoreOptions
 from landwater.figures import tables
+from landwater.figures.page import thoughts
 from landwater.tasks.land_water_maps import ERRORS
 from landwater.workflows.score import open_one
 from tests.support.browser import (
@@ -118,7 +120,7 @@ def test_two_runs_side_by_side_and_as_a_difference(visit, atlas):
     page.select_option("#layer", "answers")
     flips = ((both["log_odds_x"] > 0) != (both["log_odds_y"] > 0)).sum()
     assert f"differ at {flips} of the 32 points" in page.inner_text("figcaption")
-    page.select_option("#versus", "votes")
+    page.select_option("#spacing", "45")
     assert "share no point" in page.inner_text("figcaption")
     page.select_option("#versus", "moon")
     assert len(texts(page, ".panel")) == 2
@@ -143,6 +145,14 @@ def test_votes_and_a_one_sided_run_with_a_gap_and_a_hostile_name(visit, atlas):
     assert "No answer here" in page.inner_text("#readings")
     assert texts(page, "#warnings p")[0].startswith(f"{HOSTILE}: Partial: 71 of 72")
     assert page.input_value("#run") == HOSTILE and page.locator("img").count() == 0
+    page.select_option("#layer", label="P(Land)")
+    assert texts(page, ".panel h3") == ["P(Land)"]
+
+
+def test_too_many_points_are_refused(cli, atlas, monkeypatch, tmp_path):
+    monkeypatch.setattr("landwater.workflows.report.MAX_POINTS", 100)
+    cli("report", atlas[1]["fine"]).refused("288 points are too many", "100 at most")
+    assert not (tmp_path / "report.html").exists()
 
 
 def test_dots_with_equal_weights(visit, cli, tmp_path):
@@ -154,3 +164,30 @@ def test_dots_with_equal_weights(visit, cli, tmp_path):
     assert_figures_are(figures(page)[0], score(path, weights="equal"))
     assert colour_at_pin(page) == ("#e3b448" if log_odds > 0 else "#17508c")
     assert page.is_hidden("#spacing")
+
+
+def test_classes_thoughts_and_jitter_in_a_region_across_180(
+    visit, cli, tiny, tmp_path, monkeypatch
+):
+    where = ["--region=120,-60,-120,0", "--step", 30, "--jitter", "--task", "continents"]
+    how = ["--think", 3, "--samples", 2, "--force", "--threads", 1]
+    cli("run", "--model", tiny(), "--out", "run", *where, *how).ok()
+    file = tmp_path / "run" / "thoughts.jsonl"
+    lines = list(map(json.loads, file.read_text().splitlines()))
+    thought = "</script>" + HOSTILE
+    written = [line | {"text": f"{thought} {line['lon']} {'x' * 500}"} for line in lines]
+    file.write_text("".join(json.dumps(line) + "\n" for line in written))
+    monkeypatch.setattr(thoughts, "MAX_CHARACTERS", 8 * 400)
+    cli("report", "run").ok()
+    row = pd.read_csv("run/answers.csv").query("lon < -150 and lat > -30").iloc[0]
+    page = visit(tmp_path / "report.html", "pin=-15,-165")
+    [found] = readings(page)
+    assert found["Likeliest class"] == row["answer"]
+    assert found["Asked at"] == f"{-row['lat']}°S, {-row['lon']}°W"
+    [about], [text] = texts(page, ".thoughts small"), texts(page, ".thoughts p")
+    assert text.startswith(f"{thought} {row['lon']}") and page.locator("img").count() == 0
+    assert about.startswith("Thought 1 of 2") and "shortened here" in about and len(text) <= 400
+    labels = texts(page, ".panel:first-child .lon")
+    assert (labels[0], labels[len(labels) // 2], labels[-1]) == ("120°E", "180°", "120°W")
+    assert row["answer"] in texts(page, ".legend")[0]
+    assert_figures_are(figures(page)[0], score("run"))

@@ -85,8 +85,10 @@ def test_keys_do_all_that_a_mouse_does(visit, atlas):
     for key in ["0", "Escape"]:
         page.keyboard.press(key)
     assert not {"pin", "view"} & set(address(page))
-    page.keyboard.press("Enter")
-    assert len(texts(page, ".pin")) == 1
+    for key in ["Enter", "ArrowDown", "ArrowDown"]:
+        page.keyboard.press(key)
+    assert address(page)["pin"].startswith("-67.5,")
+    assert 0 < middle(page, ".pin")[1] < page.locator("#point").bounding_box()["y"]
 
 
 def test_fingers_do_too_and_a_phone_hides_no_column(visit, atlas):

@@ -19,7 +19,7 @@ from landwater.scoring.metrics import Metric
 from landwater.scoring.scored import ScoredRun
 
 THRESHOLDS = [percent / 100 for percent in range(1, 100)]
-_MASS = Scale("Probability on an allowed answer", "viridis", 0, 1, "{:.2f}".format)
+_MASS = Scale("Mass", "viridis", 0, 1, "{:.2f}".format)
 _RAMP_COLOURS = 129
 
 
@@ -65,7 +65,10 @@ def _summary(run: ScoredRun, whole: ScoredRun) -> str:
 def _layers(run: ScoredRun) -> dict[str, Layer]:
     if "mass" not in run.answers:
         return run.layers
-    meaning = "Where it is low, the model would mostly say something else."
+    meaning = (
+        "The probability that fell on an allowed answer. Where it is low, the model would mostly "
+        "say something else."
+    )
     return run.layers | {"mass": Layer(_MASS.label, run["mass"], _MASS, meaning=meaning)}
 
 

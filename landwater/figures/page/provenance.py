@@ -15,12 +15,13 @@ def provenance(run: ScoredRun) -> dict[str, str]:
 def _recorded(record: Record) -> dict[str, str]:
     check, usage = record.self_check, record.usage
     work = f"{record.decoded_tokens:,} tokens decoded in {record.seconds:,.0f} s"
+    first_tokens = () if record.prompt.whole_answers else record.prompt.answer_pieces
     sampling = {"samples": record.samples} | (record.sampling.given if record.sampling else {})
     return record.model.facts | {
         "Answered by": ", ".join(usage.answered_by) if usage else "",
         "Question": record.question.name,
         "Example prompt": record.prompt.text,
-        "Answer tokens": " ".join(map(repr, record.prompt.answer_pieces)),
+        "Answer tokens": " ".join(map(repr, first_tokens)),
         "Thinking": f"up to {record.think:,} tokens" if record.think else "",
         "Sampling": ", ".join(f"{k} {v:g}" for k, v in sampling.items() if v is not None),
         "Work": usage.summary if usage else work,

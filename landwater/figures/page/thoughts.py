@@ -29,14 +29,15 @@ def thought_data(run: ScoredRun, characters: int) -> dict[str, list[dict[str, An
     found: dict[str, list[dict[str, Any]]] = {}
     for thought in read_thoughts(folder):
         if thought.sample < shown:
+            text = thought.text.strip()
             about = [
                 f"Thought {thought.sample + 1} of {samples:,}" if samples > 1 else "Thought",
                 f"{thought.length:,} tokens",
                 "stopped at the budget" * thought.cut,
-                f"shortened here (see {THOUGHTS})" * (len(thought.text) > limit),
+                f"shortened here (see {THOUGHTS})" * (len(text) > limit),
             ]
             place = ",".join(map(str, millionths(np.array([thought.lat, thought.lon]))))
             found.setdefault(place, []).append(
-                {"about": ", ".join(filter(None, about)), "text": shorten(thought.text, limit)}
+                {"about": ", ".join(filter(None, about)), "text": shorten(text, limit)}
             )
     return found

@@ -39,8 +39,10 @@ function cheapest(count, cost, most = Number.MAX_VALUE) {
   return found;
 }
 
-const rowAt = ({ lat, latStep }, y) => cheapest(lat.length, (i) => Math.abs(lat[i] - y), latStep / 2);
-const columnAt = ({ lon, lonStep }, x) => cheapest(lon.length, (i) => Math.abs(wrap(lon[i] - x)), lonStep / 2);
+const rowAt = ({ lat, latStep }, y) =>
+  cheapest(lat.length, (i) => Math.abs(lat[i] - y), latStep / 2);
+const columnAt = ({ lon, lonStep }, x) =>
+  cheapest(lon.length, (i) => Math.abs(wrap(lon[i] - x)), lonStep / 2);
 
 /** The point in each cell of a grid's lattice, row by row, or -1. */
 const cellsOf = remembering(({ lattice, lat, lon }) => {
@@ -61,7 +63,8 @@ function isDotted(grid) {
 function pointAt(grid, place, reach = 1 / MILLION) {
   if (isDotted(grid)) {
     const { lat, lon } = grid;
-    const away = (i) => Math.hypot(lat[i] / MILLION - place.lat, wrap(lon[i] / MILLION - place.lon));
+    const away = (i) =>
+      Math.hypot(lat[i] / MILLION - place.lat, wrap(lon[i] / MILLION - place.lon));
     return cheapest(lat.length, away, reach);
   }
   const [row, column] = [rowAt(grid.lattice, place.lat), columnAt(grid.lattice, place.lon)];

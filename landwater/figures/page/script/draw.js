@@ -12,9 +12,12 @@ function colourOf({ kinds, colours, low, high }, value) {
 /** One pixel a cell. Cells with no value are clear. */
 const imageOf = remembering(({ grid, layer }) => {
   const image = new ImageData(grid.lattice.lon.length, grid.lattice.lat.length);
-  const channels = remembering((hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)).concat(255));
+  const channels = remembering((hex) =>
+    [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)).concat(255),
+  );
   cellsOf(grid).forEach((i, cell) => {
-    if (i >= 0 && !Number.isNaN(layer.values[i])) image.data.set(channels(colourOf(layer.scale, layer.values[i])), 4 * cell);
+    if (i >= 0 && !Number.isNaN(layer.values[i]))
+      image.data.set(channels(colourOf(layer.scale, layer.values[i])), 4 * cell);
   });
   const canvas = element("canvas", { width: image.width, height: image.height });
   canvas.getContext("2d").putImageData(image, 0, 0);
@@ -31,7 +34,10 @@ const coastOf = remembering(({ coast, box }) => {
     for (let corner = 0; corner < count; corner++) {
       x += moves[at++];
       y += moves[at++];
-      const place = [box.west + (x / size[0]) * (box.east - box.west), box.north - (y / size[1]) * (box.north - box.south)];
+      const place = [
+        box.west + (x / size[0]) * (box.east - box.west),
+        box.north - (y / size[1]) * (box.north - box.south),
+      ];
       if (corner) path.lineTo(...place);
       else path.moveTo(...place);
     }
@@ -42,16 +48,18 @@ const coastOf = remembering(({ coast, box }) => {
 function hatching(pen, pixel) {
   const size = Math.round(6 * pixel);
   const tile = element("canvas", { width: size, height: size }).getContext("2d");
-  tile.fillStyle = "#eceded";
+  tile.fillStyle = "#f6f6f5";
   tile.fillRect(0, 0, size, size);
-  tile.fillStyle = "#b9bdc2";
+  tile.fillStyle = "#cfd2d5";
   for (let i = 0; i < size; i++) tile.fillRect(i, size - 1 - i, 1, 1);
   return pen.createPattern(tile.canvas, "repeat");
 }
 
 /** Stretches of evenly spaced columns. A stride that does not divide 360° breaks them at 180°. */
 function stretches({ lon, lonStep }) {
-  const starts = [...lon.keys()].filter((i) => !i || Math.abs(lon[i] - lon[i - 1] - lonStep) > lonStep / 100);
+  const starts = [...lon.keys()].filter(
+    (i) => !i || Math.abs(lon[i] - lon[i - 1] - lonStep) > lonStep / 100,
+  );
   return starts.map((start, i) => [start, (starts[i + 1] ?? lon.length) - start]);
 }
 
@@ -65,7 +73,17 @@ function drawCells(pen, map, { x, y, pixel }) {
       const west = lon[start] - lonStep / 2 + turn;
       const [left, right] = [x(west), x(west + count * lonStep)].map(Math.round);
       pen.fillRect(left, top, right - left, bottom - top);
-      pen.drawImage(imageOf(map), start, 0, count, lat.length, left, top, right - left, bottom - top);
+      pen.drawImage(
+        imageOf(map),
+        start,
+        0,
+        count,
+        lat.length,
+        left,
+        top,
+        right - left,
+        bottom - top,
+      );
     }
   }
 }
@@ -79,7 +97,8 @@ function drawDots(pen, { grid, layer }, { x, y, pixel }, view, zoom) {
   layer.values.forEach((value, i) => {
     const { lat, lon } = placeOf(grid.asked || grid, i);
     const [across, down] = [x(view.lon + wrap(lon - view.lon)), y(lat)];
-    if (across < -radius || across > width + radius || down < -radius || down > height + radius) return;
+    if (across < -radius || across > width + radius || down < -radius || down > height + radius)
+      return;
     pen.fillStyle = Number.isNaN(value) ? "#d0d3d6" : colourOf(layer.scale, value);
     pen.beginPath();
     pen.arc(across, down, radius, 0, 2 * Math.PI);
@@ -93,7 +112,10 @@ function drawCoast(pen, run, { x, y, pixel, scale }, zoom) {
   for (const turn of TURNS) {
     if (x(run.box.west + turn) >= pen.canvas.width || x(run.box.east + turn) <= 0) continue;
     pen.setTransform(scale, 0, 0, -scale, x(turn), y(0));
-    for (const [strokeStyle, lineWidth] of [[HALO, 3 * width], [INK, width]]) {
+    for (const [strokeStyle, lineWidth] of [
+      [HALO, 3 * width],
+      [INK, width],
+    ]) {
       Object.assign(pen, { strokeStyle, lineWidth, lineJoin: "bevel" }).stroke(coastOf(run));
     }
   }
@@ -104,7 +126,11 @@ function drawMap(canvas, map, box, view) {
   const pixel = devicePixelRatio;
   const width = (canvas.width = Math.round(canvas.clientWidth * pixel));
   const height = (canvas.height = Math.round(width * shapeOf(box)));
-  const [pen, scale, zoom] = [canvas.getContext("2d"), width / view.span, wholeView(box).span / view.span];
+  const [pen, scale, zoom] = [
+    canvas.getContext("2d"),
+    width / view.span,
+    wholeView(box).span / view.span,
+  ];
   const x = (lon) => width / 2 + (lon - view.lon) * scale;
   const y = (lat) => height / 2 - (lat - view.lat) * scale;
   const frame = { x, y, pixel, scale };

@@ -15,24 +15,37 @@ function zoomBy(factor) {
   moveView(factor, spot && isSeen(scene.box, spot) ? spot : undefined);
 }
 
-/** Brings the place into sight. */
-function pinAt(pin, gesture) {
+function pointNear({ map, canvas }, place) {
+  return pointAt(map.grid, place, (REACH_PX * currentView().span) / canvas.clientWidth);
+}
+
+/** Brings the place into the map, and out from under its own readings. */
+function pinAt(panel, pin, gesture) {
   const view = currentView();
   const seen = isSeen(scene.box, spotOf(view, pin));
   choose(seen ? { pin } : { pin, view: within(scene.box, { ...view, ...pin }) }, gesture);
+  const mark = panel.marks.querySelector(".pin")?.getBoundingClientRect();
+  if (mark)
+    scrollBy(
+      0,
+      Math.min(
+        mark.top - 12,
+        Math.max(0, mark.bottom + 12 - (innerHeight - byId("point").offsetHeight)),
+      ),
+    );
 }
 
-function onKey(event, { grid }) {
+function onKey(event, panel) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const { key } = event;
+  const [{ key }, { grid }] = [event, panel.map];
   if (ARROWS[key] && event.shiftKey) {
     moveView(1, { x: ARROWS[key][0] / 6, y: -ARROWS[key][1] / 6 }, { x: 0, y: 0 });
   } else if (ARROWS[key] && choices.pin) {
     const own = pointAt(grid, choices.pin);
     const next = pointToward(grid, own < 0 ? choices.pin : placeOf(grid, own), ...ARROWS[key]);
-    if (next >= 0) pinAt(placeOf(grid, next), "pin");
+    if (next >= 0) pinAt(panel, placeOf(grid, next), "pin");
   } else if (ARROWS[key] || key === "Enter") {
-    pinAt(placeOf(grid, pointToward(grid, currentView(), 0, 0)), "pin");
+    pinAt(panel, placeOf(grid, pointToward(grid, currentView(), 0, 0)), "pin");
   } else if (ZOOMS[key]) zoomBy(ZOOMS[key]);
   else if (key === "0") choose({ view: null });
   else if (key === "Escape") choose({ pin: null });
@@ -56,13 +69,9 @@ function listenTo(panel) {
     return { x: (clientX - left) / width - 0.5, y: (clientY - top - height / 2) / width };
   }
 
-  function pointUnder(spot) {
-    const view = currentView();
-    return pointAt(panel.map.grid, placeAt(view, spot), (REACH_PX * view.span) / canvas.clientWidth);
-  }
-
+  const pointUnder = (spot) => pointNear(panel, placeAt(currentView(), spot));
   const on = (type, listener) => canvas.addEventListener(type, listener, { passive: false });
-  on("keydown", (event) => onKey(event, panel.map));
+  on("keydown", (event) => onKey(event, panel));
   on("pointerdown", (event) => {
     if (event.button) return;
     canvas.setPointerCapture(event.pointerId);
@@ -84,7 +93,7 @@ function listenTo(panel) {
     const spot = spotOfEvent(event);
     const [i, { lat, lon }] = [pointUnder(spot), placeAt(currentView(), spot)];
     const place = { lat: Number(clamp(lat, -90, 90).toFixed(2)), lon: Number(lon.toFixed(2)) };
-    choose({ pin: i < 0 ? place : placeOf(panel.map.grid, i) });
+    pinAt(panel, i < 0 ? place : placeOf(panel.map.grid, i));
   });
   on("pointercancel", (event) => pointers.delete(event.pointerId));
   on("pointerleave", () => (panel.tip.hidden = true));

@@ -2,7 +2,8 @@
 
 const MOST_KINDS = 24;
 
-const swatch = (background, className = "") => element("i", { className, style: background && `background: ${background}` });
+const swatch = (background, className = "") =>
+  element("i", { className, style: background && `background: ${background}` });
 
 /** The kinds that are drawn, or the commonest if they are many. */
 function kindKeys({ scale, values }) {
@@ -19,16 +20,29 @@ function rampKeys({ scale, values }) {
   // The values are in single precision, so the ends are rounded as they were.
   const below = values.some((value) => value < Math.fround(scale.low));
   const above = values.some((value) => value > Math.fround(scale.high));
-  const end = (value, beyond) => element("span", { className: "end" }, numberText(scale, value, 20), beyond);
+  const end = (value, beyond) =>
+    element("span", { className: "end" }, numberText(scale, value, 20), beyond);
   const ramp = swatch(`linear-gradient(to right, ${scale.colours})`, "ramp");
   return [
     element("span", {}, scale.label),
-    element("span", {}, end(scale.low, below && " or less"), ramp, end(scale.high, above && " or more")),
+    element(
+      "span",
+      {},
+      end(scale.low, below && " or less"),
+      ramp,
+      end(scale.high, above && " or more"),
+    ),
   ];
 }
 
 function legendOf({ grid, layer, missing }) {
   const keys = layer.scale.kinds.length ? kindKeys(layer) : rampKeys(layer);
-  const gaps = layer.values.some(Number.isNaN) || (!isDotted(grid) && cellsOf(grid).includes(-1));
-  return element("div", { className: "legend" }, ...keys, gaps && element("span", {}, swatch("", "missing"), missing));
+  const unasked = !isDotted(grid) && cellsOf(grid).includes(-1);
+  const gaps = layer.values.some(Number.isNaN) ? "No value" : unasked && "No answer, or not asked";
+  return element(
+    "div",
+    { className: "legend" },
+    ...keys,
+    gaps && element("span", {}, swatch("", "missing"), missing ?? gaps),
+  );
 }

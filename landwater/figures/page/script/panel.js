@@ -24,9 +24,12 @@ function axisLabels(view, shape, widthPx) {
   const lons = ticks(view.lon - across, view.lon + across, 50 * perPx, 180).map((lon) =>
     label("lon", `left: ${50 + (50 * (lon - view.lon)) / across}%`, angle(lon, "EW")),
   );
-  const lats = ticks(Math.max(-90, view.lat - down), Math.min(90, view.lat + down), 32 * perPx, 90).map((lat) =>
-    label("lat", `top: ${50 - (50 * (lat - view.lat)) / down}%`, angle(lat, "NS")),
-  );
+  const lats = ticks(
+    Math.max(-90, view.lat - down),
+    Math.min(90, view.lat + down),
+    32 * perPx,
+    90,
+  ).map((lat) => label("lat", `top: ${50 - (50 * (lat - view.lat)) / down}%`, angle(lat, "NS")));
   return [...lons, ...lats];
 }
 

@@ -1,16 +1,25 @@
 // What each run says at the pinned place.
 
-const pair = (label, text) => element("div", {}, element("dt", {}, label), " ", element("dd", {}, text));
+const pair = (label, text) =>
+  element("div", {}, element("dt", {}, label), " ", element("dd", {}, text));
 
 function thoughtsAt({ run, grid }, i) {
   const found = run.thoughts[keyOf(grid.asked || grid, i)];
-  const parts = found?.flatMap(({ about, text }) => [element("small", {}, about), element("p", {}, text)]);
+  const parts = found?.flatMap(({ about, text }) => [
+    element("small", {}, about),
+    element("p", {}, text),
+  ]);
   const properties = { className: "thoughts", tabIndex: 0, role: "group", ariaLabel: "Thoughts" };
   return parts && element("div", properties, ...parts);
 }
 
 function reading(name, where, ...parts) {
-  return element("div", { className: "reading" }, element("p", {}, element("b", {}, where), ` · ${name}`), ...parts);
+  return element(
+    "div",
+    { className: "reading" },
+    element("p", {}, element("b", {}, where), ` · ${name}`),
+    ...parts,
+  );
 }
 
 /** A cell is read at its own point, which need not be the pin, so each run names its place. */
@@ -30,10 +39,12 @@ function readingOf(side, place) {
 /** Under a difference both runs are read at the point that it was taken at. */
 function readingsAt({ sides, difference }, pin) {
   const i = difference ? pointAt(difference.grid, pin) : -1;
-  if (i < 0 || Number.isNaN(difference.layer.values[i])) return sides.map((side) => readingOf(side, pin));
+  if (i < 0 || Number.isNaN(difference.layer.values[i]))
+    return sides.map((side) => readingOf(side, pin));
   const { scale, title, values } = difference.layer;
-  const gap = element("dl", { className: "reading" }, pair(scale.label ?? title, valueText(scale, values[i])));
-  return [...sides.map((side) => readingOf(side, placeOf(difference.grid, i))), gap];
+  const gap = element("dl", {}, pair(scale.label ?? title, valueText(scale, values[i])));
+  const own = sides.map((side) => readingOf(side, placeOf(difference.grid, i)));
+  return [...own, element("div", { className: "reading" }, gap)];
 }
 
 /** The next point to the `east` or `north`, each -1, 0 or 1. With neither, the nearest. */

@@ -1,18 +1,20 @@
 // What the choices come to: which runs and maps are shown. Nothing here computes a score.
 
-const GLOBE = { west: -180, south: -90, east: 180, north: 90 };
 const AGREEMENT = { kinds: ["The same", "Different"], colours: ["#f1efe8", "#5b3794"] };
 
+const runNamed = (name) => data.runs.find((run) => run.name === name);
 const spacingOf = (grid) => grid.label?.replaceAll("°", "") ?? "";
 
 /** A run at the chosen spacing, if it has that, and at the chosen threshold. */
 function sideOf(run, { spacing, threshold }) {
   const grid = run.grids.find((own) => spacingOf(own) === spacing) ?? run.grids[0];
-  if (!grid.threshold || threshold === null) return { run, grid, layers: grid.layers, scores: grid.scores };
+  if (!grid.threshold || threshold === null)
+    return { run, grid, layers: grid.layers, scores: grid.scores };
   const position = Math.round(100 * threshold) - 1;
   const layers = Object.entries(grid.layers).map(([key, layer]) => {
     const [changes, values] = [grid.threshold.layers[key], Float32Array.from(layer.values)];
-    for (let i = 0; i < (changes?.ends[position] ?? 0); i++) values[changes.points[i]] = changes.values[i];
+    for (let i = 0; i < (changes?.ends[position] ?? 0); i++)
+      values[changes.points[i]] = changes.values[i];
     return [key, { ...layer, values }];
   });
   const scores = { ...grid.scores, ...grid.threshold.scores[position] };
@@ -20,17 +22,29 @@ function sideOf(run, { spacing, threshold }) {
 }
 
 /** For each point of `grid`, the same point of `other`, or -1. */
-function matches(grid, other) {
-  const index = new Map(Array.from(other.lat, (_, i) => [keyOf(other, i), i]));
-  return Int32Array.from(grid.lat, (_, i) => index.get(keyOf(grid, i)) ?? -1);
-}
+const matches = remembering((grid) =>
+  remembering((other) => {
+    const index = new Map(Array.from(other.lat, (_, i) => [keyOf(other, i), i]));
+    return Int32Array.from(grid.lat, (_, i) => index.get(keyOf(grid, i)) ?? -1);
+  }),
+);
 
 /** Even about zero, and wide enough for all but the largest 2%. */
 function differenceScale(scale, values) {
-  const sizes = values.map(Math.abs).filter((size) => size > 0 && size < Infinity).sort();
+  const sizes = values
+    .map(Math.abs)
+    .filter((size) => size > 0 && size < Infinity)
+    .sort();
   const high = Number((sizes[Math.floor(0.98 * sizes.length)] ?? 1).toPrecision(2));
   const infinite = ["lower without limit", "higher without limit"];
-  return { ...scale, label: `Difference in ${scale.label}`, low: -high, high, colours: data.diverging, infinite };
+  return {
+    ...scale,
+    label: `Difference in ${scale.label}`,
+    low: -high,
+    high,
+    colours: data.diverging,
+    infinite,
+  };
 }
 
 /** The first run minus the second where both were asked, on the coarser one's cells. */
@@ -39,7 +53,7 @@ function differenceMap(sides, key) {
   const { run, grid } = sides[Number(step(sides[1]) > step(sides[0]))];
   const { title, scale } = sides[0].layers[key];
   const [one, other] = sides.map((side) =>
-    Float32Array.from(matches(grid, side.grid), (i) => side.layers[key].values[i] ?? NaN),
+    Float32Array.from(matches(grid)(side.grid), (i) => side.layers[key].values[i] ?? NaN),
   );
   const values = one.map((a, i) => {
     const gap = a === other[i] ? 0 : a - other[i];
@@ -53,34 +67,53 @@ function differenceMap(sides, key) {
     title,
     values,
     scale: scale.kinds.length ? AGREEMENT : differenceScale(scale, values),
-    meaning: shared.length ? found : "These two share no point. Choose another spacing, or see them side by side.",
+    meaning: shared.length
+      ? found
+      : "These two share no point. Choose another spacing, or see them side by side.",
   };
-  const name = sides.map((side) => side.run.name).join(scale.kinds.length ? " against " : " minus ");
+  const name = sides
+    .map((side) => side.run.name)
+    .join(scale.kinds.length ? " against " : " minus ");
   return { name, run, grid, layer, missing: "Not in both runs" };
 }
 
-/** The answers come with any layer that shows what they hide, as in map.png. */
-function mapsOf(sides, key) {
-  const featured = (name) => key === "map" && sides.every(({ layers }) => layers[name]) && sides.some(({ layers }) => layers[name].featured);
-  const keys = new Set([key, ...Object.keys(sides[0].layers).filter(featured)]);
-  return [...keys].flatMap((name) =>
-    sides.map(({ run, grid, layers }) => ({ name: run.name, run, grid, layer: layers[name], missing: "No answer" })),
-  );
+/** The least box that holds both. */
+function boxAround(one, other = one) {
+  const turn = 360 * Math.round((one.west + one.east - other.west - other.east) / 720);
+  const [west, east] = [
+    Math.min(one.west, other.west + turn),
+    Math.max(one.east, other.east + turn),
+  ];
+  const lats = { south: Math.min(one.south, other.south), north: Math.max(one.north, other.north) };
+  return east - west < 360 ? { west, east, ...lats } : { west: -180, east: 180, ...lats };
 }
 
+function warningsOf(choices, runs) {
+  const absent = [choices.run, choices.versus].filter((name) => name !== null && !runNamed(name));
+  return [
+    ...absent.map((name) => `The address names the run ${name}, which is not on this page.`),
+    ...runs.flatMap(({ name, caveats }) => caveats.map((note) => `${name}: ${note}`)),
+  ];
+}
+
+/** Until a layer is chosen, the answers come with any that show what they hide, as in map.png. */
 function sceneOf(choices) {
-  const named = (name) => data.runs.find((run) => run.name === name);
-  const runs = [named(choices.run) ?? data.runs[0], named(choices.versus)].filter(Boolean);
+  const first = runNamed(choices.run) ?? data.runs[0];
+  const runs = [...new Set([first, runNamed(choices.versus) ?? first])];
   const sides = runs.map((run) => sideOf(run, choices));
-  const keys = Object.keys(sides[0].layers).filter((key) => sides.every(({ layers }) => layers[key]));
-  const key = keys.includes(choices.layer) ? choices.layer : "map";
-  const comparable = runs[0].task === runs[1]?.task;
-  const difference = comparable && choices.mode === "difference" ? differenceMap(sides, key) : null;
-  const warnings = [choices.run, choices.versus]
-    .filter((name) => name !== null && !named(name))
-    .map((name) => `The address names the run ${name}, which is not on this page.`);
-  for (const { name, caveats } of new Set(runs)) warnings.push(...caveats.map((note) => `${name}: ${note}`));
-  const alike = runs.every(({ box }) => JSON.stringify(box) === JSON.stringify(runs[0].box));
-  const maps = difference ? [difference] : mapsOf(sides, key);
-  return { sides, keys, key, comparable, difference, maps, warnings, box: alike ? runs[0].box : GLOBE };
+  const keys = Object.keys(sides[0].layers).filter((key) =>
+    sides.every(({ layers }) => layers[key]),
+  );
+  const key = keys.includes(choices.layer) ? choices.layer : null;
+  const comparable = first.task === runs[1]?.task;
+  const difference =
+    comparable && choices.mode === "difference" && differenceMap(sides, key ?? "map");
+  const featured = keys.filter(
+    (own) => !difference && sides.some(({ layers }) => layers[own].featured),
+  );
+  const mapsOf = (own) =>
+    sides.map(({ run, grid, layers }) => ({ name: run.name, run, grid, layer: layers[own] }));
+  const maps = difference ? [difference] : (key ? [key] : ["map", ...featured]).flatMap(mapsOf);
+  const [box, warnings] = [boxAround(...runs.map((run) => run.box)), warningsOf(choices, runs)];
+  return { sides, keys, key, featured, comparable, difference, maps, box, warnings };
 }

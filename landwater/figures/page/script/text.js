@@ -1,6 +1,7 @@
 // Words and numbers. Text from a run enters the page only as text nodes, never as markup.
 
 const byId = (id) => document.getElementById(id);
+const all = (selector) => document.querySelectorAll(selector);
 
 /** Children that are false, null or empty are left out. */
 function element(tag, properties, ...children) {
@@ -23,7 +24,8 @@ function parsePlace(text) {
   const number = String.raw`([-+]?\d*\.?\d+)\s*°?\s*`;
   const pattern = new RegExp(String.raw`^\s*${number}([NS]?)[\s,;]+${number}([EW]?)\s*$`, "i");
   const [found, y, ns, x, ew] = text.replaceAll("−", "-").match(pattern) ?? [];
-  if (!found || Math.abs(y) > 90 || Math.abs(x) > 360 || (ns && y < 0) || (ew && x < 0)) return null;
+  if (!found || Math.abs(y) > 90 || Math.abs(x) > 360 || (ns && y < 0) || (ew && x < 0))
+    return null;
   return { lat: /s/i.test(ns) ? -y : +y, lon: wrap(/w/i.test(ew) ? -x : +x) };
 }
 
@@ -31,7 +33,10 @@ function parsePlace(text) {
 function numberText({ low, high, factor, decimals, unit }, value, steps = 1000) {
   const digits = clamp(Math.ceil(Math.log10(steps / (factor * (high - low))) - 1e-9), decimals, 8);
   const rounded = Number((factor * value).toFixed(digits)) + 0;
-  return rounded.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }) + unit;
+  return (
+    rounded.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }) +
+    unit
+  );
 }
 
 function valueText(scale, value) {

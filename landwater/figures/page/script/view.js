@@ -1,6 +1,8 @@
 // Which part of the world is seen. A view is a centre and the `span` of longitude across it.
 
-const TICKS_DEG = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 45, 60, 90];
+const TICKS_DEG = [
+  0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 45, 60, 90,
+];
 const MOST_ZOOM = 256;
 
 /** The height of a map, as a share of its width. */
@@ -8,7 +10,11 @@ const shapeOf = ({ west, south, east, north }) => clamp((north - south) / (east 
 
 function wholeView(box) {
   const { west, south, east, north } = box;
-  return { lat: (south + north) / 2, lon: (west + east) / 2, span: Math.max(east - west, (north - south) / shapeOf(box)) };
+  return {
+    lat: (south + north) / 2,
+    lon: (west + east) / 2,
+    span: Math.max(east - west, (north - south) / shapeOf(box)),
+  };
 }
 
 /** The nearest view that stays in the box. The whole globe wraps round instead. */
@@ -27,8 +33,14 @@ function within(box, view) {
 
 // `x` and `y` below are measured from the map's centre, to the east and south, in map widths.
 
-const placeAt = (view, { x, y }) => ({ lat: view.lat - y * view.span, lon: wrap(view.lon + x * view.span) });
-const spotOf = (view, { lat, lon }) => ({ x: wrap(lon - view.lon) / view.span, y: (view.lat - lat) / view.span });
+const placeAt = (view, { x, y }) => ({
+  lat: view.lat - y * view.span,
+  lon: wrap(view.lon + x * view.span),
+});
+const spotOf = (view, { lat, lon }) => ({
+  x: wrap(lon - view.lon) / view.span,
+  y: (view.lat - lat) / view.span,
+});
 const isSeen = (box, { x, y }) => Math.abs(x) <= 0.5 && Math.abs(y) <= shapeOf(box) / 2;
 
 /** Zoomed in by `factor`, with the place that was at `from` now at `to`. */

@@ -1,0 +1,92 @@
+// The menus, slider and buttons, and the leaderboard's rows.
+
+/** `options` are [value, text] or [value, text, disabled]. */
+function offer(id, options, chosen) {
+  const select = byId(id);
+  const made = options.map(([value, text, disabled]) =>
+    element("option", { value, disabled }, text),
+  );
+  const same =
+    made.length === select.length && made.every((option, i) => option.isEqualNode(select[i]));
+  if (!same) select.replaceChildren(...made);
+  select.value = chosen;
+  select.parentElement.hidden = options.length < 2;
+}
+
+/** Those that a stride gives either run. A run that lacks the chosen one keeps all its points. */
+function spacings(sides) {
+  const thinned = sides
+    .flatMap(({ run }) => run.grids.slice(1))
+    .sort((a, b) => a.lattice.latStep - b.lattice.latStep);
+  const text = ({ label, stride }) => (sides.length > 1 ? label : `${label} (stride ${stride})`);
+  return [["", "All points"], ...new Map(thinned.map((grid) => [spacingOf(grid), text(grid)]))];
+}
+
+function showControls({ sides, keys, key, featured, comparable, difference }) {
+  const [{ run, layers }, other] = sides;
+  const names = data.runs.map(({ name }) => [name, name]);
+  const others = names.filter(([name]) => name !== run.name);
+  offer("run", names, run.name);
+  offer("versus", [["", "Nothing"], ...others], other?.run.name ?? "");
+
+  const modes = [
+    ["", "Side by side"],
+    ["difference", comparable ? "Difference" : "Difference (needs one task)", !comparable],
+  ];
+  offer("mode", other ? modes : [], difference ? "difference" : "");
+
+  // With no featured layer, the overview is the answers alone, and stands in their place.
+  const choiceOf = (own) => (own === "map" && !featured.length ? "" : own);
+  const titles = keys.map((own) => [choiceOf(own), layers[own].title]);
+  offer("layer", featured.length ? [["", "Overview"], ...titles] : titles, choiceOf(key ?? ""));
+
+  const isThinned = sides.some(({ grid }) => grid.stride > 1);
+  offer("spacing", spacings(sides), isThinned ? choices.spacing : "");
+
+  const slider = sides.find(({ grid }) => grid.threshold)?.grid.threshold;
+  const threshold = (choices.threshold ?? USUAL_THRESHOLD).toFixed(2);
+  byId("threshold").parentElement.hidden = !slider;
+  byId("threshold").value = byId("threshold-value").textContent = threshold;
+  byId("threshold-label").textContent = slider?.label;
+}
+
+/** Choosing the run that is being compared with swaps the two. */
+function openRun(run) {
+  choose(run === choices.versus ? { run, versus: scene.sides[0].run.name } : { run });
+}
+
+byId("run").onchange = ({ target }) => openRun(target.value);
+for (const key of ["versus", "mode", "layer", "spacing"]) {
+  byId(key).onchange = ({ target }) => choose({ [key]: target.value || null });
+}
+byId("threshold").oninput = ({ target: { valueAsNumber } }) =>
+  choose({ threshold: valueAsNumber === USUAL_THRESHOLD ? null : valueAsNumber }, "threshold");
+byId("place").oninput = ({ target }) => target.setCustomValidity("");
+byId("place").onkeydown = ({ key, target }) => {
+  if (key !== "Enter") return;
+  const place = parsePlace(target.value);
+  if (place) {
+    const { grid } = panels[0].map;
+    const dot = isDotted(grid) ? pointNear(panels[0], place) : -1;
+    return pinAt(panels[0], dot < 0 ? place : placeOf(grid, dot));
+  }
+  target.setCustomValidity(
+    "Give a latitude and then a longitude, such as -33.9, 18.4 or 33.9S 18.4E.",
+  );
+  target.reportValidity();
+};
+byId("zoom-in").onclick = () => zoomBy(2);
+byId("zoom-out").onclick = () => zoomBy(0.5);
+byId("zoom-home").onclick = () => choose({ view: null });
+byId("unpin").onclick = () => {
+  choose({ pin: null });
+  panels[0].canvas.focus({ preventScroll: true });
+};
+for (const link of all("a.entry")) {
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openRun(link.dataset.name);
+    panels[0].root.scrollIntoView({ block: "nearest" });
+  };
+}
