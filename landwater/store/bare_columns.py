@@ -124,7 +124,7 @@ def _heights(fields: Fields, question: Question | None) -> Reading | None:
 
 
 def _land_water(fields: Fields, question: Question) -> Reading | None:
-    exact = read_counts(fields, question) or _probabilities(fields, question)
+    exact = _probabilities(fields, question)
     if exact and exact.answered.all():
         return exact
     votes = read_votes(fields, question, _BITS, strict=not exact)
@@ -141,6 +141,8 @@ def _probabilities(fields: Fields, question: Question) -> Reading | None:
     if {"logp_land", "logp_water"} <= names:
         logp, columns = _logp(fields, ["logp_land", "logp_water"])
         return _from_log_odds(question, logp[:, 0] - logp[:, 1], columns)
+    if counted := read_counts(fields, question):
+        return counted
     if "p_land_vs_water" in names:
         return _from_p(question, fields.numbers("p_land_vs_water", 0, 1, gaps=True))
     if "log_odds" in names:

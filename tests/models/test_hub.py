@@ -29,7 +29,7 @@ def test_a_model_is_downloaded_once_and_its_revision_recorded(hub, tiny, tmp_pat
     pulled = hub.cli("models", "pull", "hf:owner/repo/m.gguf").ok()
     assert "Downloading owner/repo (1 MB)" in pulled.err
     assert (tmp_path / pulled.out.splitlines()[-1]).read_bytes() == tiny().read_bytes()
-    hub.cli("run", "--model", "hf:owner/repo/m.gguf", "--step", 60, "--out", "out").ok()
+    hub.cli("run", "--model", "hf:owner/repo/m.gguf", "--step=90", "--threads=1", "--out=out").ok()
     assert hub.downloads == [f"/owner/repo/resolve/{COMMIT}/m.gguf"]
     model = record(tmp_path / "out")["model"]
     assert (model["repo"], model["revision"]) == ("owner/repo", COMMIT)

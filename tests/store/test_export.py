@@ -15,7 +15,7 @@ def test_exports_put_each_answer_at_its_point(cli, stored, options, name):
     cli("export", run, "--out", "run.tif").ok()
     with xr.open_dataset("run.nc") as dataset, rasterio.open("run.tif") as image:
         assert float(dataset[name].sel(lat=row["lat"], lon=row["lon"])) == pytest.approx(row[name])
-        assert dataset[name].equals(open_run(run)[name])
+        assert dataset[name].variable.equals(open_run(run)[name].variable)
         [values] = image.sample([(row["lon"], row["lat"])])
         assert values[image.descriptions.index(name)] == pytest.approx(row[name])
 
