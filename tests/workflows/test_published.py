@@ -47,7 +47,7 @@ def test_the_demo_model_gives_the_committed_answers(demo, name, options):
 
     assert outcome(rows) in ("exact", "within tolerance")
     with pytest.raises(LandwaterError, match="disagree"):
-        outcome(rows[::-1])
+        outcome(rows.sample(frac=1, random_state=101))
 
 
 def test_a_format_1_run_is_resumed_as_finished(cli, demo, tmp_path):
