@@ -21,9 +21,14 @@ help: ## List the targets
 
 setup: .venv/.engine ## Make .venv and install landwater into it
 
-demo: .venv/.engine ## Ask a small real model at 648 points, and draw its map
-	rm -rf out/demo
+demo: .venv/.engine ## Ask a small real model at 648 points, probe it, and draw both maps
+	rm -rf out/demo out/demo-probe
 	$(BIN)/landwater run --model smollm2-135m --step 10 --out out/demo
+	@printf '\nA model this small cannot say what it knows, so next we read its activations.\n'
+	$(BIN)/landwater probe --model smollm2-135m --out out/demo-probe
+	@printf '\nlandwater works. The pictures are out/demo/map.png and out/demo-probe/map.png.\n'
+	@printf 'For a model that can answer (3.4 GB, and a few minutes):\n'
+	@printf '  $(BIN)/landwater run --model smollm2-1.7b --task continents --step 10\n'
 
 full-grid: .venv/.engine ## The 2° grid, scores and figures (MODEL= THREADS= PHRASING= OUT= ARGS=)
 	$(BIN)/landwater run --model '$(GRID_MODEL)' --phrasing $(PHRASING) --out '$(OUT)' $(THREADS_FLAG) $(ARGS)
