@@ -62,8 +62,8 @@ def memory(given: argparse.Namespace) -> None:
         os.environ["LANDWATER_CACHE"] = name
         model = write_tiny(Path(name, "tiny.gguf"))
         ask = ["run", "--model", model, "--force", "--threads", 1, "--think", given.think]
-        for step, points in ((10, 648), (2, 16_200)):
-            run = Path(name, str(step))
+        for step in given.memory:
+            run, points = Path(name, str(step)), round(360 * 180 / step**2)
             measure(f"{points:,} points", ASKING, *ask, "--step", step, "--out", run)
         print(f"\nThe last {THOUGHTS} is {(run / THOUGHTS).stat().st_size / 1e6:.1f} MB.")
 
@@ -71,10 +71,16 @@ def memory(given: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="smollm2-135m")
-    parser.add_argument("--think", type=int, default=128)
+    parser.add_argument("--think", type=int, default=64)
     parser.add_argument("--lanes", type=int, default=32)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--memory", action="store_true", help="measure memory instead of speed")
+    parser.add_argument(
+        "--memory",
+        type=float,
+        nargs="+",
+        metavar="STEP",
+        help="measure memory on these grids instead",
+    )
     given = parser.parse_args()
     (memory if given.memory else speed)(given)
 

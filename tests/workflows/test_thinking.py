@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 from pathlib import Path
@@ -9,9 +10,12 @@ import pytest
 
 import landwater
 from landwater.backends.llama import refill
+from landwater.backends.llama.asker import SELF_CHECK_POINTS
+from landwater.backends.llama.generation import Thinking
+from landwater.store.folder import RunFolder
 from landwater.store.read import stored_sha256
 from landwater.store.record import to_json
-from landwater.store.thoughts import read_thoughts
+from landwater.store.thoughts import Thought, read_thoughts
 from landwater.workflows import collect
 from landwater.workflows import run as workflow
 from tests.support.running import answers, finish, record, start, wait_for_rows
@@ -94,6 +98,21 @@ def test_a_killed_run_resumes_to_the_same_bytes_in_other_lanes(whole, command, t
     options = {"think": 6, "samples": 2, "temperature": 1, "step": 60, "threads": 2, "lanes": 7}
     landwater.run(tiny(habit="brief"), out=out, **options)
     assert (answers(out), thoughts(out)) == (answers(whole), thoughts(whole))
+
+
+def test_no_thought_is_held_once_it_is_stored(tiny, monkeypatch, no_map):
+    held, append = [], RunFolder.append
+
+    def counting(folder, *batch):
+        if len(folder.missing) == 2:
+            alive = [each for each in gc.get_objects() if type(each) in (Thought, Thinking)]
+            held.extend(each for each in alive if getattr(each, "_written", True))
+        append(folder, *batch)
+
+    gc.collect()
+    monkeypatch.setattr(RunFolder, "append", counting)
+    landwater.run(tiny(), out="out", think=2, step=30, points=24, lanes=1, threads=1, force=True)
+    assert 0 < len(held) <= SELF_CHECK_POINTS + 2
 
 
 def test_reused_rows_bring_their_thoughts(whole, tiny, no_map):
