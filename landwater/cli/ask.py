@@ -23,6 +23,9 @@ _SWEPT = (
     "lanes",
     "numa",
     "scheduler",
+    "base_url",
+    "key_env",
+    "price",
     "concurrency",
     "timeout",
     "batch",
@@ -120,10 +123,11 @@ def _print_reply(preview: "Preview", warning: str | None) -> None:
     from landwater.cli import output
     from landwater.scoring.metrics import Table
 
-    print(f"{preview.prompt.text}\n\nThe reply: {preview.reply!r}")
+    print(preview.prompt.text, end="\n\n")
     if likeliest := [[repr(piece), f"{p:.2%}"] for piece, p in preview.likeliest]:
-        print()
         output.print_tables([Table([], [["Likeliest", "Probability"], *likeliest])])
+    else:
+        print(f"The reply: {preview.reply!r}")
     if warning:
         print(f"\nWarning: {warning}.")
 
@@ -180,7 +184,7 @@ def _print_forecast(runs: list[dict[str, Any]], as_json: bool) -> None:
         rows = [["Run", "Points to ask", "Prompt tokens", "Download"]]
         rows += [*(row(run["run"], [run]) for run in possible), row("Total", possible)]
         estimated = any(run["estimated"] for run in possible)
-        notes = ["~ is an estimate from the text, since that model is not here yet."] * estimated
+        notes = ["~ is an estimate from the text, since that model is not here."] * estimated
         output.print_tables([Table([], rows, notes)])
     if errors := [run["error"] for run in runs if "error" in run]:
         raise InputError("; ".join(dict.fromkeys(errors)))

@@ -155,9 +155,8 @@ def verify(
             for f in found["checks"]:
                 mark = "ok  " if f["passed"] else "FAIL"
                 print(output.inert(f"  {mark} {f['check']}: {f['detail']}"))
-        if not options.model and any(
-            f["check"] == "self-check" for a in audits for f in a["checks"]
-        ):
+        unrepeatable = sum(f["check"] == "source" for found in audits for f in found["checks"])
+        if not options.model and unrepeatable < len(audits):
             print("No model was asked. Add --model to check that the answers are the model's own.")
     if not all(found["passed"] for found in audits):
         raise typer.Exit(1)

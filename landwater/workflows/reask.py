@@ -49,8 +49,7 @@ class Reasker:
             return [weights, Finding("answers", False, str(error), Verdict.FAILED)]
 
     def _weights(self, record: Record) -> str:
-        if not isinstance(record.model, Weights):
-            raise LandwaterError(f"{record.model.unrepeatable}; drop --model")
+        assert isinstance(record.model, Weights)
         files = record.model.files
         if self._sha256 != [file.sha256 for file in files]:
             recorded = some(f"{file.name} (sha256 {file.sha256})" for file in files)

@@ -96,7 +96,7 @@ def _work(request: Request) -> dict[str, Any]:
     left = np.arange(len(points))
     if (request.folder / RECORD).exists():
         left = np.setdiff1d(left, read_rows(request.folder, read_record(request.folder)).index)
-    if exact := request.backend.download_bytes == 0:
+    if exact := request.backend.counts_exactly:
         tokens = request.backend.count_tokens(request.question, points.at(left))
     else:
         messages = map(request.question.message_at, points.at(left))

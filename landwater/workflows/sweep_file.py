@@ -28,7 +28,7 @@ _PLURALS = {"models": "model", "tasks": "task", "phrasings": "phrasing", "readou
 _DEFAULTS = {field.name: field.default for field in fields(RunOptions)}
 # `Request.name` already tells the values of these apart.
 _IN_NAME = {*_PLURALS.values(), "samples", "think", "temperature", "top_p", "top_k"}
-_IN_NAME |= {"step", "stride", "points", "region", "at", "jitter", "seed"}
+_IN_NAME |= {"effort", "step", "stride", "points", "region", "at", "jitter", "seed"}
 _LONGEST_VALUE = 24
 
 Values = dict[str, Any]
@@ -80,7 +80,8 @@ def _axes(config: Values, folder: Path) -> list[list[_Choice]]:
     lists = {key: _listed(key, value) for key, value in _spelt(config, _PLURALS).items()}
     if "model" not in lists:
         raise ValueError("the key 'models' is missing; add it")
-    axes = [[_Choice(_located({"model": model}, folder)) for model in lists.pop("model")]]
+    models = [m if isinstance(m, dict) else {"model": m} for m in lists.pop("model")]
+    axes = [[_choice(_spelt(model, {}), folder, named="name" in model) for model in models]]
     axes.append([_Choice(_located(values, folder)) for values in _questions(lists)])
     for key, values in lists.items():
         axes.append([_choice({key: value}, folder, named=len(values) > 1) for value in values])

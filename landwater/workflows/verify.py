@@ -8,7 +8,7 @@ from typing import Any
 from landwater.base.options import VerifyOptions
 from landwater.errors import InputError
 from landwater.scoring.agreement import Verdict
-from landwater.store.record import is_probe
+from landwater.store.record import is_probe, read_record
 from landwater.workflows.audit import Audit, Finding
 from landwater.workflows.probe_audit import ProbeAudit
 
@@ -24,6 +24,9 @@ def verify(folders: Sequence[Path], options: VerifyOptions) -> list[dict[str, An
         for folder in folders
     }
     if options.model:
+        for folder in (folder for folder in folders if not is_probe(folder)):
+            if reason := read_record(folder).model.unrepeatable:
+                raise InputError(f"{folder}: {reason}; verify it without --model")
         from landwater.workflows.probe_repeat import repeat
         from landwater.workflows.reask import Reasker
 

@@ -28,7 +28,7 @@ try:
     from landwater.backends.hosted.connection import Connection
     from landwater.backends.hosted.endpoint import Endpoint
     from landwater.backends.hosted.failures import Cause, ServiceError
-    from landwater.backends.hosted.forms import Form, guess_tokens
+    from landwater.backends.hosted.forms import Form
     from landwater.backends.hosted.ledger import Entry, Job, Ledger
     from landwater.backends.hosted.offers import Offers
     from landwater.backends.hosted.prices import given_price, list_price
@@ -190,10 +190,8 @@ class HostedBackend(Backend):
         return list(filter(None, map(self._ledger.final, jobs)))
 
     def count_tokens(self, question: Question, points: Sequence[Point]) -> int:
-        """In a run, as the server counted them. Before one, a guess."""
-        if self._folder:
-            return self._ledger.prompt_tokens(points)
-        return sum(guess_tokens(question.message_at(point)) for point in points)
+        """As the server counted them, so only of points that it has answered."""
+        return self._ledger.prompt_tokens(points)
 
     def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
         form = self._form_of(record)

@@ -31,10 +31,6 @@ def is_same_model(asked: str, answered: str) -> bool:
     return answered == asked or bool(re.fullmatch(re.escape(stem) + _VERSION, answered, re.I))
 
 
-def guess_tokens(text: str) -> int:
-    return len(text) // _CHARACTERS_A_TOKEN + _FRAMING_TOKENS
-
-
 class Form:
     def __init__(
         self, api: type[Protocol], model: Served, question: Question, system: str | None
@@ -45,7 +41,8 @@ class Form:
         example = self.body(self.question.message_at(EXAMPLE))
         wording = question.model_dump(mode="json", exclude={"name", "truth"})
         self.key = text_sha256(json.dumps([model.base_url, example, wording], sort_keys=True))[:8]
-        self.guessed_tokens = guess_tokens((system or "") + question.message_at(EXAMPLE))
+        characters = len((system or "") + question.message_at(EXAMPLE))
+        self.guessed_tokens = characters // _CHARACTERS_A_TOKEN + _FRAMING_TOKENS
 
     def job(self, point: Point, sample: int = 0) -> Job:
         return Job(self.key, point.lat, point.lon, sample)

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from genai_prices import Usage, calc_price
 
+from landwater.workflows import run as workflow
 from tests.support.running import record
 
 RUN, PRICE, EACH_USD = Path("run"), ("--price", "50,500"), 0.01
@@ -56,3 +57,27 @@ def test_a_services_own_charge_and_reasoning_tokens_count(ask, service, charged)
     scores = ask("xai:m", "--points", 10).json
     assert (scores["usage"]["output_tokens"], scores["usage"]["cost_usd"]) == (5100, 0.03)
     assert "The answers mix those of m via A, m via B." in scores["notes"]
+
+
+def test_a_sweep_ranks_served_models_beside_a_local_one_under_one_cap(
+    cli, service, tiny, monkeypatch
+):
+    monkeypatch.setattr(workflow, "_score_and_draw", lambda *_: None)
+    served = f"base_url = '{service.url}', price = '{PRICE[1]}'"
+    Path("sweep.toml").write_text(f"""
+        step = 90
+        threads = 1
+        models = [
+            '{tiny()}',
+            {{ model = 'openai:m', {served} }},
+            {{ model = 'anthropic:m', effort = 'low', {served} }},
+        ]""")
+    forecast = cli("sweep", "sweep.toml", "--dry-run", "--json").json
+    assert [run["estimated"] for run in forecast] == [False, True, True] and not service.headers
+    cli("sweep", "sweep.toml", "--max-cost", 0.125).refused("1 of 3 runs failed", code=1)
+    assert service.sold.total() == 12
+    [board] = cli("sweep", "sweep.toml", "--json").json
+    assert service.sold.total() == 16 and len(board["runs"]) == 3
+    names = {run["run"]: run["readout"] for run in board["runs"]}
+    assert names["openai-m-land-water-hemisphere-90deg"] == "logits"
+    assert names["anthropic-m-low-land-water-votes-hemisphere-90deg"] == "votes"

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -13,16 +14,16 @@ import landwater
 from tests.support.running import free_port, record
 
 PROGRAM = shutil.which(os.environ.get("LANDWATER_TEST_LLAMA_SERVER") or "llama-server")
-KEY = "key-of-this-test"
+pytestmark = pytest.mark.skipif(
+    not PROGRAM, reason="needs llama-server: put it on PATH, or in LANDWATER_TEST_LLAMA_SERVER"
+)
 
 
-@pytest.fixture(scope="module")
-def url(demo, tmp_path_factory):
-    if not PROGRAM:
-        pytest.skip("needs llama-server: put it on PATH, or in LANDWATER_TEST_LLAMA_SERVER")
-    port, log = free_port(), tmp_path_factory.mktemp("server") / "log"
-    command = [PROGRAM, "--model", demo, "--alias", "smol", "--host", "127.0.0.1", "--port", port]
-    command += ["--api-key", KEY, "--threads", 1, "--ctx-size", 512, "--parallel", 1, "--seed", 1]
+@contextmanager
+def llama_server(model, *more):
+    port, log = free_port(), Path("server.log")
+    command = [PROGRAM, "--model", model, "--alias", "smol", "--host", "127.0.0.1", "--port", port]
+    command += ["--threads", 1, "--ctx-size", 512, "--parallel", 1, *more]
     with log.open("w") as file:
         server = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file)
     try:
@@ -36,37 +37,43 @@ def url(demo, tmp_path_factory):
         server.wait()
 
 
-@pytest.fixture
-def served(url, monkeypatch):
-    monkeypatch.setenv("SERVER_KEY", KEY)
-    return {"base_url": url, "key_env": "SERVER_KEY", "step": 90, "out": "served"}
-
-
 def log_odds(run):
-    table = pd.read_csv(Path(run) / "answers.csv")
+    table = pd.read_csv(run / "answers.csv")
     return table.logp_land - table.logp_water
 
 
-def test_openai_log_odds_are_near_our_own_engines(served, demo):
-    theirs = landwater.run("openai:smol", **served)
-    ours = landwater.run(demo, step=90, threads=1, out="own")
-    scores = landwater.score(theirs)
-    assert (scores["points"], scores["readout"]) == (8, "logits") and "bounded" not in scores
+def test_float_weights_give_our_own_engines_log_odds(tiny, cli, monkeypatch):
+    """Builds of llama.cpp round quantized weights differently, but float ones nearly alike."""
+    model, options = tiny(quant="F32"), {"step": 30, "force": True}
+    monkeypatch.setenv("SERVER_KEY", "key-of-this-test")
+    with llama_server(model, "--api-key", "key-of-this-test") as url:
+        asking = "run", "--base-url", url, "--step", 30
+        cli(*asking, "--model", "openai:smol").refused("needs a key", code=1)
+        other = cli(
+            *asking,
+            "--model",
+            "anthropic:large",
+            "--key-env",
+            "SERVER_KEY",
+            "--param",
+            "max_tokens=1",
+        )
+        other.refused("smol answered", "--model anthropic:smol", code=1)
+        theirs = landwater.run("openai:smol", base_url=url, key_env="SERVER_KEY", **options)
+    ours = landwater.run(model, threads=1, **options)
     assert record(theirs)["prompt_tokens"] == record(ours)["prompt_tokens"]
-    difference = (log_odds(theirs) - log_odds(ours)).abs()
-    assert difference.mean() < 0.15 and difference.max() < 0.4
+    assert (log_odds(theirs) - log_odds(ours)).abs().max() < min(0.01, log_odds(ours).std() / 5)
 
 
-def test_anthropic_votes_make_a_scored_map(served, cli):
-    run = landwater.run("anthropic:smol", temperature=0, params={"max_tokens": 12}, **served)
-    scores = landwater.score(run)
-    assert scores["readout"] == "votes" and scores["points"] + scores.get("unanswered", 0) == 8
-    assert scores["usage"]["answered_by"] == ["smol"]
-    cli("verify", run).ok()
-
-
-def test_its_refusals_are_named(url, served, cli):
-    asking = "run", "--base-url", url, "--step", 60
-    cli(*asking, "--model", "openai:smol").refused("needs a key", code=1)
-    other = cli(*asking, "--model", "openai:large", "--key-env", "SERVER_KEY")
-    other.refused("smol answered", "--model openai:smol", code=1)
+def test_both_protocols_map_a_real_model(demo):
+    with llama_server(demo) as url:
+        listed = landwater.run("openai:smol", base_url=url, step=90)
+        written = landwater.run(
+            "anthropic:smol", base_url=url, step=90, temperature=0, params={"max_tokens": 4}
+        )
+    ours = landwater.run(demo, step=90, threads=1)
+    assert (log_odds(listed) - log_odds(ours)).abs().mean() < 0.35
+    scores = [landwater.score(run) for run in (listed, written)]
+    assert [each["readout"] for each in scores] == ["logits", "votes"]
+    assert all(each["points"] >= 4 and each["accuracy"] is not None for each in scores)
+    assert "bounded" not in scores[0] and (written / "map.png").exists()

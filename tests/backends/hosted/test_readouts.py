@@ -16,7 +16,7 @@ def table():
     return pd.read_csv(RUN / "answers.csv")
 
 
-def test_log_probabilities_make_a_run_that_is_scored_shown_and_audited(ask, cli, service, tiny):
+def test_log_probabilities_make_a_run_that_is_scored_shown_and_audited(ask, cli, service):
     scores = ask("openai:m", "--price", "2,20", whole=True).json
     rows, stored = table(), record(RUN)
     assert ((rows.logp_land - rows.logp_water).round(6) == (rows.lat > 0) * 6 - 3).all()
@@ -45,8 +45,7 @@ def test_log_probabilities_make_a_run_that_is_scored_shown_and_audited(ask, cli,
 
     audit = cli("verify", RUN).ok().out
     assert "cannot be derived again" in audit and "Add --model" not in audit
-    asked = cli("verify", RUN, "--model", tiny(), "--threads", 1)
-    assert asked.code == 1 and "drop --model" in asked.out
+    cli("verify", RUN, "--model", "openai:m").refused("cannot be derived again", "without --model")
     ask("openai:m", "--price", "2,20", whole=True).ok()
     assert service.seen.total() == 72
     with (RUN / "replies.jsonl").open("a") as file:
