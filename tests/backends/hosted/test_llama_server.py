@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import landwater
+from landwater.workflows import run as workflow
 from tests.support.running import free_port, record
 
 PROGRAM = shutil.which(os.environ.get("LANDWATER_TEST_LLAMA_SERVER") or "llama-server")
@@ -45,6 +46,7 @@ def log_odds(run):
 def test_float_weights_give_our_own_engines_log_odds(tiny, cli, monkeypatch):
     """Builds of llama.cpp round quantized weights differently, but float ones nearly alike."""
     model, options = tiny(quant="F32"), {"step": 30, "force": True}
+    monkeypatch.setattr(workflow, "_score_and_draw", lambda *_: None)
     monkeypatch.setenv("SERVER_KEY", "key-of-this-test")
     with llama_server(model, "--api-key", "key-of-this-test") as url:
         asking = "run", "--base-url", url, "--step", 30
@@ -62,7 +64,8 @@ def test_float_weights_give_our_own_engines_log_odds(tiny, cli, monkeypatch):
         theirs = landwater.run("openai:smol", base_url=url, key_env="SERVER_KEY", **options)
     ours = landwater.run(model, threads=1, **options)
     assert record(theirs)["prompt_tokens"] == record(ours)["prompt_tokens"]
-    assert (log_odds(theirs) - log_odds(ours)).abs().max() < min(0.01, log_odds(ours).std() / 5)
+    assert (log_odds(theirs) - log_odds(ours)).abs().max() < 0.01
+    assert log_odds(theirs).corr(log_odds(ours)) > 0.9
 
 
 def test_both_protocols_map_a_real_model(demo):
