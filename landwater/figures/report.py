@@ -20,7 +20,7 @@ from landwater.scoring.leaderboard import Leaderboard
 from landwater.scoring.scored import ScoredRun
 
 Strides = Sequence[ScoredRun]  # One run: whole, and then at each stride that the page offers.
-_DIFFERENCE = Scale("Difference", "PuOr_r", -1, 1)
+_DIFFERENCE = Scale("Difference", "RdBu_r", -1, 1)
 
 
 def render(runs: Sequence[Strides], boards: Sequence[Leaderboard]) -> str:
