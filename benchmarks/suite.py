@@ -18,12 +18,12 @@ from landwater.models.weights import find_source
 STAND_IN = "stand-in"
 # Columns of the window, and what is compared besides plain.
 CASES = {
-    ("smollm2-135m", "Q8_0"): "36 --against stock llama-reset llama server --slots 8 32 64",
+    ("smollm2-135m", "Q8_0"): "24 --against stock llama-reset llama server --slots 16 32 64",
     ("smollm2-1.7b", "Q8_0"): "12 --against stock llama server --slots 16 32",
     ("smollm2-1.7b", "Q4_0"): "4 --against defaults",
     ("smollm2-1.7b", "Q4_K_M"): "4 --against defaults",
-    (STAND_IN, "Q8_0"): "12 --against stock llama-reset llama",
-    (STAND_IN, "MXFP4"): "6 --against defaults",
+    (STAND_IN, "Q8_0"): "8 --against stock llama-reset llama",
+    (STAND_IN, "MXFP4"): "4 --against defaults",
 }
 
 
