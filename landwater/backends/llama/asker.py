@@ -68,7 +68,7 @@ class Asker:
             )
         choices = [requests.choice(prompt.tokens, _LIKELIEST) for prompt in prompts]
         queries = list(map(requests.after_first_thought, points, choices))
-        for _ in self.runner.ask(queries, self.engine if self.record.think else "plain"):
+        for _ in self.runner.ask(queries, self.engine):
             pass
         return [
             Preview(
