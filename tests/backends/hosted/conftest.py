@@ -1,14 +1,16 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 
 from landwater.backends.hosted import pacing
 from landwater.tasks.land_water import LandWater
 from landwater.workflows import run as workflow
 from tests.support.service import standing_in
 
-_JOINED = {}
+_JOINED, _COMMAND = {}, cache(typer.main.get_command)
 _SCORE_AND_DRAW = workflow._score_and_draw
 
 
@@ -21,8 +23,9 @@ def _no_keys_and_short_waits(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _truth_read_once(monkeypatch):
-    """Reading the land key would take most of each test's time."""
+def _slow_steps_once(monkeypatch):
+    """Reading the land key and building the CLI would take most of each test's time."""
+    monkeypatch.setattr(typer.main, "get_command", _COMMAND)
     join = LandWater.join
 
     def remembered(task, truth, answers, options):

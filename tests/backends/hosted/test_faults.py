@@ -32,15 +32,15 @@ def test_passing_faults_lose_nothing_and_buy_nothing_twice(ask, service, model):
 
     def fault(request, body):
         lat, lon = place(body)
-        if service.seen[lat, lon] <= (1 if lat > 0 else 2) and lon < 120:
+        if service.seen[lat, lon] <= {75: 1, -75: 2}.get(lat, 0) and lon < 120:
             return FAULTS[int(lon + 165) // 30](request)
 
     service.fault = fault
-    scores = ask(model, "--timeout", 2).json
+    scores = ask(model, "--timeout", 1).json
     assert answers(RUN) == answers(Path("clean"))
-    assert service.seen.total() >= 162 and scores["usage"]["replies"] == 72
+    assert service.seen.total() >= 102 and scores["usage"]["replies"] == 72
     # On a very slow machine, a reply that was sold may time out too.
-    assert service.sold.total() - 72 == service.seen.total() - 162
+    assert service.sold.total() - 72 == service.seen.total() - 102
 
 
 def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, service):
@@ -51,10 +51,10 @@ def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, servic
         return error(429) if service.in_flight > 4 and service.sold.total() < 100 else None
 
     service.fault = fault
-    ask("openai:m", "--step", 10, "--points", 450, "--concurrency", 32).ok()
-    assert set(service.sold.values()) == {1} and service.most_in_flight <= 32
-    assert service.seen.total() - 450 < 200
-    assert max(n for sold, n in flights if sold > 300) > 8
+    ask("openai:m", "--samples", 5, "--concurrency", 32).ok()
+    assert set(service.sold.values()) == {5} and service.most_in_flight <= 32
+    assert service.seen.total() - 360 < 200
+    assert max(n for sold, n in flights if sold > 250) > 8
 
 
 def test_the_limit_falls_by_a_fifth_once_a_round():
