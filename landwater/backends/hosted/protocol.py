@@ -35,7 +35,7 @@ class BatchState:
 class Protocol(ABC):
     """A client of one maker's SDK. Call its methods inside `failures`."""
 
-    sdk: ClassVar[ModuleType]
+    sdk: ModuleType
     client_class: ClassVar[type]
     path: ClassVar[str]
     batch_requests: ClassVar[int]
