@@ -104,7 +104,7 @@ def predicted_map(probe: Probe, look: Look = USUAL) -> Figure:
     return figure
 
 
-def _depths(axes: Axes, probes: Sequence[Probe], look: Look) -> None:
+def _depths(axes: Axes, probes: Sequence[Probe], look: Look, inches: float) -> None:
     """Probes that were tested alike share one line for spelling, and one for shuffled positions."""
     kinds = cycle(product(("-", "-."), style.SERIES))
     spelling = [probe.scores["r2_spelling"] or 0 for probe in probes]
@@ -126,7 +126,7 @@ def _depths(axes: Axes, probes: Sequence[Probe], look: Look) -> None:
     if alike:
         label = f"{COMPARISONS['spelling']}: {show(first['r2_spelling'], ratio)}"
         axes.axhline(first["r2_spelling"] or 0, color=style.INK, ls="--", lw=0.9, label=label)
-        title = f"{first['test_places']:,} test places; a dot marks the chosen layer"
+        title = f"{first['test_places']:,} test places. Dots: chosen layers"
     else:
         label = "Spelling alone, in each probe's colour"
         axes.plot([], [], "--", color=style.INK, linewidth=0.9, label=label)
@@ -134,7 +134,7 @@ def _depths(axes: Axes, probes: Sequence[Probe], look: Look) -> None:
     for i, probe in enumerate(probes):
         label = "" if i else COMPARISONS["shuffled"]
         axes.axhline(probe.scores["r2_shuffled"] or 0, color=style.GREY, ls=":", lw=1, label=label)
-    title = look.title(title, (look.width or 6.4) - 0.7)
+    title = look.title(title, inches - 0.7)
     axes.set(xlim=(0, 1.01), xlabel="Depth, as a share of the layers", ylabel="R²", title=title)
     axes.grid(axis="y", linewidth=0.3)
 
@@ -142,7 +142,7 @@ def _depths(axes: Axes, probes: Sequence[Probe], look: Look) -> None:
 @styled
 def depth_chart(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
     figure = look.figure(6.4, 3.8 + 0.2 * len(probes))
-    _depths(figure.subplots(), probes, look)
+    _depths(figure.subplots(), probes, look, figure.get_figwidth())
     figure.legend(loc="outside lower center")
     return figure
 
@@ -151,14 +151,14 @@ def depth_chart(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
 def overview(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
     """The best probe's map, beside every probe's scores."""
     best = max(probes, key=lambda probe: probe.scores["r2"] or 0)
-    figure, places = look.figure(10, 3.3 + 0.2 * len(probes)), _Map(best.true, look)
+    figure, places = look.figure(10, 3.6 + 0.1 * len(probes)), _Map(best.true, look)
     inches = 0.56 * figure.get_figwidth()
-    left, right = figure.subplots(1, 2, width_ratios=[1.75, 1])
+    halves = figure.subfigures(1, 2, width_ratios=[1.75, 1])
+    left, right = (half.subplots() for half in halves)
     places.draw(left, best.predicted, look.title(_title(best), inches), inches, 0.7)
-    left.set_anchor("N")
-    left.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, **places.legend)
-    _depths(right, probes, look)
-    right.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18))
+    halves[0].legend(loc="outside lower center", ncols=4, **places.legend)
+    _depths(right, probes, look, 0.36 * figure.get_figwidth())
+    halves[1].legend(loc="outside lower center")
     return figure
 
 
