@@ -23,13 +23,13 @@ def tile_of(*, lat: np.ndarray, lon: np.ndarray, size_deg: float) -> np.ndarray:
 
 
 class Tiles:
-    """With `regional`, tiles shrink until the points lie in enough of them."""
+    """With `regional`, tiles shrink until there are enough of them, or one for each point."""
 
     def __init__(self, *, lat: np.ndarray, lon: np.ndarray, regional: bool = False) -> None:
         for self.size_deg in _REGIONAL_TILES_DEG if regional else [TILE_DEG]:
             tile = tile_of(lat=lat, lon=lon, size_deg=self.size_deg)
             occupied, self._tile = np.unique(tile, return_inverse=True)
-            if len(occupied) >= 2 * FEWEST_TILES:
+            if len(occupied) >= min(2 * FEWEST_TILES, len(tile)):
                 break
         self.count = n = len(occupied)
         draws = DRAWS if n >= FEWEST_TILES else 0

@@ -33,3 +33,11 @@ def test_intervals_are_seeded_and_hold_the_score():
     found = score(path)
     low, high = found["intervals"]["auc_weighted"]
     assert low < found["auc_weighted"] < high and found == score(path)
+
+
+def test_a_regions_tiles_shrink_no_further_than_helps():
+    def size_deg(step):
+        lat, lon = np.mgrid[step / 2 : 30 : step, step / 2 : 30 : step].reshape(2, -1)
+        return Tiles(lat=lat, lon=lon, regional=True).size_deg
+
+    assert [size_deg(step) for step in (1, 10, 15)] == [5, 10, 15]
