@@ -46,12 +46,13 @@ def _char(char: str) -> str:
 def text(plain: str) -> str:
     """A character that the default fonts lack is written as its code point."""
     chars = unicodedata.normalize("NFC", " ".join(plain.split()))
+    chars = re.sub(r"(?<![^ (])-(?=\d)", "−", chars)
     return re.sub("-(?=-)", "-{}", "".join(map(_char, chars)))
 
 
 def _figure(cell: str) -> str:
-    """With true minus signs, and its interval in smaller type."""
-    return re.sub(r"\(.*\)", r"{\\scriptsize \g<0>}", text(cell).replace("-", "$-$"))
+    """With its interval in smaller type."""
+    return re.sub(r"\(.*\)", r"{\\scriptsize \g<0>}", text(cell))
 
 
 def _rows(rows: Sequence[Sequence[str]], left: int) -> list[str]:

@@ -47,7 +47,7 @@ class Leaderboard:
             outcome = "is not clearly better than the baselines"
         ends = first.interval(gaps[rival])
         return (
-            f"{name} {outcome}: {first.name} {first.show(best)} against "
+            f"{name} {outcome} in {first.name}: {first.show(best)} against "
             f"{first.show(self.scores['baselines'][rival])} for "
             f"{self.task.baselines[rival].label}, a difference of {first.show(gaps[rival])} "
             f"({f'95% interval {ends}' if ends else 'too few points for an interval'})."
@@ -124,7 +124,7 @@ def _point_notes(
         held = f"only {count:,}" if count else "none"
         notes.append(f"Ranked apart, with {held} of these points: {some(names)}.")
     if larger := [run.name for run in given if len(run) > len(base)]:
-        notes.append(f"Scored on these points only, and so not as `score` does: {some(larger)}.")
+        notes.append(f"With more points, but scored on these only: {some(larger)}.")
     if len(given) > 1 and (jittered := [run.name for run in given if run.answers.is_jittered]):
         notes.append(
             f"Jittered, so scored where it was asked and paired cell by cell: {some(jittered)}."

@@ -18,7 +18,7 @@ def test_runs_are_ranked_on_the_points_they_share(cli):
     assert other["versus_best"]["auc_weighted"] == pytest.approx(
         other["auc_weighted"] - best["auc_weighted"]
     )
-    assert "on these points only" in board["notes"][0] and board["notes"][0].endswith(": poor.")
+    assert "on these only" in board["notes"][0] and board["notes"][0].endswith(": poor.")
 
 
 def test_differences_are_paired(cli):
@@ -48,7 +48,7 @@ def test_differences_from_a_baseline_are_paired(cli):
 @pytest.mark.parametrize(
     ("step", "noise", "words"),
     [
-        (10, 0.3, "map beats every baseline: AUC 0.99"),
+        (10, 0.3, "map beats every baseline in AUC: 0.99"),
         (10, 0.9, "map is not clearly better than the baselines"),
         (10, 30, "map does not beat the baselines"),
         (180, 0.3, "AUC is undefined"),

@@ -97,7 +97,8 @@ def test_names_stay_text(cli):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
-def test_the_latex_compiles_and_fits_the_page(cli, stored):
+def test_the_latex_compiles_and_fits_the_page(cli, stored, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXMFVAR", str(tmp_path))
     runs = stored(), stored(phrasing="signed"), stored(task="moon"), stored(task="continents")
     labels = [r"[a]_b & 50% #1 $x^2$ ~\end{table}", "*τ = 1\n\n<é>", "通义 🌍", "a--b"]
     options = [part for label in labels for part in ("--label", label)]
