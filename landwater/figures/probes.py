@@ -1,5 +1,6 @@
 """A probe's map, and its scores against depth."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import cycle, product
 from typing import Any
@@ -59,7 +60,7 @@ class _Map:
     ) -> None:
         """A position off the map is drawn on its edge."""
         box, frame = self.box, self._frame
-        axes.set_title(wrapped(title, inches))
+        axes.set_title(title)
         if self._land.any() and not self._land.all():
             frame.coast(axes, self._land.astype(float), style.GREY)
         lat, lon = positions.clip([box.south, box.west], [box.north, box.east]).T
@@ -90,17 +91,31 @@ def _title(probe: Probe) -> str:
 @styled
 def predicted_map(probe: Probe, look: Look = USUAL) -> Figure:
     """The test places where the probe puts them; below, where spelling does and where they are."""
-    inches = look.width or 8
-    figure, places = look.figure(inches, 1.3 + 0.7 * inches), _Map(probe.true, look)
-    half = inches / 2 - 0.6
-    grid = figure.subplot_mosaic([["probe", "probe"], ["spelling", "true"]], height_ratios=[2.1, 1])
-    spelling = _titled("Spelling alone", probe.scores["comparisons"]["spelling"])
-    places.draw(grid["probe"], probe.predicted, look.title(_title(probe), inches), inches - 0.6)
-    places.draw(grid["spelling"], probe.comparisons["spelling"], spelling, half, 0.35)
-    places.draw(
-        grid["true"], probe.true, f"Where the {len(probe.true):,} test places are", half, 0.35
-    )
-    figure.legend(loc="outside lower center", ncols=min(7, int(inches)), **places.legend)
+    width, places = look.width or 8, _Map(probe.true, look)
+    whole, half = width - 0.75, width / 2 - 0.75
+    titles = [
+        look.title(_title(probe), whole),
+        wrapped(_titled("Spelling alone", probe.scores["comparisons"]["spelling"]), half),
+        wrapped(f"Where the {len(probe.true):,} test places are", half),
+    ]
+    heads = [
+        0.08 + 0.17 * max(len(t.splitlines()) for t in row) for row in (titles[:1], titles[1:])
+    ]
+    columns = min(7, int(width / 1.1))
+    foot = 0.35 + 0.19 * math.ceil(len(places.legend["handles"]) / columns)
+    rest = sum(heads) + 0.25 + foot
+    figure = look.figure(width, rest + (whole + half) / 2)
+    figure.set_layout_engine("none")  # As in `Sheet`, and for the same reason.
+    size = np.tile(figure.get_size_inches(), 2)
+    shape = max(0.05, (size[1] - rest) / (whole + half))
+    boxes = [
+        (0.52, foot + half * shape + heads[1] + 0.25, whole, whole * shape),
+        *((left + 0.52, foot, half, half * shape) for left in (0, width / 2)),
+    ]
+    shown = probe.predicted, probe.comparisons["spelling"], probe.true
+    for box, positions, title, scale in zip(boxes, shown, titles, (1, 0.35, 0.35), strict=True):
+        places.draw(figure.add_axes(tuple(box / size)), positions, title, box[2], scale)
+    figure.legend(loc="lower center", ncols=columns, **places.legend)
     return figure
 
 
@@ -168,4 +183,5 @@ def figures(probes: Sequence[Probe], look: Look) -> Iterator[tuple[str, Figure]]
         yield f"{probe.name}-map", predicted_map(probe, look)
     if probes:
         yield "probes-depth", depth_chart(probes, look)
+    if probes and not (look.width or look.height):  # It has room for its legends at one size.
         yield "probes-overview", overview(probes, look)
