@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from landwater.base.keywords import takes
 from landwater.base.options import (
     CompareOptions,
     PathLike,
@@ -14,7 +15,6 @@ from landwater.base.options import (
     RunOptions,
     ScoreOptions,
     VerifyOptions,
-    takes,
 )
 from landwater.errors import InputError
 

@@ -5,12 +5,10 @@ names them. This module loads no heavy library, so that `--help` is quick.
 """
 
 import datetime
-import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
-from functools import wraps
-from typing import Annotated, Any, ClassVar, Literal, ParamSpec, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from annotated_types import Interval
 
@@ -286,30 +284,3 @@ class ProbeOptions(Options):
     threads: Threads = None
     lanes: Lanes = None
     numa: Numa = None
-
-
-P = ParamSpec("P")
-O = TypeVar("O")  # noqa: E741
-R = TypeVar("R")
-
-
-def takes(kind: Callable[P, O]) -> Callable[[Callable[[O], R]], Callable[P, R]]:
-    """Turn a function of one options object into a function of that object's fields.
-
-    Type checkers and `help()` see each field, with its type and default.
-    """
-    signature = inspect.signature(kind)
-
-    def decorate(function: Callable[[O], R]) -> Callable[P, R]:
-        @wraps(function)
-        def call(*args: P.args, **kwargs: P.kwargs) -> R:
-            return function(kind.of(signature.bind(*args, **kwargs).arguments))  # type: ignore[attr-defined]
-
-        bare = [
-            p.replace(annotation=getattr(p.annotation, "__origin__", p.annotation))
-            for p in signature.parameters.values()
-        ]
-        call.__signature__ = inspect.signature(function).replace(parameters=bare)  # type: ignore[attr-defined]
-        return call
-
-    return decorate

@@ -116,11 +116,11 @@ def test_a_region_is_ranked_as_it_is_scored(cli):
 
 
 def test_a_regional_run_is_paired_with_a_global_one_on_its_own_tiles(cli, stored):
-    local = stored(region="0,0,90,60", step=10)
-    [board] = cli("compare", stored(step=10), local, "--json").json
+    local, whole = stored(region="0,0,90,60", step=10), saved(noisy(noise=0.1))
+    [board] = cli("compare", whole, local, "--json").json
     first, second = board["runs"]
-    assert first["intervals"] == second["intervals"] == score(local)["intervals"]
-    assert second["versus_best"]["intervals"]["auc_weighted"] == [0, 0]
+    assert first["intervals"] == score(whole, region="0,0,90,60")["intervals"]
+    assert second["intervals"] == score(local)["intervals"] and score(local)["tile_deg"] < 30
 
 
 def test_a_jittered_run_is_paired_cell_by_cell(cli, stored):
