@@ -16,7 +16,7 @@ from landwater.workflows import probe_reading as reading
 from landwater.workflows.audit import Finding, mismatches
 from landwater.workflows.probe import fit_places
 
-# For another CPU's rounding.
+# For another CPU's rounding. docs/probes.md has the measurement behind them.
 R2_TOLERANCE = 0.01
 SHIFT_TOLERANCE = 0.1  # As a share of the probe's own error, both by root mean square.
 _ADVICE = "to rule out rounding, audit on the kind of CPU and the versions in probe.json"
