@@ -105,6 +105,10 @@ def _spelt(table: Values, plurals: dict[str, str]) -> Values:
         raise ValueError("an option is given under two spellings; keep one")
     if "out" in found:
         raise ValueError("a sweep names its own folders; remove 'out', and use --out")
+    if "key_env" in found:  # Sweep files are passed around.
+        raise ValueError(
+            "a file may not choose where a key goes; remove 'key_env', and use --key-env"
+        )
     return found
 
 

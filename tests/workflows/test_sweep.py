@@ -52,6 +52,7 @@ def test_a_dry_run_counts_and_writes_nothing(cli, config, stored, tmp_path):
         ("system = []", "empty list"),
         ("think = [8, 8]", "twice"),
         ("out = 'x'", "--out"),
+        ("variants = [{ key-env = 'OPENAI_API_KEY' }]", "--key-env"),
         ("variants = ['a']", "tables"),
         ("model = 'x'", "two spellings"),
         (f"seed = {list(range(501))}", "1,002 runs"),
