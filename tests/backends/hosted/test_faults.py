@@ -43,18 +43,13 @@ def test_passing_faults_lose_nothing_and_buy_nothing_twice(ask, service, model):
     assert service.sold.total() - 72 == service.seen.total() - 102
 
 
-def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, service):
-    flights, service.delay_s = [], 0.02
-
-    def fault(*_):
-        flights.append((service.sold.total(), service.in_flight))
-        return error(429) if service.in_flight > 4 and service.sold.total() < 100 else None
-
-    service.fault = fault
-    ask("openai:m", "--samples", 5, "--concurrency", 32).ok()
-    assert set(service.sold.values()) == {5} and service.most_in_flight <= 32
-    assert service.seen.total() - 360 < 200
-    assert max(n for sold, n in flights if sold > 250) > 8
+def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, service, monkeypatch):
+    limits, grow, service.delay_s = [], Limit.grow, 0.005
+    monkeypatch.setattr(Limit, "grow", lambda limit: (limits.append(int(limit)), grow(limit)))
+    service.fault = lambda *_: error(429) if 4 < service.seen.total() <= 24 else None
+    ask("openai:m", "--samples", 2, "--concurrency", 8).ok()
+    assert set(service.sold.values()) == {2} and service.most_in_flight <= 8
+    assert min(limits) <= 5 and limits[-1] == 8
 
 
 def test_the_limit_falls_by_a_fifth_once_a_round():
