@@ -168,7 +168,7 @@ def overview(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
     best = max(probes, key=lambda probe: probe.scores["r2"] or 0)
     figure, places = look.figure(10, 3.6 + 0.1 * len(probes)), _Map(best.true, look)
     inches = 0.56 * figure.get_figwidth()
-    halves = figure.subfigures(1, 2, width_ratios=[1.75, 1], squeeze=False)[0]
+    halves: Any = figure.subfigures(1, 2, width_ratios=[1.75, 1], squeeze=False)[0]
     left, right = (half.subplots() for half in halves)
     places.draw(left, best.predicted, look.title(_title(best), inches), inches, 0.7)
     halves[0].legend(loc="outside lower center", ncols=4, **places.legend)
