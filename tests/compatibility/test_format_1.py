@@ -47,7 +47,7 @@ def test_a_finished_run_is_resumed_untouched(demo, tmp_path):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_its_command_writes_the_same_files(demo, name):
     stored = FORMAT_1 / name
-    run = landwater.run(demo, out="run", truth="builtin", force=True, **COMMANDS[name])
+    run = landwater.run(demo, out="run", truth="builtin", force=True, threads=1, **COMMANDS[name])
     new, old = record(run), record(stored)
     for key in ("format_version", "question", "samples", "grid", "prompt", "truth"):
         assert json.dumps(new[key]) == json.dumps(old[key])

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import socket
 import subprocess
 import sys
@@ -38,6 +39,8 @@ class Result:
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "landwater", *map(str, arguments)]
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )

@@ -78,7 +78,7 @@ def test_countries_are_asked_on_land_alone(stored):
 
 
 def test_every_command_takes_them(cli, continents, stored, tiny):
-    other = stored(task="continents", phrasing="signed")
+    other = stored(task="continents", phrasing="signed", step=90)
     assert "South America" in cli("score", continents).ok().out
     assert "Commonest class" in cli("compare", continents, other).ok().out
     assert "Antarctica" in cli("prompt", "--model", tiny(), "--task", "continents").ok().out

@@ -35,7 +35,7 @@ def test_a_format_1_run_opens_whole(cli, name):
 )
 def test_the_demo_model_gives_the_committed_answers(demo, name, options):
     """Enough rows that, on any build, the same answers at other points would fail."""
-    folders = RUNS / f"smollm2-135m-{name}", landwater.run(demo, out="run", **options)
+    folders = RUNS / f"smollm2-135m-{name}", landwater.run(demo, out="run", threads=1, **options)
     old, new = map(read_record, folders)
     stored, again = map(read_rows, folders, (old, new))
     rows = stored.table.iloc[stored.points.find(**again.points.where)]

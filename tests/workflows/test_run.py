@@ -59,7 +59,7 @@ def test_it_resumes_after_every_kind_of_stop(ask, tiny, stored, tmp_path):
     def rows():
         return answers(out).count(b"\n")
 
-    first = start(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    first = start(*command)
     wait_for_rows(out, first)
     first.send_signal(signal.SIGSTOP)
     ask("--step", 5).refused("another")
@@ -161,8 +161,8 @@ def test_a_failed_self_check_is_loud_and_leaves_no_row_of_its_engine(ask, run, i
 def test_a_run_stopped_after_falling_back_resumes_with_plain(ask, run, inexact, monkeypatch):
     append, engines = RunFolder.append, []
 
-    def stop_once(self, index, rows):
-        append(self, index, rows)
+    def stop_once(self, *batch):
+        append(self, *batch)
         engines.append(self.record.stints[-1].engine)
         if engines.count("plain") == 10:
             raise KeyboardInterrupt

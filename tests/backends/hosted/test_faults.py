@@ -128,7 +128,6 @@ def test_a_killed_run_resumes(ask, service, how):
     process = start(
         *("run", "--model", "openai:m", "--base-url", service.url, "--step", 30, "--out", RUN),
         *flags,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_for_rows(RUN, process, 6)
     process.send_signal(how)
