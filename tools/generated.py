@@ -9,6 +9,7 @@ from pathlib import Path
 
 from landwater.cli.app import app
 from landwater.cli.app import main as landwater
+from landwater.store.record import read_record
 
 ROOT = Path(__file__).parents[1]
 MARK = "<!-- Everything below is written by `make docs`. -->\n"
@@ -19,6 +20,13 @@ def printed(*arguments: str) -> str:
         if code := landwater(arguments):
             sys.exit(code)
     return text.getvalue()
+
+
+def leaderboards(runs: list[str]) -> str:
+    """One set for each step, so that no run is scored on a coarser one's points."""
+    steps = {run: read_record(Path(run)).grid.step_deg for run in sorted(runs)}
+    groups = ([run for run in steps if steps[run] == step] for step in sorted({*steps.values()}))
+    return "\n".join(printed("compare", *group, "--format", "markdown") for group in groups)
 
 
 def cli_reference() -> str:
@@ -40,7 +48,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
     parts = {
-        "runs/README.md": printed("compare", *sorted(options.runs), "--format", "markdown"),
+        "runs/README.md": leaderboards(options.runs),
         "docs/cli.md": cli_reference(),
     }
     for name, part in parts.items():

@@ -117,7 +117,7 @@ def save(figure: Figure, path: Path) -> None:
 
 @styled
 def save_small(figure: Figure, path: Path) -> None:
-    """A PNG of 256 colours: a quarter of the size, for a figure of many dots."""
+    """A PNG of 256 colours: a quarter of the size, for a figure with no colour bar."""
     whole, small = io.BytesIO(), io.BytesIO()
     figure.savefig(whole, format="png")
     Image.open(whole).convert("RGB").quantize().save(small, "png", optimize=True)

@@ -114,9 +114,9 @@ class Agreement:
         other_texts = self._other_texts.mean()
         texts = f"; {other_texts:.1%} of the replies differ" if other_texts else ""
         detail = (
-            f"not exact, but {claim}, and they are within the tolerance for that (log-odds differ "
+            f"not exact. {claim}, and they are within the tolerance for that. Log-odds differ "
             f"by {self._typical.mean():.2g} on average and {self._largest.max():.2g} at most"
-            f"{texts}; a smaller edit than {ROW_TOLERANCE} could pass)"
+            f"{texts}. An edit of under {ROW_TOLERANCE} in log-odds could pass"
         )
         return Outcome(Verdict.WITHIN_TOLERANCE, detail, ROW_TOLERANCE)
 

@@ -115,7 +115,7 @@ def scores(run: ScoredRun) -> Scores:
     if centred(support(run)) is None:
         notes.append("Centred scores are undefined: they need every class's log-probability.")
     if len(recall) < len(names):
-        notes.append(f"{len(names) - len(recall)} classes hold no point, and so have no recall.")
+        notes.append(f"Classes with no point, and so no recall: {len(names) - len(recall)}.")
     if run.answers.record and run.answers.record.grid.at == run.truth.used.name:
         notes.append("The baselines are fitted on these same points, which flatters them.")
     share = np.bincount(true, run.weights, len(names)) / run.weights.sum()

@@ -39,6 +39,11 @@ class ClassTruth:
     def __init__(self, key: ClassKey, names: Sequence[str], settings: TruthSettings) -> None:
         self.files, self.points, self.land_key = key.files, key.points, open_land_key().reader
         self._key, self._land_only, file = key, settings.land_only, key.files[0].name
+        if key.points and settings.elsewhere:
+            raise InputError(
+                f"{file} holds points, and says nothing of the places between them; "
+                "remove elsewhere from [truth], or give polygons"
+            )
         index = {name.casefold(): i for i, name in enumerate(names)}
         index |= {name.casefold(): -1 for name in settings.skip if name.casefold() not in index}
         held = [*key.names, *filter(None, [settings.elsewhere])]

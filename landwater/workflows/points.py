@@ -7,7 +7,7 @@ import numpy as np
 
 from landwater.base.options import PathLike
 from landwater.errors import InputError
-from landwater.geo.grid import DECIMALS, Grid, wrap_lon
+from landwater.geo.grid import DECIMALS, Grid, format_place, wrap_lon
 from landwater.geo.points import Points
 from landwater.scoring.task import Task
 from landwater.truth.choose import Truth
@@ -27,6 +27,8 @@ def with_truths_points(grid: Grid, truth: Truth) -> Grid:
 def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = None) -> Points:
     """`at` is where the file `grid.at` is, unless it is the truth's."""
     listed = read_points(Path(at)) if at else truth.points if grid.at else None
+    if at and grid.step_deg != Grid().step_deg:
+        log.warning("--at gives the points, so --step does nothing")
     points = _listed(listed) if listed else Points.of(**grid.where)
     points = points.keeping(inside(grid.region, **points.where))
     if grid.region and not len(points):
@@ -36,13 +38,17 @@ def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = No
         points = points.jittered(grid)
     covered = task.covers(truth, **points.where)
     if not covered.any():
+        fix = "leave out --step and --at" if truth.points else "use a finer --step or other points"
         raise InputError(
-            f"{truth.used.name} says nothing at any of the {len(points):,} points; "
-            "use a finer --step, or points that it covers"
+            f"{truth.used.name} says nothing at any of the {len(points):,} points; {fix}"
         )
     if not covered.all():
+        left = [format_place(lat=p.lat, lon=p.lon) for p in points.at(np.flatnonzero(~covered)[:3])]
         log.info(
-            "%s covers %s of %s points", truth.used.name, f"{covered.sum():,}", f"{len(points):,}"
+            "Leaving out %s of %s points, which the task or its truth does not cover%s",
+            f"{(~covered).sum():,}",
+            f"{len(points):,}",
+            f", starting with {'; '.join(left)}" if listed else "",
         )
     return points.keeping(covered).sample(grid)
 

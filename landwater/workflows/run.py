@@ -155,5 +155,6 @@ def _score_and_draw(folder: RunFolder, scorer: Scorer, true_columns: Columns) ->
         write_text(folder.path / TRUTH, format_columns(true_columns))
     [scored] = scorer.open([folder.path], ScoreOptions())
     write_text(folder.path / SCORES, to_json(scored.scores))
-    style.save(maps.beside_truth(scored), folder.path / MAP)
+    save = style.save_small if scored.layers["map"].scale.kinds else style.save
+    save(maps.beside_truth(scored), folder.path / MAP)
     folder.seal(SCORES, MAP, *carried)

@@ -105,11 +105,16 @@ def test_a_stranger_audits_it_without_the_truths_file(cli, ask):
         ({"truth": POLYGONS + '\nwater = ["Sea"]'}, ["water"]),
         ({"truth": 'file = "zones.tif"\nvalues = {Tropical = 1, Cold = 7}'}, ["no class: 2"]),
         ({"truth": ""}, ["[truth]"]),
+        ({"truth": 'file = "zones.csv"\nelsewhere = "Cold"'}, ["holds points", "elsewhere"]),
     ],
 )
 def test_a_mistake_is_refused_before_any_asking(ask, arguments, words):
     ask(task(**arguments), "--step", 30).refused(*words)
     assert not Path("run").exists()
+
+
+def test_a_grid_that_misses_a_truth_of_points_is_refused(ask):
+    ask(task('file = "zones.csv"'), "--step", 20).refused("leave out --step")
 
 
 def test_another_question_on_the_land_key_is_not_passed_in_silence(ask):

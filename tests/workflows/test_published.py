@@ -11,6 +11,7 @@ from landwater.readouts import readout_of
 from landwater.scoring.agreement import Agreement
 from landwater.store.read import read_rows
 from landwater.store.record import read_record
+from landwater.workflows.sweep_file import read_sweep
 from tests.support.running import ROOT, answers, record
 
 RUNS = ROOT / "runs"
@@ -56,3 +57,11 @@ def test_a_format_1_run_is_resumed_as_finished(cli, demo, tmp_path):
     cli("run", "--model", demo, "--task", "mars", "--step", 22.5, "--out", run).ok()
     assert answers(run) == answers(stored)
     assert record(run)["stints"] == record(stored)["stints"]
+
+
+@pytest.mark.parametrize("config", sorted(ROOT.glob("configs/results-*")), ids=lambda p: p.stem)
+def test_each_config_of_results_names_committed_runs(config):
+    for planned in read_sweep(config, {}):
+        stored, asked = read_record(RUNS / planned.name), planned.request
+        assert (stored.question, stored.grid) == (asked.question, asked.grid)
+        assert (stored.model.name, stored.think) == (asked.options.model, asked.options.think)
