@@ -1,9 +1,9 @@
 """The layers of a map of classes."""
 
-import colorsys
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import rankdata
 
 from landwater.scoring.layers import Layer, Scale
 from landwater.scoring.scored import ScoredRun
@@ -11,26 +11,36 @@ from landwater.tasks.class_scores import centred, choice, credit, support
 
 # From Paul Tol's schemes, which stay distinct under the common kinds of colour blindness.
 _COLOURS = ("#ddcc77", "#44aa99", "#cc6677", "#332288", "#117733", "#aa4499", "#ee7733", "#882255")
+_CHANNEL_WEIGHTS = (2, 4, 3)  # How much the eye makes of a change in red, green and blue.
 _WATER = "#bfe0f5"
 _ERRORS = Scale.of_kinds("Errors", {"Right": "#ffffff", "Tied": "#f3c46b", "Wrong": "#b84a00"})
 _CONFIDENCE = Scale("Probability of the true class", "viridis", 0, 1, "{:.2f}".format)
 _ONE_SIDED = 0.9
 
 
-def class_scale(names: Sequence[str], land_classes: np.ndarray) -> Scale:
-    """Past the named colours, hues follow the golden angle, so that no two are the same."""
+def _distinct(count: int) -> list[str]:
+    """Each colour is the farthest from those before it, and from black, grey and white."""
+    choices = np.mgrid[25:255:21, 25:255:21, 25:255:21].reshape(3, -1).T
+    nearest, taken = np.full(len(choices), np.inf), [np.full(3, grey) for grey in (0, 217, 255)]
+    for i in range(count + 2):
+        nearest = np.minimum(nearest, (choices - taken[i]) ** 2 @ _CHANNEL_WEIGHTS)
+        if i >= 2:
+            taken.append(choices[nearest.argmax()])
+    return ["#" + bytes(rgb.tolist()).hex() for rgb in taken[3:]]
 
-    def colour(i: int) -> str:
-        if land_classes.sum() <= len(_COLOURS):
-            return _COLOURS[i]
-        rgb = colorsys.hls_to_rgb(i * 0.381966 % 1, (0.35, 0.55, 0.75)[i % 3], 0.6)
-        return "#" + bytes(round(255 * part) for part in rgb).hex()
+
+def class_scale(names: Sequence[str], land_classes: np.ndarray, sizes: np.ndarray) -> Scale:
+    """Past the named colours, the classes of the largest `sizes` get those that differ most."""
+    palette = list(_COLOURS)
+    if (count := int(land_classes.sum())) > len(palette):
+        distinct = _distinct(count)
+        palette = [distinct[i] for i in rankdata(-sizes[land_classes], "ordinal").astype(int) - 1]
 
     def blue(i: int) -> str:
         return "#" + bytes(round(part * 0.85**i) for part in bytes.fromhex(_WATER[1:])).hex()
 
     places = np.where(land_classes, land_classes.cumsum(), (~land_classes).cumsum()) - 1
-    colours = [(colour if dry else blue)(i) for i, dry in zip(places, land_classes, strict=True)]
+    colours = [palette[i] if dry else blue(i) for i, dry in zip(places, land_classes, strict=True)]
     return Scale.of_kinds("Class", dict(zip(names, colours, strict=True)))
 
 

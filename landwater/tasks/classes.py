@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -85,6 +86,11 @@ class Classes(Task):
     def land_classes(self) -> np.ndarray:
         water = [name.casefold() for name in self.settings.water]
         return np.array([name.casefold() not in water for name in self.names])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Roughly how much of a map each class covers. It chooses only their colours."""
+        return np.ones(len(self.names))
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         raise InputError("classes come from a task file; give --task FILE.toml")
@@ -170,7 +176,7 @@ class Classes(Task):
         return [QuadrantRow(Metric(key, name, percent), charted=True) for key, name in shown]
 
     def layers(self, run: ScoredRun) -> dict[str, Layer]:
-        scale = class_maps.class_scale(self.names, self.land_classes)
+        scale = class_maps.class_scale(self.names, self.land_classes, self.sizes)
         return class_maps.layers(run, scale, self.land_classes)
 
     def headline(self, scores: Scores) -> str:
@@ -218,6 +224,11 @@ class Classes(Task):
 @dataclass(frozen=True)
 class Places(Classes):
     """Continents or countries. Their truth is in the package; a task file may reword them."""
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        found = builtin_classes(self.name).classes(**Reference.of(None).where)
+        return np.bincount(found[found >= 0], minlength=len(self.names))
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return places_question(self.name, phrasing or "hemisphere")
