@@ -28,7 +28,7 @@ demo: .venv/.engine ## Ask a small real model at 648 points, probe it, and draw 
 	$(BIN)/landwater probe --model smollm2-135m --out out/demo-probe
 	@printf '\nlandwater works. The pictures are out/demo/map.png and out/demo-probe/map.png.\n'
 	@printf 'For a model that can answer (3.4 GB, and a few minutes):\n'
-	@printf '  $(BIN)/landwater run --model smollm2-1.7b --task continents --step 10\n'
+	@printf '  $(BIN)/landwater run --model smollm2-1.7b --task continents --step 10 --out out/continents\n'
 
 full-grid: .venv/.engine ## The 2° grid, scores and figures (MODEL= THREADS= PHRASING= OUT= ARGS=)
 	$(BIN)/landwater run --model '$(GRID_MODEL)' --phrasing $(PHRASING) --out '$(OUT)' $(THREADS_FLAG) $(ARGS)
