@@ -47,7 +47,8 @@ class Leaderboard:
             outcome = "is not clearly better than the baselines"
         ends = first.interval(gaps[rival])
         return (
-            f"{name} {outcome} in {first.name}: {first.show(best)} against "
+            f"{name} {outcome} in {first.name}, on the {self.scores['points']:,} points compared: "
+            f"{first.show(best)} against "
             f"{first.show(self.scores['baselines'][rival])} for "
             f"{self.task.baselines[rival].label}, a difference of {first.show(gaps[rival])} "
             f"({f'95% interval {ends}' if ends else 'too few points for an interval'})."

@@ -48,7 +48,7 @@ def test_differences_from_a_baseline_are_paired(cli):
 @pytest.mark.parametrize(
     ("step", "noise", "words"),
     [
-        (10, 0.3, "map beats every baseline in AUC: 0.99"),
+        (10, 0.3, "map beats every baseline in AUC, on the 648 points compared: 0.99"),
         (10, 0.9, "map is not clearly better than the baselines"),
         (10, 30, "map does not beat the baselines"),
         (180, 0.3, "AUC is undefined"),
