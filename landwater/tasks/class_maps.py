@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
+from landwater.questions.bands import softmax
 from landwater.scoring.layers import Layer, Scale
 from landwater.scoring.scored import ScoredRun
 from landwater.tasks.class_scores import centred, choice, credit, support
@@ -53,21 +54,18 @@ def layers(run: ScoredRun, scale: Scale, land_classes: np.ndarray) -> dict[str, 
     said, right = _first(choice(logp)), credit(choice(logp), true)
     found = {"map": Layer("Likeliest class", said, scale, plotted=True)}
     if (level := centred(logp)) is not None:
-        hidden = np.bincount(said.astype(int)).max() >= _ONE_SIDED * len(run)
+        hidden = bool(np.bincount(said.astype(int)).max() >= _ONE_SIDED * len(run))
         title = "Likeliest class, each one's mean taken away"
-        why = "The model gives one answer nearly everywhere, which hides what it knows. " * bool(
-            hidden
-        )
-        why += "Here each point shows the class that it favours more than other points do."
-        found["centred"] = Layer(
-            title, _first(choice(level)), scale, featured=bool(hidden), meaning=why
-        )
+        why = "Here each point shows the class that it favours more than other points do."
+        if hidden:
+            why = f"The model gives one answer nearly everywhere, which hides what it knows. {why}"
+        found["centred"] = Layer(title, _first(choice(level)), scale, featured=hidden, meaning=why)
     if not land_classes.all():
         on_land = np.where(run["land"], _first(choice(logp, land_classes)), np.nan)
         found["on-land"] = Layer(
             "Likeliest land class, on true land", on_land, scale, featured=True
         )
-    shares = np.exp(logp - np.logaddexp.reduce(logp, axis=1, keepdims=True))
+    shares = softmax(logp)
     if level is not None:
         others = np.where(np.eye(len(land_classes), dtype=bool)[true], -np.inf, logp)
         log_odds = logp[np.arange(len(run)), true] - np.logaddexp.reduce(others, axis=1)

@@ -12,6 +12,7 @@ from landwater.base.options import ScoreOptions
 from landwater.errors import InputError, some
 from landwater.geo.regions import Region
 from landwater.questions import candidates
+from landwater.questions.bands import softmax
 from landwater.questions.classes import places_question
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
@@ -214,8 +215,7 @@ class Classes(Task):
             "answer": Variable(said, {"long_name": "the likeliest class", "units": "1"} | flags)
         }
         if set(self.logp_columns) <= set(answers.table):
-            logp = answers.table[self.logp_columns].to_numpy()
-            shares = np.exp(logp - np.logaddexp.reduce(logp, axis=1, keepdims=True))
+            shares = softmax(answers.table[self.logp_columns].to_numpy())
             attrs = {"long_name": "probability of the class among the answers", "units": "1"}
             found["p_class"] = Variable(shares, attrs, "class", {"class": (names.astype(str), {})})
         return found | super().variables(answers)
