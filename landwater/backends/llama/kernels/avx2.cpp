@@ -12,6 +12,7 @@ struct Avx2 {
         __m256i even, odd;
     };
     static constexpr int LANES = 8, VECTORS = 2, TOKENS = 2, GROUPS_A_PASS = 2;
+    static constexpr int TILE_BYTES = 170 << 10;  // Zen 2 and 3 have 512 KB for two threads.
 
     static __m256i first_words(__m256i values) {
         return second_words(_mm256_slli_epi16(values, 8));

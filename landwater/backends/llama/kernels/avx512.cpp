@@ -10,6 +10,7 @@ struct Avx512 {
     using Floats = __m512;
     using Weights = __m512i;
     static constexpr int LANES = 16, VECTORS = 1, TOKENS = 3, GROUPS_A_PASS = 8;
+    static constexpr int TILE_BYTES = 320 << 10;
 
     static __m256i first_words(__m256i values) { return values; }
     static __m256i second_words(__m256i values) {

@@ -18,13 +18,8 @@ struct QuantizedBlock {  // As ggml's quantizer writes it.
     int8_t values[BLOCK];
 };
 
-struct ActivationBlock {  // Two words a group, whose meaning the instruction set chooses.
-    int32_t words[2][GROUPS];
-    float scale;
-};
-
 struct Token {
-    const ActivationBlock* input;
+    const char* input;  // As `prepare` wrote it.
     float* output;
 };
 
@@ -41,8 +36,11 @@ struct Tile {
 // A panel is the weight rows that are multiplied at once, unpacked and transposed.
 struct InstructionSet {
     int panel_rows;
-    size_t panel_block_bytes;
-    void (*prepare)(const QuantizedBlock* from, int64_t blocks, ActivationBlock* to);
+    int64_t tile_bytes;  // A tile's panels stay in the level 2 cache up to this size.
+    size_t panel_block_bytes, input_block_bytes;
+    // Writes `count` of a token's `blocks` blocks, starting at `first`.
+    void (*prepare)(const QuantizedBlock* from, int64_t first, int64_t count, int64_t blocks,
+                    char* input);
     // `panels` has room for the tile's panels. The weights of `next` are fetched meanwhile.
     void (*multiply)(const Tile& tile, const Tile& next, void* panels);
 };

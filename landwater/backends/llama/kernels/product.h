@@ -30,9 +30,8 @@ inline std::optional<Format> format_of(const host::Tensor& result) {
 
 class Product {
     static constexpr int64_t MAX_TILE_ROWS = 64;
-    static constexpr int64_t TILE_BYTES = 320 << 10;  // Its panels stay in the level 2 cache.
-    static constexpr int64_t TILES_PER_THREAD = 8;    // So that the threads end together.
-    static constexpr int64_t MIN_TILE_TOKENS = 12;    // Fewer would not repay packing a panel.
+    static constexpr int64_t TILES_PER_THREAD = 8;  // So that the threads end together.
+    static constexpr int64_t MIN_TILE_TOKENS = 12;  // Fewer would not repay packing a panel.
     static constexpr int64_t BLOCKS_AT_ONCE = 16;
 
     struct Span {
@@ -46,7 +45,7 @@ class Product {
     int64_t tile_rows, row_tiles, token_tiles, panel_bytes;
 
     // In the work buffer.
-    ActivationBlock* activations = nullptr;
+    char* activations = nullptr;
     Token* tokens = nullptr;  // Sorted by expert.
     Span* spans = nullptr;    // Each expert's part of them.
 
@@ -57,6 +56,10 @@ class Product {
         return {start, total * (thread + 1) / threads - start};
     }
 
+    char* activations_of(int64_t input) const {
+        return activations + input * blocks * set.input_block_bytes;
+    }
+
     void quantize(const host::Functions& ggml, int thread) const {
         QuantizedBlock quantized[BLOCKS_AT_ONCE];
         Span own = share(inputs * blocks, thread);
@@ -64,14 +67,14 @@ class Product {
             count = std::min({BLOCKS_AT_ONCE, end - at, blocks - at % blocks});
             ggml.quantize_q8_0(row(input, at / blocks) + at % blocks * BLOCK, quantized,
                                count * BLOCK);
-            set.prepare(quantized, count, activations + at);
+            set.prepare(quantized, at % blocks, count, blocks, activations_of(at / blocks));
         }
     }
 
     void list_dense(int thread) const {
         Span own = share(outputs, thread);
         for (int64_t i = own.start; i < own.start + own.count; i++)
-            tokens[i] = {activations + i * blocks, row(result, i)};
+            tokens[i] = {activations_of(i), row(result, i)};
         if (thread == 0) spans[0] = {0, outputs};
     }
 
@@ -104,8 +107,7 @@ class Product {
             float* output = row(result, token * ids->shape[0] + slot);
             if (unused) return void(memset(output, 0, rows * sizeof(float)));
             int64_t from = token * input.shape[1] + slot % input.shape[1];
-            tokens[spans[expert].start + spans[expert].count++] = {activations + from * blocks,
-                                                                   output};
+            tokens[spans[expert].start + spans[expert].count++] = {activations_of(from), output};
         });
     }
 
@@ -149,7 +151,7 @@ class Product {
         int64_t wanted = threads == 1 ? 1 : ceil_div(TILES_PER_THREAD * threads, experts);
         int64_t one_panel = blocks * set.panel_block_bytes;
         int64_t most =
-            std::clamp<int64_t>(TILE_BYTES / one_panel, 1, MAX_TILE_ROWS / set.panel_rows);
+            std::clamp<int64_t>(set.tile_bytes / one_panel, 1, MAX_TILE_ROWS / set.panel_rows);
         panel_bytes = most * one_panel;
         tile_rows = set.panel_rows * std::clamp<int64_t>(rows / set.panel_rows / wanted, 1, most);
         row_tiles = ceil_div(rows, tile_rows);
@@ -163,14 +165,14 @@ class Product {
 
     size_t work_bytes() const {
         return 64 + threads * panel_bytes + outputs * sizeof(Token) + experts * sizeof(Span) +
-               inputs * blocks * sizeof(ActivationBlock);
+               inputs * blocks * set.input_block_bytes;
     }
 
     void compute(const host::Functions& ggml, const host::Thread& thread) {
         char* panels = thread.work + -uintptr_t(thread.work) % 64;
         tokens = (Token*)(panels + threads * panel_bytes);
         spans = (Span*)(tokens + outputs);
-        activations = (ActivationBlock*)(spans + experts);
+        activations = (char*)(spans + experts);
 
         quantize(ggml, thread.index);
         ids ? list_by_expert(thread.index) : list_dense(thread.index);

@@ -11,11 +11,19 @@ namespace {
 
 inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
+// What one pass reads of a block. Panels and tokens hold all the blocks of one pass, then of the
+// next, so that a pass reads adjacent memory and nothing else.
 template <class Set>
 struct PanelBlock {
     static constexpr int ROWS = Set::VECTORS * Set::LANES, PASSES = GROUPS / Set::GROUPS_A_PASS;
-    typename Set::Weights groups[GROUPS][Set::VECTORS];
+    typename Set::Weights groups[Set::GROUPS_A_PASS][Set::VECTORS];
     typename Set::Floats scales[Set::VECTORS];
+};
+
+template <class Set>
+struct InputBlock {  // Two words a group, whose meaning the instruction set chooses.
+    int32_t words[2][Set::GROUPS_A_PASS];
+    float scale;
 };
 
 // Asks for the next tile's weights a little at each step, so that memory and arithmetic overlap.
@@ -31,6 +39,7 @@ struct Prefetch {
 // A panel that would pass the last row repeats it.
 template <class Set, class F>
 void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
+    constexpr int G = Set::GROUPS_A_PASS;
     const int64_t blocks = tile.blocks;
     const char* rows[PanelBlock<Set>::ROWS];
     for (int r = 0; r < PanelBlock<Set>::ROWS; r++)
@@ -43,8 +52,9 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
                 memcpy((char*)&panel[b].scales[v] + 2 * r, &bits, 2);
                 return F::values(block);
             };
-            Set::transpose(row,
-                           [&](int g, auto weights) INLINE { panel[b].groups[g][v] = weights; });
+            Set::transpose(row, [&](int g, auto weights) INLINE {
+                panel[g / G * blocks + b].groups[g % G][v] = weights;
+            });
         }
     // The scales are widened in place, and later: to read scalars just written as a vector stalls.
     for (int64_t b = 0; b < blocks; b++)
@@ -52,6 +62,8 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
             char* scales = (char*)&panel[b].scales[v];
             for (int i = Set::LANES / 8 - 1; i >= 0; i--)
                 _mm256_store_ps((float*)scales + 8 * i, F::scales(read<__m128i>(scales + 16 * i)));
+            for (int pass = 1; pass < PanelBlock<Set>::PASSES; pass++)
+                panel[pass * blocks + b].scales[v] = panel[b].scales[v];
         }
 }
 
@@ -66,22 +78,21 @@ void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
     EACH(chain, CHAINS)
         EACH(pass, PanelBlock<Set>::PASSES) {
             Floats sums[N][VECTORS][G], scales[N][VECTORS];
-            const ActivationBlock* x[N];
-            EACH(t, N) x[t] = tokens[t].input + chain;
+            const InputBlock<Set>* x[N];
+            const int64_t start = pass * tile.blocks;
+            EACH(t, N) x[t] = (const InputBlock<Set>*)tokens[t].input + start + chain;
             EACH(t, N) EACH(v, VECTORS) EACH(g, G) sums[t][v][g] = Floats{};
             for (int64_t b = chain; b < tile.blocks; b += CHAINS) {
-                const PanelBlock<Set>* w = panel + b;
+                const PanelBlock<Set>* w = panel + start + b;
                 if (FETCH) prefetch.step();
                 EACH(v, VECTORS) {
                     Floats scale = w->scales[v];
                     asm("" : "+v"(scale));  // One load, not one for each token.
                     EACH(t, N) scales[t][v] = scale * x[t]->scale;
                 }
-                EACH(g, G) EACH(t, N) EACH(v, VECTORS) {
-                    int group = pass * G + g;
-                    Set::add_dots(sums[t][v][g], scales[t][v], w->groups[group][v],
-                                  x[t]->words[0][group], x[t]->words[1][group]);
-                }
+                EACH(g, G) EACH(t, N) EACH(v, VECTORS)
+                    Set::add_dots(sums[t][v][g], scales[t][v], w->groups[g][v], x[t]->words[0][g],
+                                  x[t]->words[1][g]);
                 EACH(t, N) x[t] += CHAINS;
             }
             EACH(t, N) EACH(v, VECTORS) EACH(g, G) {
@@ -105,12 +116,13 @@ template <class Set, class F>
 void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
     constexpr int ROWS = PanelBlock<Set>::ROWS, TOKENS = Set::TOKENS;
     static_assert(TOKENS <= 3);
+    const int64_t size = tile.blocks * PanelBlock<Set>::PASSES;
     int64_t count = (tile.rows + ROWS - 1) / ROWS;
-    for (int64_t p = 0; p < count; p++) pack<Set, F>(tile, p * ROWS, panels + p * tile.blocks);
+    for (int64_t p = 0; p < count; p++) pack<Set, F>(tile, p * ROWS, panels + p * size);
 
     int64_t calls =
         count * ((least(tile.token_count, Prefetch::LAST_TOKENS) + TOKENS - 1) / TOKENS);
-    int64_t requests = 2 * calls * tile.blocks * PanelBlock<Set>::PASSES;
+    int64_t requests = 2 * calls * size;
     Prefetch prefetch{uintptr_t(next.weights),
                       uintptr_t(least(64, next.rows * next.row_bytes / requests + 1))};
     for (int64_t t = 0; t < tile.token_count; t += TOKENS) {
@@ -120,7 +132,7 @@ void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
                         : left == 2                  ? multiply_panel<Set, F::CHAINS, 2, true>
                                                      : multiply_panel<Set, F::CHAINS, 1, true>;
         for (int64_t p = 0; p < count; p++)
-            multiply(tile, panels + p * tile.blocks, p * ROWS, tile.tokens + t, prefetch);
+            multiply(tile, panels + p * size, p * ROWS, tile.tokens + t, prefetch);
     }
 }
 
@@ -136,18 +148,25 @@ void multiply(const Tile& tile, const Tile& next, void* room) {
 }
 
 template <class Set>
-void prepare(const QuantizedBlock* from, int64_t blocks, ActivationBlock* to) {
-    for (int64_t b = 0; b < blocks; b++) {
+void prepare(const QuantizedBlock* from, int64_t first, int64_t count, int64_t blocks,
+             char* input) {
+    for (int64_t b = 0; b < count; b++) {
         __m256i values = read<__m256i>((const char*)from[b].values);
-        _mm256_storeu_si256((__m256i*)to[b].words[0], Set::first_words(values));
-        _mm256_storeu_si256((__m256i*)to[b].words[1], Set::second_words(values));
-        to[b].scale = _cvtsh_ss(from[b].scale);
+        __m256i words[2] = {Set::first_words(values), Set::second_words(values)};
+        EACH(pass, PanelBlock<Set>::PASSES) {
+            auto& to = ((InputBlock<Set>*)input)[pass * blocks + first + b];
+            constexpr size_t BYTES = sizeof to.words[0];
+            EACH(i, 2) memcpy(to.words[i], (const char*)&words[i] + pass * BYTES, BYTES);
+            to.scale = _cvtsh_ss(from[b].scale);
+        }
     }
 }
 
 template <class Set>
 constexpr InstructionSet describe() {
-    return {PanelBlock<Set>::ROWS, sizeof(PanelBlock<Set>), prepare<Set>, multiply<Set>};
+    constexpr int PASSES = PanelBlock<Set>::PASSES;
+    return {PanelBlock<Set>::ROWS, Set::TILE_BYTES, PASSES * sizeof(PanelBlock<Set>),
+            PASSES * sizeof(InputBlock<Set>), prepare<Set>, multiply<Set>};
 }
 
 }  // namespace
