@@ -11,6 +11,7 @@ struct Avx2 {
     struct Weights {
         __m256i even, odd;
     };
+    using Prefetch = PrefetchByPass;
     static constexpr int LANES = 8, VECTORS = 2, TOKENS = 2, GROUPS_A_PASS = 2;
     static constexpr int TILE_BYTES = 170 << 10;  // Zen 2 and 3 have 512 KB for two threads.
 

@@ -9,6 +9,7 @@ namespace {
 struct Avx512 {
     using Floats = __m512;
     using Weights = __m512i;
+    using Prefetch = PrefetchByBlock;
     static constexpr int LANES = 16, VECTORS = 1, TOKENS = 3, GROUPS_A_PASS = 8;
     static constexpr int TILE_BYTES = 320 << 10;
 

@@ -26,14 +26,32 @@ struct InputBlock {  // Two words a group, whose meaning the instruction set cho
     float scale;
 };
 
-// Asks for the next tile's weights a little at each step, so that memory and arithmetic overlap.
-struct Prefetch {
-    static constexpr int LAST_TOKENS = 36;  // What came earlier would leave the cache again.
-    uintptr_t address = 0, stride = 0;
-    void step() {
+// Two ways to ask for the next tile's weights a little at a time, so that memory and arithmetic
+// overlap. Each spreads `bytes` over some passes, which together read some blocks.
+constexpr int PREFETCH_TOKENS = 36;  // The last. What came earlier would leave the cache again.
+
+struct PrefetchByBlock {
+    uintptr_t address, stride;
+    PrefetchByBlock(const char* start, size_t bytes, int64_t, int64_t blocks)
+        : address(uintptr_t(start)), stride(least(64, bytes / (2 * blocks) + 1)) {}
+    void at_pass() {}
+    void at_block() {
         EACH(i, 2) __builtin_prefetch((const void*)(address + i * stride), 0, 2);
         address += 2 * stride;
     }
+};
+
+// With many passes the above would ask for each line many times. On a Skylake, with the weights
+// mapped from a file, that takes longer than the arithmetic.
+struct PrefetchByPass {
+    uintptr_t address, step;
+    PrefetchByPass(const char* start, size_t bytes, int64_t passes, int64_t)
+        : address(uintptr_t(start)), step((bytes + 64 * passes - 1) / (64 * passes) * 64) {}
+    void at_pass() {
+        for (uintptr_t end = address + step; address < end; address += 64)
+            __builtin_prefetch((const void*)address, 0, 2);
+    }
+    void at_block() {}
 };
 
 // A panel that would pass the last row repeats it.
@@ -70,10 +88,10 @@ void pack(const Tile& tile, int64_t first, PanelBlock<Set>* panel) {
 // One panel times N tokens. A pass over the blocks adds up as many groups as the registers hold.
 template <class Set, int CHAINS, int N, bool FETCH>
 void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
-                    const Token* tokens, Prefetch& shared_prefetch) {
+                    const Token* tokens, typename Set::Prefetch& shared_prefetch) {
     using Floats = typename Set::Floats;
     constexpr int G = Set::GROUPS_A_PASS, VECTORS = Set::VECTORS;
-    Prefetch prefetch = shared_prefetch;
+    auto prefetch = shared_prefetch;
     Floats totals[N][VECTORS][GROUPS];
     EACH(chain, CHAINS)
         EACH(pass, PanelBlock<Set>::PASSES) {
@@ -82,9 +100,10 @@ void multiply_panel(const Tile& tile, const PanelBlock<Set>* panel, int64_t row,
             const int64_t start = pass * tile.blocks;
             EACH(t, N) x[t] = (const InputBlock<Set>*)tokens[t].input + start + chain;
             EACH(t, N) EACH(v, VECTORS) EACH(g, G) sums[t][v][g] = Floats{};
+            if (FETCH) prefetch.at_pass();
             for (int64_t b = chain; b < tile.blocks; b += CHAINS) {
                 const PanelBlock<Set>* w = panel + start + b;
-                if (FETCH) prefetch.step();
+                if (FETCH) prefetch.at_block();
                 EACH(v, VECTORS) {
                     Floats scale = w->scales[v];
                     asm("" : "+v"(scale));  // One load, not one for each token.
@@ -120,17 +139,15 @@ void multiply_as(const Tile& tile, const Tile& next, PanelBlock<Set>* panels) {
     int64_t count = (tile.rows + ROWS - 1) / ROWS;
     for (int64_t p = 0; p < count; p++) pack<Set, F>(tile, p * ROWS, panels + p * size);
 
-    int64_t calls =
-        count * ((least(tile.token_count, Prefetch::LAST_TOKENS) + TOKENS - 1) / TOKENS);
-    int64_t requests = 2 * calls * size;
-    Prefetch prefetch{uintptr_t(next.weights),
-                      uintptr_t(least(64, next.rows * next.row_bytes / requests + 1))};
+    int64_t calls = count * ((least(tile.token_count, PREFETCH_TOKENS) + TOKENS - 1) / TOKENS);
+    typename Set::Prefetch prefetch(next.weights, next.rows * next.row_bytes,
+                                    calls * F::CHAINS * PanelBlock<Set>::PASSES, calls * size);
     for (int64_t t = 0; t < tile.token_count; t += TOKENS) {
         int64_t left = tile.token_count - t;
-        auto multiply = left > Prefetch::LAST_TOKENS ? multiply_panel<Set, F::CHAINS, TOKENS, false>
-                        : left >= TOKENS             ? multiply_panel<Set, F::CHAINS, TOKENS, true>
-                        : left == 2                  ? multiply_panel<Set, F::CHAINS, 2, true>
-                                                     : multiply_panel<Set, F::CHAINS, 1, true>;
+        auto multiply = left > PREFETCH_TOKENS ? multiply_panel<Set, F::CHAINS, TOKENS, false>
+                        : left >= TOKENS       ? multiply_panel<Set, F::CHAINS, TOKENS, true>
+                        : left == 2            ? multiply_panel<Set, F::CHAINS, 2, true>
+                                               : multiply_panel<Set, F::CHAINS, 1, true>;
         for (int64_t p = 0; p < count; p++)
             multiply(tile, panels + p * size, p * ROWS, tile.tokens + t, prefetch);
     }
