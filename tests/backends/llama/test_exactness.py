@@ -4,6 +4,7 @@ import subprocess
 import sys
 import weakref
 
+import llama_cpp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -102,6 +103,8 @@ CURES = {
 def test_each_cure_is_needed(tiny, monkeypatch, case):
     weights, prompts, lanes, module, cure, off = CURES[case]
     assert drift(tiny(*weights), prompts, lanes) == 0
+    if cure == "REPACK" and b"AMX_INT8 = 1" in llama_cpp.llama_print_system_info():
+        pytest.skip("AMX kernels take the repacked kernels' place, and do not drift in this case")
     monkeypatch.setattr(module, cure, off)
     assert drift(tiny(*weights), prompts, lanes) > 0
 
