@@ -4,13 +4,13 @@ import subprocess
 import sys
 import weakref
 
-import llama_cpp
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from landwater.backends.llama import context, model
+from landwater.backends.llama.native import describe_machine
 from landwater.backends.llama.plan import tree_size
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute
@@ -103,7 +103,7 @@ CURES = {
 def test_each_cure_is_needed(tiny, monkeypatch, case):
     weights, prompts, lanes, module, cure, off = CURES[case]
     assert drift(tiny(*weights), prompts, lanes) == 0
-    if cure == "REPACK" and b"AMX_INT8 = 1" in llama_cpp.llama_print_system_info():
+    if cure == "REPACK" and "AMX_INT8 = 1" in describe_machine()["cpu_features"]:
         pytest.skip("AMX kernels take the repacked kernels' place, and do not drift in this case")
     monkeypatch.setattr(module, cure, off)
     assert drift(tiny(*weights), prompts, lanes) > 0
