@@ -185,6 +185,9 @@ class ScoreOptions(Options):
     task: Annotated[
         PathLike | None, Flag("The task of a bare file of answers, such as moon.", "T")
     ] = None
+    answer_column: Annotated[
+        str | None, Flag("The column of an answers file that holds the model's answers.", "NAME")
+    ] = None
     truth: Truth = None
     threshold: Annotated[
         float, Interval(gt=0, lt=1), Flag("Answers count as Land above this P(Land).", "P")
