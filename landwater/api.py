@@ -105,7 +105,7 @@ def plot(options: _Plot) -> list[Path]:
     """Draw figures. Takes the options of `landwater plot`, and returns the files written."""
     from landwater.workflows.plot import plot
 
-    return list(plot(options.paths, options))
+    return plot(options.paths, options)
 
 
 @takes(_Verify)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from landwater.base.options import RunOptions
-from landwater.errors import InputError
+from landwater.base.settings import Compute
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
 from landwater.questions.question import Question
@@ -77,12 +77,13 @@ class Backend(ABC):
     kind: ClassVar[str] = "a local model"
     # Options that would change the answers, and that this back end cannot honour.
     lacks: ClassVar[tuple[str, ...]] = ("base_url", "effort", "params")
+    # Options that it has no use for, and that a sweep may hold for the sake of its other models.
+    unused: ClassVar[tuple[str, ...]] = tuple(Compute.model_fields)
+    takes_seed: ClassVar[bool] = False  # Whether --seed decides its sampled replies.
 
     def __init__(self, options: RunOptions, cache: Cache) -> None:
         self.options, self.cache = options, cache
-        for name in self.lacks:
-            if getattr(options, name) not in (getattr(RunOptions, name), {}):
-                raise InputError(f"{RunOptions.flag(name)} does not apply to {self.kind}; drop it")
+        options.refuse(self.lacks, f"does not apply to {self.kind}")
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +118,10 @@ class Backend(ABC):
 
     def attach(self, folder: Path, stored: Record | None, points: Points) -> None:  # noqa: B027
         """Called before `describe` with a run's claimed folder, and the record that it holds."""
+
+    def would_repeat(self, question: Question, stored: Record) -> bool:
+        """Whether it would ask as `stored` did, as far as can be told without a download."""
+        return False
 
     @property
     def usage(self) -> Usage | None:

@@ -68,6 +68,12 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Remove the temporary files that `replacing` left when its process was killed."""
+    for path in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
+        path.unlink()
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as temporary:
         temporary.write_bytes(content)

@@ -6,11 +6,13 @@ names them. This module loads no heavy library, so that `--help` is quick.
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from annotated_types import Interval
+
+from landwater.errors import InputError
 
 PathLike = str | os.PathLike[str]
 MAX_SAMPLES = 4096
@@ -40,7 +42,25 @@ class Options:
         from landwater.base.settings import validated
 
         plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in values.items()}
-        return validated(cls, plain, [field.name for field in fields(cls)], where)
+        options = validated(cls, plain, [field.name for field in fields(cls)], where)
+        object.__setattr__(options, "_named", frozenset(values))
+        return options
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that the user set, even to their default. None, False and {} set nothing."""
+        named = getattr(self, "_named", ())
+        return {
+            field.name: value
+            for field in fields(self)
+            if (value := getattr(self, field.name)) is not None and value is not False
+            if value != {} and (field.name in named or value != field.default)
+        }
+
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        """Raise if one of these options is given. `reason` says why it would do nothing."""
+        if name := next((name for name in names if name in self.given), None):
+            raise InputError(f"{self.flag(name)} {reason}; drop it")
 
     @classmethod
     def flag(cls, name: str) -> str:
@@ -67,6 +87,8 @@ Kernels = Annotated[str, Flag("The matrix kernels: own, or stock for llama.cpp's
 Lanes = Annotated[int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")]
 Numa = Annotated[str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")]
 Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th row and column.", "K")]
+OVERWRITE = "Replace what is at --out, even if landwater did not write it or it differs."
+Overwrite = Annotated[bool, Flag(OVERWRITE)]
 Region = Annotated[
     str | None, Flag("Only a box, as W,S,E,N in degrees, or a continent or country.", "REGION")
 ]
@@ -92,7 +114,7 @@ class RunOptions(Options):
     ] = None
     readout: Annotated[
         str | None,
-        Flag("votes, or whole to score whole answers. For elevation also bands or number.", "KIND"),
+        Flag("whole, first-token or votes. For elevation also bands or number.", "KIND"),
     ] = None
     samples: Annotated[
         int | None,
@@ -171,7 +193,9 @@ class RunOptions(Options):
     ] = 600
     batch: Annotated[bool, Flag("Ask through the service's batches, at half price.")] = False
     max_cost: Annotated[
-        float | None, Interval(ge=0), Flag("Stop before the cost passes this many dollars.", "USD")
+        float | None,
+        Interval(ge=0),
+        Flag("Stop before the cost passes this many dollars. Needed past $5.", "USD"),
     ] = None
     price: Annotated[
         str | None, Flag("Dollars a million tokens in and out. Default: the list price.", "IN,OUT")
@@ -205,7 +229,8 @@ class ScoreOptions(Options):
     @property
     def scoring(self) -> "ScoreOptions":
         """Without the fields of a subclass."""
-        return ScoreOptions(**self.pick(*(field.name for field in fields(ScoreOptions))))
+        names = [field.name for field in fields(ScoreOptions)]
+        return ScoreOptions.of({k: v for k, v in self.given.items() if k in names})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -226,6 +251,7 @@ Inches = Annotated[float | None, Interval(ge=1.5, le=40)]
 @dataclass(frozen=True, kw_only=True)
 class PlotOptions(CompareOptions):
     out: Annotated[PathLike, Flag("The folder for the figures.", "DIR")] = "figures"
+    overwrite: Overwrite = False
     format: Annotated[str, Flag("png, svg or pdf.", "NAME")] = "png"
     layers: Annotated[
         Sequence[str] | None,
@@ -279,6 +305,7 @@ class ProbeOptions(Options):
     seed: Annotated[int, Interval(ge=0, lt=2**32), Flag("Seeds the split and the fits.", "N")] = 0
 
     out: Annotated[PathLike | None, Flag("The probe folder. Default: under runs/.", "DIR")] = None
+    overwrite: Annotated[bool, Flag("Replace a different fit that the folder holds.")] = False
     reuse: Annotated[
         PathLike | None, Flag("Fit this probe's stored activations, with no model.", "DIR")
     ] = None

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from landwater.backends.base import Preview
 
 _POINTS = ("step", "stride", "points", "region", "at", "jitter")
+_WHOLE_RUN = ("truth", "out", "reuse", "force", "lanes", "scheduler", "batch", "concurrency")
 _SWEPT = (
     "truth",
     "force",
@@ -58,7 +59,7 @@ def run(options: RunOptions, as_json: Json = False) -> None:
     print(done, file=sys.stderr if as_json else sys.stdout)
 
 
-@flags(RunOptions, without=(*_POINTS, "truth", "out", "reuse", "force", "lanes", "scheduler"))
+@flags(RunOptions, without=(*_POINTS, *_WHOLE_RUN))
 def prompt(
     options: RunOptions,
     lat: Annotated[float, option("Latitude, north positive.", "DEG")] = 41,

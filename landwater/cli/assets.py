@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from landwater.base.options import MODEL
-from landwater.cli.options import Json, option
+from landwater.base.outputs import staging
+from landwater.cli.options import Json, Overwrite, option, was_typed
 from landwater.errors import InputError
 
 models = typer.Typer(help="List and download weights.", rich_markup_mode=None)
@@ -57,6 +58,7 @@ def _source(text: str) -> object:
 
 @mask.command()
 def build(
+    context: typer.Context,
     land: Annotated[Path | None, _source("Natural Earth's land polygons (.shp or .zip).")] = None,
     lakes: Annotated[Path | None, _source("Natural Earth's lake polygons.")] = None,
     countries: Annotated[
@@ -66,6 +68,7 @@ def build(
     mars: Annotated[Path | None, _source("The same, of Mars.")] = None,
     mercury: Annotated[Path | None, _source("The same, of Mercury.")] = None,
     out: Annotated[Path, option("The folder to write to.", "DIR")] = Path("masks"),
+    overwrite: Overwrite = False,
     step: Annotated[float, option("Grid spacing of the Earth key's CSV.", "DEG")] = 2,
 ) -> None:
     """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
@@ -80,17 +83,19 @@ def build(
     bodies = {"moon": moon, "mars": mars, "mercury": mercury}
     if not land and (lakes or not (countries or any(bodies.values()))):
         raise InputError("give --land (and --lakes), --countries, --moon, --mars or --mercury")
+    if not land and was_typed(context, "step"):
+        raise InputError("--step is for the CSV that --land makes; drop it")
     grid = Grid.of({"step_deg": step})
-    if land:
-        raster, table = builtin_path(EARTH, out), out / f"earth-{format_deg(step)}deg.csv"
-        builder.build_earth(land, lakes, raster)
-        builder.write_key_csv(EarthKey(raster), grid, table)
-        print(raster, table, sep="\n")
-    if countries:
-        earth = raster if land else builtin_path(EARTH)
-        build_places(countries, earth, out / PLACES_FILE)
-        print(out / PLACES_FILE)
-    for body, source in bodies.items():
-        if source:
-            builder.build_heights(body, source, builtin_path(body, out))
-            print(builtin_path(body, out))
+    with staging(out, overwrite=overwrite) as staged:
+        earth = builtin_path(EARTH, staged) if land else builtin_path(EARTH)
+        if land:
+            table = staged / f"earth-{format_deg(step)}deg.csv"
+            builder.build_earth(land, lakes, earth)
+            builder.write_key_csv(EarthKey(earth), grid, table)
+        if countries:
+            build_places(countries, earth, staged / PLACES_FILE)
+        for body, source in bodies.items():
+            if source:
+                builder.build_heights(body, source, builtin_path(body, staged))
+        built = [out / path.name for path in sorted(staged.iterdir())]
+    print(*built, sep="\n")

@@ -7,9 +7,9 @@ from dataclasses import MISSING, Field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from landwater.base.options import Flag, Options
+from landwater.base.options import OVERWRITE, Flag, Options
 from landwater.errors import InputError
 
 Command = Callable[..., None]
@@ -23,6 +23,7 @@ _RUN = "A run folder, or a bare file of answers."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN)]
 Runs = Annotated[list[Path], Argument(metavar="RUN", help=_RUN)]
 Json = Annotated[bool, option("Print JSON.", None, "--json")]
+Overwrite = Annotated[bool, option(OVERWRITE, None, "--overwrite")]
 
 
 def flags(
@@ -30,16 +31,20 @@ def flags(
 ) -> Callable[[Command], Command]:
     """The command's argument `options` becomes a flag for each chosen field of `kind`.
 
-    It is given a `kind`, or with `only` a dict of those fields.
+    It is given a `kind`, or with `only` a dict of the flags that were on the command line.
     """
     chosen = [f for f in fields(kind) if f.name in (only or [f.name]) and f.name not in without]
 
     def decorate(command: Command) -> Command:
-        def call(**given: Any) -> None:
+        def call(context: Context, **given: Any) -> None:
             values = {f.name: _parsed(f, given.pop(f.name)) for f in chosen}
+            values = {name: value for name, value in values.items() if was_typed(context, name)}
             command(options=values if only else kind.of(values), **given)
 
         parameters = [
+            inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context)
+        ]
+        parameters += [
             each.replace(kind=each.KEYWORD_ONLY)
             for own in inspect.signature(command).parameters.values()
             for each in ([_parameter(kind, f) for f in chosen] if own.name == "options" else [own])
@@ -50,6 +55,12 @@ def flags(
         return call
 
     return decorate
+
+
+def was_typed(context: Context, name: str) -> bool:
+    """Whether an option was on the command line, even with its default value."""
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _flag(field: Field[Any]) -> tuple[Flag, list[Any]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from landwater.base.options import CompareOptions, PlotOptions, ScoreOptions, VerifyOptions
-from landwater.cli.options import Json, Run, Runs, flags, option
+from landwater.cli.options import Json, Overwrite, Run, Runs, flags, option
 from landwater.errors import InputError, require_choice
 
 if TYPE_CHECKING:
@@ -80,6 +80,8 @@ def compare(
     landwater compare plain/ think/ --label Plain --label Thinking --reference Plain
     """
     require_choice("format", form := form.lower(), ["table", "markdown", "latex", "csv", "json"])
+    if as_json and form not in ("table", "json"):
+        raise InputError(f"--json and --format {form} ask for different output; drop one")
     from landwater.cli import output
     from landwater.workflows.compare import compare as rank
 
@@ -107,13 +109,14 @@ def report(
     runs: Runs,
     options: ScoreOptions,
     out: Annotated[Path, option("The HTML file to write.", "FILE")] = Path("report.html"),
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one interactive HTML page that works offline."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out} is not an HTML file; end it in .html")
     from landwater.workflows.report import write_report
 
-    write_report(runs, options, out)
+    write_report(runs, options, out, overwrite=overwrite)
     print(out)
 
 
@@ -124,11 +127,12 @@ def export(
     out: Annotated[
         Path | None, option("NetCDF (.nc) or GeoTIFF (.tif). Default: the run's name, .nc.", "FILE")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the answers as a georeferenced grid."""
     from landwater.workflows.export import export as write
 
-    print(write(run, options["task"], out))
+    print(write(run, options.get("task"), out, overwrite=overwrite))
 
 
 @flags(VerifyOptions)

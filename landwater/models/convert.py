@@ -76,6 +76,19 @@ def _tensor_names(checkpoint: Checkpoint, architecture: Architecture) -> dict[st
         if not (new := known.get_name(name, try_suffixes=(".weight", ".bias"))):
             raise UnsupportedError(f"it has the unknown tensor {name}")
         names[name] = new
+        shape, wanted = checkpoint.shapes[name], (config["vocab_size"], config["hidden_size"])
+        if new in ("token_embd.weight", "output.weight") and shape != wanted:
+            raise InputError(
+                f"{name} in {checkpoint.folder} has {shape[0]:,} rows of {shape[-1]:,}, where its "
+                f"config.json says {wanted[0]:,} of {wanted[1]:,}; call resize_token_embeddings() "
+                "if you added tokens, and save the model again"
+            )
+    layers = {new.split(".")[1] for new in names.values() if new.startswith("blk.")}
+    if len(layers) < config["num_hidden_layers"]:
+        raise InputError(
+            f"{checkpoint.folder} has {len(layers)} layers, where its config.json says "
+            f"{config['num_hidden_layers']}; save the whole model again"
+        )
     # Without a head llama.cpp would use the embedding, and answer as another model.
     if "output.weight" not in names.values() and not config.get("tie_word_embeddings"):
         raise InputError(

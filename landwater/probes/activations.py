@@ -45,11 +45,6 @@ class Activations:
     def missing(self) -> list[int]:
         return [block for block in self.blocks if self._open(block) is None]
 
-    def clear(self) -> None:
-        """Blocks that no record describes could be of anything."""
-        for block in self.blocks:
-            self.path(block).unlink(missing_ok=True)
-
     def require_room(self, texts: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         size, free = 4 * texts * self.layers * self.width, shutil.disk_usage(self.folder).free

@@ -25,6 +25,13 @@ _MESSAGES = {
 }
 
 
+def is_published(question: Question) -> bool:
+    """Whether it is a published wording, whose results were read from first tokens."""
+    wording = question.model_dump(exclude={"name", "readout"})
+    published = map(land_water_question, _MESSAGES)
+    return any(wording == each.model_dump(exclude={"name", "readout"}) for each in published)
+
+
 def land_water_question(phrasing: str = "hemisphere") -> Question:
     require_choice("phrasing", phrasing, _MESSAGES)
     wording = {"name": phrasing, "coordinates": phrasing, "message": _MESSAGES[phrasing]}

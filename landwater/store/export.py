@@ -9,7 +9,6 @@ import numpy as np
 import rasterio
 import xarray as xr
 
-from landwater.base.files import write_bytes
 from landwater.errors import InputError
 from landwater.geo.worlds import EARTH, RADIUS_M
 from landwater.store.answers import Answers
@@ -81,18 +80,17 @@ def to_dataset(
     return xr.Dataset(data, coords, attrs)
 
 
-def export(
+def encode(
     answers: Answers, variables: Mapping[str, Variable], world: str | None, path: Path
-) -> None:
-    """The format follows the suffix. A file is made in memory, so that a full disk is noticed."""
+) -> bytes:
+    """The content of a NetCDF or GeoTIFF file, by the suffix of `path`."""
     suffix, lattice = path.suffix.lower(), answers.lattice
     if suffix not in (".nc", ".tif", ".tiff"):
         raise InputError(f"cannot tell the format of {path}; end it in .nc or .tif")
     dataset = to_dataset(answers, variables, world)
     if suffix == ".nc":
         dataset.to_netcdf(buffer := io.BytesIO(), engine="h5netcdf")
-        write_bytes(path, buffer.getvalue())
-        return
+        return buffer.getvalue()
     if lattice is None:
         raise InputError(f"{answers.name} is on no grid, which a GeoTIFF needs; export to .nc")
     if world is None:
@@ -115,7 +113,7 @@ def export(
             out.update_tags(**{k: v for k, v in dataset.attrs.items() if k != "Conventions"})
             for band, layer in enumerate(layers.values(), 1):
                 out.update_tags(band, **_band_tags(layer.attrs))
-        write_bytes(path, memory.read())
+        return memory.read()
 
 
 def _band_tags(attrs: Mapping[str, object]) -> dict[str, str]:

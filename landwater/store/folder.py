@@ -10,7 +10,7 @@ from typing import IO, Any
 import filelock
 import numpy as np
 
-from landwater.base.files import naming, replacing, write_text
+from landwater.base.files import naming, remove_partial_files, replacing, write_text
 from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
@@ -37,6 +37,8 @@ from landwater.store.rows import format_lines, header_line
 from landwater.store.thoughts import Thought, ThoughtFile
 
 _SAVE_EVERY_S = 10
+_LOCK = ".landwater.lock"
+_DERIVED = (SCORES, MAP, TRUTH)
 _INEXACT = ".inexact"  # There from a failed self-check until the run is finished.
 
 
@@ -46,7 +48,7 @@ def locked(path: Path) -> Iterator[None]:
 
     The operating system drops the lock of a killed process. A new folder left empty is removed.
     """
-    lock = filelock.FileLock(path / ".lock", blocking=False)
+    lock = filelock.FileLock(path / _LOCK, blocking=False)
     try:
         new = [folder for folder in (path, *path.parents) if not folder.exists()]
         path.mkdir(parents=True, exist_ok=True)
@@ -63,7 +65,7 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         with suppress(OSError):
-            (path / ".lock").unlink()
+            (path / _LOCK).unlink()
         lock.release()
         with suppress(OSError):
             for folder in new:
@@ -91,8 +93,11 @@ def _lines(path: Path, mode: str) -> IO[str]:
 class RunFolder:
     """A claimed folder. Rows are appended as they come, and put in order at the end."""
 
-    def __init__(self, path: Path, record: Record, points: Points) -> None:
+    def __init__(
+        self, path: Path, record: Record, points: Points, truth_columns: Iterable[str] = ()
+    ) -> None:
         self.path, self.record, self.points = path, record, points
+        self._truth_columns = list(truth_columns)
         self._columns = readout_of(record.question).columns
         self.lines = np.full(len(points), "", dtype=object)
         if (path / ANSWERS).exists():
@@ -101,6 +106,11 @@ class RunFolder:
                 raise InputError(
                     f"{path / rows.edited} has changed since the run finished; restore it, "
                     f"delete {ANSWERS} to ask every point again, or choose another --out"
+                )
+            if record.think and rows.lines and not (path / THOUGHTS).exists():
+                raise InputError(
+                    f"{path / THOUGHTS} is missing; restore it, delete {ANSWERS} to ask every "
+                    "point again, or choose another --out"
                 )
             self.lines[rows.index] = rows.lines
         self._thoughts = ThoughtFile(path, record, points)
@@ -131,6 +141,34 @@ class RunFolder:
         self.lines[:] = ""
         self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
 
+    def _wrote(self, name: str) -> bool:
+        """Whether a file of scores, map or truth is here as this run wrote it."""
+        path, record = self.path / name, self.record
+        if not path.is_file():
+            return False
+        if name in record.sha256:
+            return stored_sha256(path) == record.sha256[name]
+        if name == TRUTH:  # Format 1 has no hash of it, so it is known by its columns.
+            with path.open(encoding="utf-8", errors="replace") as file:
+                header = file.readline().strip().split(",")
+            return record.truth.source == "file" and header == ["lat", "lon", *self._truth_columns]
+        return record.finished  # The run was stopped before it could record the hash.
+
+    def require_replaceable(self, *names: str) -> None:
+        """Raise if one of these files is here, and is someone else's or has been edited."""
+        for name in names:
+            if (self.path / name).exists() and not self._wrote(name):
+                raise InputError(
+                    f"{self.path / name} is not as this run wrote it, and would be replaced; "
+                    "move it out of the folder, or choose another --out"
+                )
+
+    def remove_derived(self) -> None:
+        """Remove the scores, map and truth that this run wrote."""
+        for name in filter(self._wrote, _DERIVED):
+            (self.path / name).unlink()
+        self.note(sha256={k: v for k, v in self.record.sha256.items() if k not in _DERIVED})
+
     def _rewrite(self) -> None:
         with replacing(self.path / ANSWERS) as temporary, _lines(temporary, "w") as file:
             file.write(header_line(self._columns))
@@ -142,10 +180,10 @@ class RunFolder:
         """Around the calls to `append`. If the block succeeds, the answers are final."""
         if len(self.missing) == len(self.lines):  # So that no record vouches for discarded rows.
             (self.path / ANSWERS).unlink(missing_ok=True)
+        self.remove_derived()
         self.note(sha256={})
         self.save()
-        for stale in (self.path / SCORES, self.path / MAP, *self.path.glob(".*.partial")):
-            stale.unlink(missing_ok=True)
+        remove_partial_files(self.path)
         if self.record.points_sha256:
             write_text(self.path / POINTS, format_points(self.points))
         self._rewrite()  # Drops a torn last line.
@@ -161,9 +199,8 @@ class RunFolder:
                 self.save()
             raise
         self._rewrite()
-        self.seal(
-            ANSWERS, *(name for name in (REPLIES, BATCHES, THOUGHTS) if (self.path / name).exists())
-        )
+        logs = [REPLIES, BATCHES] * bool(self.record.usage) + [THOUGHTS] * bool(self.record.think)
+        self.seal(ANSWERS, *(name for name in logs if (self.path / name).exists()))
         (self.path / _INEXACT).unlink(missing_ok=True)
 
     def append(

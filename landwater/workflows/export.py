@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+from landwater.base.files import write_bytes
 from landwater.base.options import PathLike
+from landwater.base.outputs import staging
 from landwater.scoring.task import Task
 from landwater.store import export as formats
 from landwater.store.answers import Answers
@@ -16,8 +18,10 @@ def open_single(run: Path, task: PathLike | None) -> tuple[Task, Answers]:
     return found[0]
 
 
-def export(run: Path, task: PathLike | None, out: Path | None) -> Path:
+def export(run: Path, task: PathLike | None, out: Path | None, *, overwrite: bool = False) -> Path:
     own, answers = open_single(run, task)
     out = out or Path(re.sub(r"[/\\:]", "-", answers.name) + ".nc")
-    formats.export(answers, own.variables(answers), own.world, out)
+    content = formats.encode(answers, own.variables(answers), own.world, out)
+    with staging(out.parent, overwrite=overwrite) as staged:
+        write_bytes(staged / out.name, content)
     return out

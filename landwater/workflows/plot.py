@@ -6,7 +6,8 @@ from dataclasses import fields
 from itertools import chain
 from pathlib import Path
 
-from landwater.base.options import PlotOptions
+from landwater.base.options import CompareOptions, PlotOptions
+from landwater.base.outputs import staging
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
 from landwater.figures.probes import figures as probe_figures
@@ -24,16 +25,17 @@ MAX_RUNS = 40
 Figures = Iterator[tuple[str, Figure]]
 
 
-def plot(paths: Sequence[Path], options: PlotOptions) -> Iterator[Path]:
-    """Yields each file as it is written."""
+def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
+    """Draw the figures, and return their paths."""
     out, kind = Path(options.out), options.format.lower()
     require_choice("format", kind, style.FORMATS)
     if (suffix := out.suffix.lower()[1:]) in style.FORMATS:
         raise InputError(f"plot writes several files; give --out a folder, and --format {suffix}")
     probes = [Probe.open(path) for path in dict.fromkeys(paths) if is_probe(path)]
     paths = [path for path in paths if not is_probe(path)]
-    if not paths and (options.labels or options.layers or options.reference):
-        raise InputError("--label, --layer and --reference are for runs, not probes; drop them")
+    if not paths:
+        for_runs = ["layers", *(field.name for field in fields(CompareOptions))]
+        options.refuse(for_runs, "is for runs, not probes")
     runs, reference = open_labelled(paths, options)
     if (count := max(len(runs), len(probes))) > MAX_RUNS:
         raise InputError(f"{count} runs do not fit one gallery; plot at most {MAX_RUNS}")
@@ -44,14 +46,15 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> Iterator[Path]:
     figures = [_differences(_pairs(runs, reference), layers or ["map"], look)] if reference else []
     for group in groups(runs):
         figures.append(_chosen(group, layers, look) if layers else _usual(group, look))
-    taken: set[str] = set()
-    for name, figure in chain(*figures, probe_figures(probes, look)):
-        stem = re.sub(r"[^\w.]+", "-", shorten(name, 150)).strip("-.")
-        while stem.lower() in taken:
-            stem += "_"
-        taken.add(stem.lower())
-        style.save(figure, out / f"{stem}.{kind}")
-        yield out / f"{stem}.{kind}"
+    names: dict[str, str] = {}  # By their lower case, which is all that some disks tell apart.
+    with staging(out, overwrite=options.overwrite, redraw=True) as staged:
+        for title, figure in chain(*figures, probe_figures(probes, look)):
+            stem = re.sub(r"[^\w.]+", "-", shorten(title, 150)).strip("-.")
+            while stem.lower() in names:
+                stem += "_"
+            names[stem.lower()] = name = f"{stem}.{kind}"
+            style.save(figure, staged / name)
+    return [out / name for name in names.values()]
 
 
 def _usual(group: Sequence[ScoredRun], look: Look) -> Figures:

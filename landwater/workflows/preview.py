@@ -17,9 +17,16 @@ STOP_BELOW, WARN_BELOW = 0.01, 0.5
 def preview_at(request: Request, point: Point) -> Preview:
     if not (abs(point.lat) <= 90 and abs(point.lon) <= 180):
         raise InputError("use a --lat from -90 to 90 and a --lon from -180 to 180")
+    request.refuse_unused()
     with request.backend as backend:
         record = request.record(TruthUsed(source="builtin", name="none"))
-        return backend.preview(record, [point])[0]
+        [preview] = backend.preview(record, [point])
+    if backend.takes_seed:
+        request.options.refuse(["samples"], "does nothing in `prompt`, which asks once")
+        if not preview.thought:
+            drawing = [*request.sampling.given, *["seed"] * bool(request.options.seed)]
+            request.options.refuse(drawing, "does nothing in `prompt` without --think")
+    return preview
 
 
 def concern(previews: list[Preview]) -> str | None:

@@ -1,6 +1,7 @@
 """Read a model's activations at place names, fit probes to them, and store the result."""
 
 import logging
+import shlex
 import time
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from landwater.probes.fitting import Fit, fit_probes
 from landwater.probes.places import BUILTIN, read_places
 from landwater.probes.record import (
     DEPTH,
+    PREDICTIONS,
     RESULTS,
     Fitting,
     Inputs,
@@ -35,7 +37,6 @@ from landwater.store.folder import locked
 from landwater.store.read import stored_sha256
 from landwater.store.record import MAP, RECORD, SCORES, is_probe, to_json
 from landwater.workflows import probe_reading as reading
-from landwater.workflows.audit import attempt, check_hashes
 from landwater.workflows.collect import progress_bar
 
 log = logging.getLogger(__name__)
@@ -43,21 +44,26 @@ log = logging.getLogger(__name__)
 
 def with_config(options: ProbeOptions, path: Path) -> ProbeOptions:
     """A TOML file's options, with any that `options` sets. Files are found from its folder."""
-    stored, usual = ProbeOptions.of(read_toml(path), path), ProbeOptions()
+    stored = ProbeOptions.of(read_toml(path), path)
+    if stored.overwrite:  # Config files are passed around.
+        raise InputError(f"{path}: a file may not allow replacing a fit; use --overwrite instead")
     files = {key: str(name) for key, name in stored.pick("places", "out", "reuse").items() if name}
     if (model := str(stored.model or "")) and not (
         model.lower() in catalog() or model[:3] == "hf:"
     ):
         files["model"] = model
     located = {key: path.parent / Path(name).expanduser() for key, name in files.items()}
-    given = {key: value for key, value in vars(options).items() if value != getattr(usual, key)}
-    return ProbeOptions.of(vars(stored) | located | given)
+    return ProbeOptions.of(stored.given | located | options.given)
 
 
 def probe(options: ProbeOptions) -> Probe:
-    """Activations that a folder has are not read again. A fit by another method is replaced."""
+    """Read the activations that the folder lacks, then fit, score and draw the probe."""
     if not (options.model or options.reuse):
         raise InputError("give --model, or --reuse FOLDER to fit stored activations again")
+    if options.reuse:
+        options.refuse(
+            ["kernels", "lanes", "numa"], "does nothing with --reuse, which runs no model"
+        )
     compute = Compute.of(options.pick("kernels", "threads", "lanes", "numa"))
     reused = Path(options.reuse) if options.reuse else None
     earlier = read_probe_record(reused) if reused else None
@@ -81,12 +87,9 @@ def probe(options: ProbeOptions) -> Probe:
                     f"{path} holds a probe that differs in its {' and '.join(other)}; "
                     f"choose another {flag}"
                 )
-        if own and (finished := _finished(folder, own)):
-            same = finished.fitting.method == method
-            if same and np.array_equal(finished.places["split"], sides):
-                log.info("%s is finished; nothing to fit", folder)
-                return finished
-            log.info("Replacing the fit in %s; --reuse with --out keeps both", folder)
+        if own and (finished := _stored_fit(folder, own, method, sides, options.overwrite)):
+            log.info("%s is finished; nothing to fit", folder)
+            return finished
         if reused and earlier:
             record, activations = earlier, reading.whole_activations(reused, earlier)
         else:
@@ -104,9 +107,28 @@ def probe(options: ProbeOptions) -> Probe:
         return _score_and_draw(folder, record.model_copy(update={"fitting": fitting}))
 
 
-def _finished(folder: Path, record: ProbeRecord) -> Probe | None:
-    whole = attempt("hashes", lambda: check_hashes(folder, record.sha256, RESULTS, "probe"))
-    return Probe.open(folder) if whole.passed else None
+def _stored_fit(
+    folder: Path, record: ProbeRecord, method: Method, sides: np.ndarray, overwrite: bool
+) -> Probe | None:
+    """The folder's fit, if it is the wanted one. Raises if another would be lost unasked."""
+    if not record.fitting:
+        return None
+    here = [name for name in record.sha256 if (folder / name).is_file()]
+    edited = [name for name in here if stored_sha256(folder / name) != record.sha256[name]]
+    differences = [name for name, value in method if value != getattr(record.fitting.method, name)]
+    if not (edited or differences):
+        if not (folder / PREDICTIONS).is_file():
+            return None
+        if np.array_equal((stored := Probe.open(folder)).places["split"], sides):
+            return stored if set(RESULTS) <= set(here) else _score_and_draw(folder, record)
+    if overwrite:
+        return None
+    flags = " and ".join(map(ProbeOptions.flag, differences))
+    problem = f"holds a fit with another {flags or 'split'}"
+    raise InputError(
+        f"{folder} {f'has an edited {edited[0]}' if edited else problem}; keep it by adding "
+        f"--reuse {shlex.quote(str(folder))} with a new --out, or replace it with --overwrite"
+    )
 
 
 def fit_places(

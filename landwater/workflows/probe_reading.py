@@ -99,6 +99,11 @@ def read(
 ) -> tuple[ProbeRecord, Activations]:
     """Read the blocks that the folder lacks. If it lacks none, no model is loaded."""
     activations = _stored(folder, record) if record else None
+    if not activations and any((folder / ACTIVATIONS).glob("[!.]*")):
+        raise InputError(
+            f"{folder / ACTIVATIONS} holds files that are not this probe's; move them, or choose "
+            "another --out"
+        )
     if not (record and activations) or activations.missing():
         record, activations = _read(folder, record, activations, inputs, paths, places, compute)
     write_text(folder / ACTIVATIONS / _PLACES, places.to_csv(index=False, lineterminator="\n"))
@@ -130,7 +135,6 @@ def _read(
         record = ProbeRecord(inputs=inputs.model_copy(update={"model": model}), reading=reading)
         names = sorted(texts, key=lambda name: (len(reader.tokens[texts[name]]), name))
         activations = Activations(folder / ACTIVATIONS, names, reader.layers, reader.width)
-        activations.clear()
         write_probe_record(folder, record)
         write_text(activations.folder / _NAMES, to_json({"names": names}))
     missing, before = activations.missing(), record.reading

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from landwater.base.files import write_text
 from landwater.base.options import ScoreOptions
+from landwater.base.outputs import staging
 from landwater.errors import InputError
 from landwater.figures import report
 from landwater.scoring.leaderboard import leaderboards
@@ -20,7 +21,9 @@ _STRIDES = (2, 3, 4, 5, 6, 8, 10)
 _FEWEST_POINTS = 8  # At a stride.
 
 
-def write_report(paths: Sequence[Path], options: ScoreOptions, out: Path) -> None:
+def write_report(
+    paths: Sequence[Path], options: ScoreOptions, out: Path, *, overwrite: bool = False
+) -> None:
     opened, scorer = open_answers(paths, options.task), Scorer()
     wholes = [scorer.score(task, answers, options) for task, answers in opened]
     if (points := sum(map(len, wholes))) > MAX_POINTS:
@@ -31,7 +34,8 @@ def write_report(paths: Sequence[Path], options: ScoreOptions, out: Path) -> Non
         [whole, *_thinned(scorer, *found, options)]
         for whole, found in zip(wholes, opened, strict=True)
     ]
-    write_text(out, report.render(runs, leaderboards(wholes)))
+    with staging(out.parent, overwrite=overwrite, redraw=True) as staged:
+        write_text(staged / out.name, report.render(runs, leaderboards(wholes)))
 
 
 def _thinned(

@@ -10,14 +10,17 @@ from landwater.base.settings import Sampling
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.readouts import readout_of
-from landwater.store.record import Record, TruthUsed
+from landwater.store.record import RECORD, Record, TruthUsed
 from landwater.tasks.choose import choose_task
+from landwater.truth.choose import Truth
 from landwater.truth.regions import find_region
 
 RUNS = Path("runs")
 
 
 class Request:
+    """`unused` has the given options that would do nothing in this run, each with the reason."""
+
     def __init__(self, options: RunOptions, cache: Cache | None = None) -> None:
         self.options = options
         chosen = choose_task(str(options.task), options.phrasing, options.readout)
@@ -37,6 +40,34 @@ class Request:
                 f"--{flags[0].replace('_', '-')} needs --think, --readout number or "
                 "--readout votes; or drop it"
             )
+        self.unused = {k: why for k, why in self._unusable().items() if k in options.given}
+
+    def _unusable(self) -> dict[str, str]:
+        options, backend = self.options, self.backend
+        reasons = dict.fromkeys(backend.unused, f"does not apply to {backend.kind}")
+        if options.engine == "plain":
+            reasons.setdefault("lanes", "does nothing with --engine plain")
+        if options.at:
+            reasons["step"] = "does nothing beside --at, which gives the points"
+        draws = options.think or options.samples or self.sampling.given
+        draws = backend.takes_seed and (draws or not readout_of(self.question).has_logits)
+        if options.seed and not (draws or options.points or options.jitter):
+            reasons["seed"] = (
+                "seeds --points, --jitter and a local model's sampling, and none is on"
+            )
+        return reasons
+
+    def refuse_unused(self) -> None:
+        """Raise if a given option would do nothing. A stored run's seed is part of its name."""
+        for name, reason in self.unused.items():
+            if name != "seed" or not (self.folder / RECORD).exists():
+                self.options.refuse([name], reason)
+
+    def grid_for(self, truth: Truth) -> Grid:
+        """A truth that is a list of points is asked at those, unless the user chose others."""
+        if truth.points is None or self.grid.at or "step" in self.options.given:
+            return self.grid
+        return Grid.of(self.grid.model_dump() | {"at": truth.used.name})
 
     @property
     def name(self) -> str:

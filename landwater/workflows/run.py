@@ -21,7 +21,7 @@ from landwater.store.read import unread_answers
 from landwater.store.record import ANSWERS, MAP, SCORES, TRUTH, Record, to_json
 from landwater.truth.choose import Truth
 from landwater.workflows import collect, preview
-from landwater.workflows.points import choose_points, with_truths_points
+from landwater.workflows.points import choose_points
 from landwater.workflows.request import Request
 from landwater.workflows.score import Scorer
 
@@ -31,28 +31,23 @@ _BYTES_A_COLUMN = 13
 
 
 def run(request: Request) -> Path:
-    """Whatever is quick to refuse comes before whatever is slow to fetch or load."""
+    """Ask the model at every missing point, then score and draw the run."""
+    request.refuse_unused()
     path, options, scorer = request.folder, request.options, Scorer()
     with claim(path) as stored, request.backend as backend:
         if options.reuse and not Path(options.reuse).is_dir():
             raise InputError(f"--reuse {options.reuse} is not a folder; give a run folder")
-        recorded = (
-            stored.truth if stored and stored.question.task == request.question.task else None
-        )
-        truth = scorer.truth(request.task, request.truth, recorded)
+        truth = _open_truth(request, stored, scorer)
         grid, points, true_columns = plan(request, truth)
-        listed = grid.has_later_keys or not np.array_equal(points.ids, Points.of_grid(grid).ids)
-        own = {
-            "grid": grid,
-            "points_sha256": text_sha256(format_points(points)) if listed else None,
-        }
         backend.attach(path, stored, points)
-        record = request.record(truth.used).model_copy(update=own)
-        folder = RunFolder(path, _resumed(stored, record, path) if stored else record, points)
+        record = request.record(truth.used).model_copy(update=_record_of_points(grid, points))
+        resumed = _resumed(stored, record, path) if stored else record
+        folder = RunFolder(path, resumed, points, true_columns)
         if folder.inexact:
             _fall_back(folder, backend)
 
         if len(folder.missing) or not folder.record.finished:
+            folder.require_replaceable(*_derived_files(truth))
             reused = (
                 collect.reusable(Path(options.reuse), record, points) if options.reuse else None
             )
@@ -62,21 +57,36 @@ def run(request: Request) -> Path:
                 _fall_back(folder, backend)
         else:
             log.info("%s is finished; nothing to ask", path)
-
-        done = all(
-            name in folder.record.sha256 and (path / name).exists() for name in (SCORES, MAP)
-        )
-        if not done or (truth.used, record.question.truth) != _scored_against(folder.record):
-            question = folder.record.question.model_copy(update={"truth": record.question.truth})
-            kept = {k: v for k, v in folder.record.sha256.items() if k not in (SCORES, MAP, TRUTH)}
-            folder.note(truth=truth.used, question=question, sha256=kept)
-            _score_and_draw(folder, scorer, points.where | true_columns)
+        _score_and_draw(folder, request, scorer, truth, true_columns)
     return path
+
+
+def rescore(request: Request) -> None:
+    """Score a finished run against the request's truth, if it has another. Needs no model."""
+    path, scorer = request.folder, Scorer()
+    with claim(path) as stored:
+        assert stored
+        truth = _open_truth(request, stored, scorer)
+        grid, points, true_columns = plan(request, truth)
+        _resumed(stored, stored.model_copy(update=_record_of_points(grid, points)), path)
+        log.info("%s is finished; nothing to ask", path)
+        folder = RunFolder(path, stored, points, true_columns)
+        _score_and_draw(folder, request, scorer, truth, true_columns)
+
+
+def _open_truth(request: Request, stored: Record | None, scorer: Scorer) -> Truth:
+    recorded = stored.truth if stored and stored.question.task == request.question.task else None
+    return scorer.truth(request.task, request.truth, recorded)
+
+
+def _record_of_points(grid: Grid, points: Points) -> dict[str, object]:
+    listed = grid.has_later_keys or not np.array_equal(points.ids, Points.of_grid(grid).ids)
+    return {"grid": grid, "points_sha256": text_sha256(format_points(points)) if listed else None}
 
 
 def plan(request: Request, truth: Truth) -> tuple[Grid, Points, Columns]:
     """The points to ask and the truth at them, which is refused now if it is bad anywhere."""
-    task, grid = request.task, with_truths_points(request.grid, truth)
+    task, grid = request.task, request.grid_for(truth)
     for caution in task.cautions(request.question, truth):
         log.warning("Note: %s.", caution)
     points = choose_points(grid, task, truth, request.options.at)
@@ -87,10 +97,6 @@ def plan(request: Request, truth: Truth) -> tuple[Grid, Points, Columns]:
             "use a coarser --step or a --region"
         )
     return grid, points, task.join(truth, unread_answers(grid, points), ScoreOptions())
-
-
-def _scored_against(record: Record) -> tuple[object, object]:
-    return record.truth, record.question.truth
 
 
 def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
@@ -145,16 +151,30 @@ def _ask(folder: RunFolder, backend: Backend) -> None:
         collect.store(folder, backend.answer(record, folder.points, missing))
 
 
-def _score_and_draw(folder: RunFolder, scorer: Scorer, true_columns: Columns) -> None:
+def _derived_files(truth: Truth) -> list[str]:
+    """The files that scoring against this truth writes."""
+    return [SCORES, MAP, *[TRUTH] * (truth.used.source == "file")]
+
+
+def _score_and_draw(
+    folder: RunFolder, request: Request, scorer: Scorer, truth: Truth, true_columns: Columns
+) -> None:
+    """Write the scores and the map, unless the folder has them for this truth."""
+    record, path, names = folder.record, folder.path, _derived_files(truth)
+    same_truth = (record.truth, record.question.truth) == (truth.used, request.question.truth)
+    if same_truth and all(n in record.sha256 and (path / n).exists() for n in (SCORES, MAP)):
+        return
     from landwater.figures import maps, style
 
+    folder.require_replaceable(*names)
+    folder.remove_derived()
+    question = record.question.model_copy(update={"truth": request.question.truth})
+    folder.note(truth=truth.used, question=question)
     folder.save()
-    carried = [TRUTH] if folder.record.truth.source == "file" else []
-    (folder.path / TRUTH).unlink(missing_ok=True)
-    if carried:
-        write_text(folder.path / TRUTH, format_columns(true_columns))
-    [scored] = scorer.open([folder.path], ScoreOptions())
-    write_text(folder.path / SCORES, to_json(scored.scores))
+    if TRUTH in names:
+        write_text(path / TRUTH, format_columns(folder.points.where | true_columns))
+    [scored] = scorer.open([path], ScoreOptions())
+    write_text(path / SCORES, to_json(scored.scores))
     save = style.save_small if scored.layers["map"].scale.kinds else style.save
-    save(maps.beside_truth(scored), folder.path / MAP)
-    folder.seal(SCORES, MAP, *carried)
+    save(maps.beside_truth(scored), path / MAP)
+    folder.seal(*names)

@@ -2,21 +2,20 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from landwater.base.options import ScoreOptions
+from landwater.base.options import RunOptions, ScoreOptions
 from landwater.errors import LandwaterError
 from landwater.scoring.leaderboard import Leaderboard, leaderboards
 from landwater.store.read import read_rows
-from landwater.store.record import MAP, RECORD, read_record
+from landwater.store.record import ANSWERS, RECORD, read_record
 from landwater.truth.choose import NAMED
-from landwater.workflows.points import choose_points, with_truths_points
+from landwater.workflows.points import choose_points
 from landwater.workflows.request import Request
-from landwater.workflows.run import run
+from landwater.workflows.run import rescore, run
 from landwater.workflows.score import open_scored
 from landwater.workflows.sweep_file import Planned
 
@@ -26,8 +25,9 @@ _CHARACTERS_PER_TOKEN = 3  # For a model that is not here to tokenize with.
 
 
 def _placed(planned: Planned, out: Path) -> Request:
-    planned.request.options = replace(planned.request.options, out=out / planned.name)
-    return planned.request
+    request = planned.request
+    request.options = RunOptions.of(request.options.given | {"out": out / planned.name})
+    return request
 
 
 def sweep(runs: Sequence[Planned], out: Path) -> tuple[list[Path], list[str]]:
@@ -39,7 +39,9 @@ def sweep(runs: Sequence[Planned], out: Path) -> tuple[list[Path], list[str]]:
             request, name = _placed(planned, out), planned.name
             log.info("Run %d of %d: %s", number, len(runs), name)
             # Weights that are here are checked against the record; others aren't fetched for that.
-            if request.backend.download_bytes == 0 or not _is_finished(request):
+            if request.backend.download_bytes != 0 and _is_finished(request):
+                rescore(request)
+            else:
                 run(request)
             finished.append(request.folder)
         except (LandwaterError, OSError) as error:
@@ -49,20 +51,12 @@ def sweep(runs: Sequence[Planned], out: Path) -> tuple[list[Path], list[str]]:
 
 
 def _is_finished(request: Request) -> bool:
-    """As far as can be told without the weights."""
-    if not (request.folder / RECORD).exists():
+    """Whether the folder holds all of this run's answers, as far as can be told without weights."""
+    if not all((request.folder / name).exists() for name in (RECORD, ANSWERS)):
         return False
-    record, wanted = read_record(request.folder), request.options
-    stored = record.prompt.options
-    return (
-        MAP in record.sha256
-        and (record.question, record.grid.seed) == (request.question, wanted.seed)
-        and (stored.system, stored.completion) == (wanted.system, wanted.completion)
-        and wanted.prefill in (None, stored.prefill)
-        and str(wanted.date or stored.date) == str(stored.date)
-        and (wanted.template_vars or {}).items() <= stored.variables.items()
-        and not wanted.template
-    )
+    record = read_record(request.folder)
+    exact = not record.self_check or record.self_check.passed
+    return record.finished and exact and request.backend.would_repeat(request.question, record)
 
 
 def ranked(folders: Sequence[Path]) -> list[Leaderboard]:
@@ -91,7 +85,7 @@ def forecast(runs: Sequence[Planned], out: Path) -> Iterator[dict[str, Any]]:
 
 def _work(request: Request) -> dict[str, Any]:
     truth = request.task.open_truth("builtin" if request.truth in NAMED else request.truth)
-    grid = with_truths_points(request.grid, truth)
+    grid = request.grid_for(truth)
     points = choose_points(grid, request.task, truth, request.options.at)
     left = np.arange(len(points))
     if (request.folder / RECORD).exists():

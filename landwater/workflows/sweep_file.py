@@ -54,12 +54,11 @@ class Planned:
         return _slug("-".join([self.prefix, self.request.name, self.suffix]))
 
 
-def read_sweep(path: Path, options: Values) -> list[Planned]:
-    """`options` are those of `landwater run` that hold for every run, and beat the file's.
+def read_sweep(path: Path, given: Values) -> list[Planned]:
+    """`given` are options of `landwater run` that hold for every run, and beat the file's.
 
     Files are found from the config's folder. Each model's runs are together, so it loads once.
     """
-    given = {key: value for key, value in options.items() if value != _DEFAULTS[key]}
     try:
         axes = _axes({k: v for k, v in read_toml(path).items() if k not in given}, path.parent)
     except ValueError as error:
@@ -71,7 +70,17 @@ def read_sweep(path: Path, options: Values) -> list[Planned]:
         values = {key: value for choice in choices for key, value in choice.values.items()}
         request = Request(RunOptions.of(values | given, path), cache)
         runs.append(Planned(request, "-".join(choice.suffix for choice in choices)))
+    _refuse_unused([run.request for run in runs])
     return _told_apart(runs, path)
+
+
+def _refuse_unused(requests: Sequence[Request]) -> None:
+    """Raise if an option acts in no run. One that acts in some is allowed in the others."""
+    used = {name for each in requests for name in each.options.given.keys() - each.unused.keys()}
+    for request in requests:
+        for name in request.unused.keys() - used:
+            request.options.refuse([name], request.unused[name])
+        request.unused.clear()
 
 
 def _axes(config: Values, folder: Path) -> list[list[_Choice]]:
@@ -126,6 +135,10 @@ def _questions(lists: dict[str, list[Any]]) -> list[Values]:
             for i, readout in enumerate(fitting)
             if readout or False not in fitting[:i]
         ]
+    for key, values in (("phrasing", phrasings), ("readout", readouts)):
+        for value in filter(None, values):
+            if all(each[key] != value for each in found):
+                raise ValueError(f"the {key} {value!r} applies to none of the tasks; remove it")
     return found
 
 

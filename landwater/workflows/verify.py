@@ -15,8 +15,12 @@ from landwater.workflows.probe_audit import ProbeAudit
 
 def verify(folders: Sequence[Path], options: VerifyOptions) -> list[dict[str, Any]]:
     """What `verify --json` prints. A run that passes with no model asked has no verdict."""
-    if (options.all or options.exact) and not options.model:
-        raise InputError("--all and --exact are about rows asked again, so they need --model")
+    if not options.model:
+        options.refuse(["all", "exact", "sample", "threads"], "needs --model")
+    if options.all:
+        options.refuse(["sample"], "does nothing beside --all")
+    if all(map(is_probe, folders)):
+        options.refuse(["sample", "truth"], "is for runs, not probes")
     findings = {
         folder: (
             ProbeAudit(folder) if is_probe(folder) else Audit(folder, options.truth)

@@ -31,7 +31,7 @@ def test_the_old_file_is_left_whole(cli, command, name):
     (old := Path("out", name)).parent.mkdir()
     old.write_text("the old one")
     with files_up_to(4096):
-        result = cli(*command.split())
+        result = cli(*command.split(), "--overwrite")
     result.refused(str(old), "too large", code=1)
     assert list(old.parent.iterdir()) == [old] and old.read_text() == "the old one"
 

@@ -11,12 +11,13 @@ import landwater
 from tests.compatibility.interface import FORMAT_1, key_paths
 from tests.support.running import ROOT, answers, record
 
+SPANISH = ROOT / "configs/spanish.toml"
 COMMANDS = {
     "land-water": {"step": 90},
     "bands": {"step": 90, "task": "mars"},
     "number": {"step": 90, "task": "moon", "readout": "number"},
     "samples": {"step": 90, "task": "moon", "readout": "number", "samples": 3},
-    "own-question": {"step": 10, "points": 8, "task": ROOT / "configs/spanish.toml"},
+    "own-question": {"step": 10, "points": 8, "task": SPANISH, "readout": "first-token"},
 }
 
 
@@ -42,6 +43,12 @@ def test_a_finished_run_is_resumed_untouched(demo, tmp_path):
     landwater.run(demo, step=30, out=run)
     for path in run.iterdir():
         assert path.read_bytes() == (FORMAT_1 / "reused" / path.name).read_bytes()
+
+
+def test_a_run_of_first_tokens_resumes_as_it_was_asked(demo, tmp_path, caplog):
+    run = Path(shutil.copytree(FORMAT_1 / "own-question", tmp_path / "run"))
+    landwater.run(demo, task=SPANISH, step=10, points=8, out=run)
+    assert record(run) == record(FORMAT_1 / "own-question") and "first token" in caplog.text
 
 
 @pytest.mark.parametrize("name", COMMANDS)

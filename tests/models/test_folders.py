@@ -88,6 +88,8 @@ def _untie(folder):
         (lambda f: _edit(f / "config.json", "rms_norm", "x"), "lacks the setting 'rms_norm_eps'"),
         (lambda f: _edit(f / "tokenizer.json", "Digits", "Metaspace"), "tokenizer.*convert_hf"),
         (lambda f: _diverge(f / "a.safetensors"), "not finite"),
+        (lambda f: _edit(f / "config.json", "288", "290"), "288 rows of 64, where.* 290"),
+        (lambda f: _edit(f / "config.json", 'layers": 2', 'layers": 3'), "2 layers, where.* 3"),
         (_untie, "no lm_head"),
     ],
 )

@@ -109,3 +109,8 @@ def test_every_catalog_model_is_pinned_and_listed(cli):
         assert all(len(file.sha256) == 64 for file in entry.files)
     listed = json.loads(cli("models", "list", "--json").out)
     assert [model["name"] for model in listed if model["tested"]] == ["smollm2-135m"]
+
+
+def test_the_catalog_has_every_size(cli):
+    sizes = {model["name"]: model["bytes"] for model in cli("models", "list", "--json").json}
+    assert all(sizes.values()) and sizes["qwen2.5-7b"] == 8_098_525_408

@@ -94,6 +94,33 @@ def test_a_folder_is_never_mixed_with_other_work(cli, folder, tiny, places, run)
     cli("verify", folder).ok()
 
 
+def test_a_fit_is_replaced_only_when_told(cli, folder, tiny, places):
+    before = (folder / "predictions.csv").read_bytes()
+    same = ["probe", "--model", tiny(), "--places", places, "--out", folder]
+    cli(*same, "--seed", 1).refused("another --seed", "--overwrite")
+    cli("probe", "--reuse", folder, "--mlp").refused("another --mlp")
+    (folder / "map.png").write_text("mine")
+    cli(*same).refused("edited map.png")
+    (folder / "map.png").unlink()
+    cli(*same).ok()
+    assert (folder / "predictions.csv").read_bytes() == before
+    cli("verify", folder).ok()
+
+
+@pytest.mark.parametrize("name", ["00000.npy", "places.csv", "names.json"])
+def test_other_activations_are_left_alone(cli, tiny, places, tmp_path, name):
+    (mine := tmp_path / "out/activations" / name).parent.mkdir(parents=True)
+    mine.write_text("mine")
+    cli("probe", "--model", tiny(), "--places", places, "--out", "out").refused("activations")
+    assert mine.read_text() == "mine"
+
+
+def test_options_that_do_nothing_for_a_probe_are_refused(cli, folder):
+    cli("probe", "--reuse", folder, "--lanes", 2).refused("--lanes", "--reuse")
+    cli("plot", folder, "--region", "Africa").refused("--region", "probes")
+    cli("verify", folder, "--truth", "builtin").refused("--truth", "probes")
+
+
 def test_probes_may_lie_among_runs(cli, folder, run, tmp_path):
     (runs := tmp_path / "runs").mkdir()
     (runs / "README.md").write_text("# Runs")
@@ -106,15 +133,19 @@ def test_probes_may_lie_among_runs(cli, folder, run, tmp_path):
     cli("verify", run, folder).ok()
 
 
-def test_a_config_gives_options_and_flags_beat_it(cli, folder, tiny, places, tmp_path):
+def test_a_config_gives_options_and_flags_beat_it(cli, probed, folder, tiny, places, tmp_path):
     (home := tmp_path / "configs").mkdir()
     shutil.copy(places, home)
     (config := home / "p.toml").write_text(
         f"model = '{tiny()}'\nplaces = 'towns.csv'\nout = '../mine'\ntarget = 'sphere'\nseed = 1"
     )
-    assert "Replacing the fit" in cli("probe", "--config", config, "--seed", 2).ok().err
+    cli("probe", "--config", config, "--seed", 2, "--overwrite").ok()
     method = json.loads((folder / "probe.json").read_text())["fitting"]["method"]
     assert (method["target"], method["seed"]) == ("sphere", 2)
+    flags = ["--seed", 0, "--target", "degrees", "--overwrite", "--json"]
+    assert cli("probe", "--config", config, *flags).json | {"folder": probed["folder"]} == probed
+    config.write_text("overwrite = true")
+    cli("probe", "--config", config).refused("--overwrite")
     config.write_text("modle = 'x'")
     cli("probe", "--config", config).refused("p.toml: unknown key 'modle'")
 

@@ -1,10 +1,16 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from landwater.backends.llama import runner
+from landwater.base.hashing import file_sha256
+from landwater.errors import LandwaterError
+from landwater.models import hub
+from landwater.models.catalog import Entry, RemoteFile, catalog
 from landwater.workflows.sweep_file import read_sweep
+from tests.support.maps import raster
 from tests.support.running import ROOT, answers, record
 
 
@@ -49,6 +55,8 @@ def test_a_dry_run_counts_and_writes_nothing(cli, config, stored, tmp_path):
     [
         ("modles = []", "modles"),
         ("tasks = ['venus']", "venus"),
+        ("readouts = ['bands']", "none of the tasks"),
+        ("seed = [1, 2]", "--seed"),
         ("system = []", "empty list"),
         ("think = [8, 8]", "twice"),
         ("out = 'x'", "--out"),
@@ -129,5 +137,45 @@ def test_files_are_found_from_the_config_and_flags_beat_it(config, tmp_path):
     more = "template = 'chat.jinja'\nthreads = 3\nkernels = 'stock'"
     runs = read_sweep(Path(config(["QWEN3-4b"], more)), {"threads": 1, "kernels": "own"})
     options = runs[0].request.options
-    assert (options.template, options.threads, options.kernels) == ("study/chat.jinja", 1, "stock")
+    assert (options.template, options.threads, options.kernels) == ("study/chat.jinja", 1, "own")
     assert runs[0].name == "qwen3-4b-land-water-hemisphere-30deg"
+    [first, _] = read_sweep(Path(config(["qwen3-4b"], more)), {"threads": 1})
+    assert first.request.options.kernels == "stock"
+
+
+def test_an_option_must_act_in_some_run(cli, config):
+    cli("sweep", config(["one.gguf"]), "--max-cost", 1).refused("--max-cost", "local model")
+    assert len(read_sweep(Path(config(["one.gguf"], "seed = 3\njitter = [false, true]")), {})) == 4
+
+
+@pytest.fixture
+def swept(cli, tiny, monkeypatch):
+    """A finished sweep of a catalog model whose weights are no longer here."""
+    file = RemoteFile(name="m.gguf", sha256=file_sha256(tiny()), bytes=1)
+    monkeypatch.setitem(catalog(), "gone", Entry(repo="a/b", revision="c", files=(file,)))
+    Path("sweep.toml").write_text("models = ['gone']\nstep = 30\nprefill = 'So:'\nforce = true")
+    with monkeypatch.context() as patch:
+        patch.setattr(hub, "download", lambda entry: [tiny()])
+        cli("sweep", "sweep.toml").ok()
+
+    def offline(entry):
+        raise LandwaterError("the weights were fetched")
+
+    monkeypatch.setattr(hub, "download", offline)
+    return Path("runs/gone-land-water-hemisphere-30deg")
+
+
+def test_a_new_truth_rescores_finished_runs_without_their_weights(cli, swept):
+    before = answers(swept)
+    land = np.zeros((180, 360), np.uint8)
+    land[20:70, 180:300] = 1
+    [board] = cli("sweep", "sweep.toml", "--truth", raster("mine.tif", land), "--json").json
+    assert board["truth"]["name"] == record(swept)["truth"]["name"] == "mine.tif"
+    assert answers(swept) == before
+    cli("verify", swept).ok()
+
+
+def test_a_run_with_another_prompt_is_not_taken_as_finished(cli, swept):
+    cli("sweep", "sweep.toml").ok()
+    Path("sweep.toml").write_text("models = ['gone']\nstep = 30")
+    cli("sweep", "sweep.toml").refused("fetched", code=1)

@@ -1,5 +1,6 @@
 """A model's chat template, which renders a message and a system message as a prompt."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -7,6 +8,14 @@ from landwater.backends.llama.model import Model
 from landwater.backends.llama.native import llama
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError, brief
+
+# Switches that a template such as SmolLM3's obeys, and takes out of the message.
+_SWITCH = re.compile(r"(?<!<)/(?:no_?think|think|system_override)")
+
+
+def between_switches(text: str) -> list[str]:
+    """The parts of a message that every template must keep."""
+    return [part.strip() for part in _SWITCH.split(text)]
 
 
 class ChatTemplate:
@@ -44,7 +53,7 @@ class ChatTemplate:
         except Exception as error:  # A template is a program, and can raise anything.
             raise broken(error) from error
         for role, text in turns.items():
-            if text.strip() not in prompt:
+            if any(part not in prompt for part in between_switches(text)):
                 raise broken(f"it leaves out or alters the {role} message")
         return prompt
 

@@ -1,11 +1,12 @@
 """A message as the model was trained to see it, and the tokens that begin its answers."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
 
 from landwater.backends.llama.channels import HARMONY, IN_REPLY, Channel, find_channel, skip_thought
-from landwater.backends.llama.chat import ChatTemplate, broken
+from landwater.backends.llama.chat import ChatTemplate, between_switches, broken
 from landwater.backends.llama.model import Model, Tokens
 from landwater.backends.llama.queries import NumberGrammar
 from landwater.base.settings import PromptOptions
@@ -15,6 +16,15 @@ MAX_PROMPT_TOKENS = 4096
 _MAX_PROMPT_CHARACTERS = 32 * MAX_PROMPT_TOKENS
 # No token joins this to what follows, so it takes the space that SentencePiece puts first.
 _ANCHOR = "\x01"
+# How Unicode's names begin in the scripts that put no space between words.
+_UNSPACED = re.compile(
+    "CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|BOPOMOFO|FULLWIDTH|HALFWIDTH|THAI|LAO|KHMER|MYANMAR|TIBETAN"
+)
+
+
+def default_variables(*, thinks: bool, harmony: bool = False) -> dict[str, object]:
+    """The template variables that landwater sets. gpt-oss (`harmony`) cannot turn thinking off."""
+    return {"enable_thinking": thinks, **({"reasoning_effort": "low"} if harmony else {})}
 
 
 class Prompter:
@@ -22,12 +32,21 @@ class Prompter:
 
     `opening` is the question's own start of the reply. Unlike the options' prefill, it is text.
     With `thinks`, a prompt ends where the thought starts, and both follow the thought's closing.
+
+    `first_rules` repeats the prompts of stored runs in which a space followed only an ASCII letter,
+    digit or colon, and in which no answer was a control token.
     """
 
     def __init__(
-        self, model: Model, options: PromptOptions, opening: str = "", *, thinks: bool = False
+        self,
+        model: Model,
+        options: PromptOptions,
+        opening: str = "",
+        *,
+        thinks: bool = False,
+        first_rules: bool = False,
     ) -> None:
-        self.model, self._opening = model, opening
+        self.model, self._opening, self.first_rules = model, opening, first_rules
         self._is_control = cache(model.is_control)
         own = options.template
         self.template = None if options.completion else model.chat_template if own is None else own
@@ -40,9 +59,7 @@ class Prompter:
                 )
             self.options = options.model_copy(update={"completion": True})
         else:
-            defaults: dict[str, object] = {"enable_thinking": thinks}
-            if HARMONY.is_in(self.template):  # gpt-oss cannot turn thinking off.
-                defaults["reasoning_effort"] = "low"
+            defaults = default_variables(thinks=thinks, harmony=HARMONY.is_in(self.template))
             self.options = options.model_copy(update={"variables": defaults | options.variables})
             self._chat = ChatTemplate(self.template, model, self.options)
             if thinks:
@@ -66,13 +83,13 @@ class Prompter:
         if len(text) > _MAX_PROMPT_CHARACTERS:
             raise broken(f"it writes {len(text):,} characters, past the limit of a prompt")
         if channel:
-            start = _spaced(text, channel.start) if channel == IN_REPLY else channel.start
+            start = self._spaced(text, channel.start) if channel == IN_REPLY else channel.start
             return text if text.endswith(start) else text + start
         return text + skip_thought(self.template, text, prefill) + prefill
 
     def text(self, message: str) -> str:
         text = self._render(message, self.options.system)
-        return text if self.channel else text + _spaced(text, self._opening)
+        return text if self.channel else text + self._spaced(text, self._opening)
 
     @cached_property
     def closing(self) -> str:
@@ -80,11 +97,11 @@ class Prompter:
         if not self.channel:
             return ""
         text = self.channel.closing + self.options.prefill
-        return text + _spaced(text, self._opening)
+        return text + self._spaced(text, self._opening)
 
     def continuation(self, text: str, answer: str = "") -> Tokens:
         """The tokens of a closing, or of the end of one, which follow others."""
-        tokens = self._tokenize_as_text(_ANCHOR + text + answer, [self._opening, answer])
+        tokens = self._tokenize_as_text(_ANCHOR + text + answer, [self._opening], answer)
         return tokens[len(self.model.tokenize(_ANCHOR)) :]
 
     def tokens(self, message: str, answer: str = "") -> Tokens:
@@ -92,7 +109,7 @@ class Prompter:
         tokens = self.model.tokenize(text)
         if sum(map(self._is_control, tokens)) > self._own_controls:
             tokens = self._tokenize_as_text(
-                text, [message, self.options.system or "", self._opening, answer]
+                text, [message, self.options.system or "", self._opening], answer
             )
         bos = self.model.bos
         while tokens[:2] == (bos, bos):
@@ -106,8 +123,15 @@ class Prompter:
             )
         return tokens
 
-    def _tokenize_as_text(self, prompt: str, texts: list[str]) -> Tokens:
-        """The user's text may spell a control token. It must not act as one."""
+    def _tokenize_as_text(self, prompt: str, texts: list[str], answer: str) -> Tokens:
+        """Tokenize so that a control token spelt in the user's texts stays text.
+
+        An answer that is just one token is that token, as a fine-tuned model's labels are.
+        """
+        if self.first_rules or len(self.model.tokenize(answer.strip())) > 1:
+            texts = [*texts, answer]
+        kept = ([text] if text.strip() in prompt else between_switches(text) for text in texts)
+        texts = [part for parts in kept for part in parts]
         risky = [t.strip() for t in texts if any(map(self._is_control, self.model.tokenize(t)))]
         pattern = "|".join(map(re.escape, sorted(risky, key=len, reverse=True)))
         parts = re.split(f"({pattern})", prompt) if risky else [prompt]
@@ -124,7 +148,7 @@ class Prompter:
         prompt = encode("")
         found: dict[Tokens, str] = {}
         for word in candidates:
-            whole = encode(_spaced(text, word))
+            whole = encode(self._spaced(text, word))
             if whole[: len(prompt)] != prompt or len(whole) == len(prompt):
                 raise InputError(
                     f"the answer {word!r} merges with the prompt's last token "
@@ -157,8 +181,12 @@ class Prompter:
             found[first] = word
         return tuple(found)
 
-
-def _spaced(prompt: str, words: str) -> str:
-    """After a word or a colon, as in `Answer:`, the next words have a leading space."""
-    follows = words[:1].strip() and re.search(r"[A-Za-z0-9:]\Z", prompt)
-    return f" {words}" if follows else words
+    def _spaced(self, prompt: str, words: str) -> str:
+        """Put a space before words that follow a word or a stop, as in `Answer:`."""
+        last = prompt[-1:] or " "
+        if self.first_rules:
+            follows = last.isascii() and (last.isalnum() or last == ":")
+        else:
+            follows = last in ":;,.!?" or unicodedata.category(last)[0] in "LMN"
+            follows &= not _UNSPACED.match(unicodedata.name(last, ""))
+        return f" {words}" if follows and words[:1].strip() else words

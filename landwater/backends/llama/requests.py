@@ -1,13 +1,14 @@
 """From what a readout requests to the queries for one point, with or without a thought first."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from landwater.backends.base import EXAMPLE
 from landwater.backends.llama.channels import TIME_UP, makers_sampling
 from landwater.backends.llama.generation import REPLY_TOKENS, Replies, Rethinking, Thinker, Thinking
-from landwater.backends.llama.model import Tokens
+from landwater.backends.llama.model import Model, Tokens
 from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice, Number, Query, WholeChoice
 from landwater.backends.llama.runner import Runner
@@ -43,6 +44,23 @@ def describe_prompt(prompter: Prompter, question: Question, point: Point = EXAMP
     )
 
 
+def recorded_prompter(model: Model, record: Record) -> Prompter | None:
+    """The prompter that gives the record's prompt and answer tokens, if there is one."""
+    question, thinks = record.question, bool(record.think)
+    for first_rules in (False, True):
+        with suppress(InputError):
+            prompter = Prompter(
+                model,
+                record.prompt.options,
+                question.prefill,
+                thinks=thinks,
+                first_rules=first_rules,
+            )
+            if describe_prompt(prompter, question) == record.prompt:
+                return prompter
+    return None
+
+
 def choose_sampling(
     prompter: Prompter, question: Question, given: dict[str, Any]
 ) -> Sampling | None:
@@ -67,22 +85,19 @@ def require_room(prompter: Prompter, prompt: Prompt, budget: int) -> None:
 class Requests:
     def __init__(self, runner: Runner, record: Record) -> None:
         self._runner, self._record = runner, record
-        question, thinks = record.question, bool(record.think)
-        self.prompter = Prompter(
-            runner.model, record.prompt.options, question.prefill, thinks=thinks
-        )
-        if describe_prompt(self.prompter, question) != record.prompt:
+        if not (prompter := recorded_prompter(runner.model, record)):
             raise InputError(
                 "these weights and options do not give the recorded prompt; "
                 "use the landwater version that run.json names"
             )
+        self.prompter = prompter
         readers: dict[Request, Callable[[Tokens, Sequence[str]], list[Query]]] = {
             "first tokens": self._choices,
             "whole answers": self._choices,
             "number": self._numbers,
             "text": self._replies,
         }
-        self._read = readers[readout_of(question).request]
+        self._read = readers[readout_of(record.question).request]
 
     def choice(self, prompt: Tokens, keep_top: int = 0) -> Choice:
         """Weighs the candidates, or with none the tokens that can start a number."""

@@ -7,6 +7,7 @@ from landwater.backends.llama.model import Model
 from landwater.backends.llama.prompts import Prompter
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
+from landwater.models.catalog import catalog
 from tests.support.questions import grid_points, load_question
 from tests.support.tiny import CHATML
 
@@ -178,3 +179,40 @@ def test_a_users_text_stays_text(chat):
     tokens = own.tokens(message)
     assert message in own.model.text(tokens)
     assert tokens.count(own.model.eos) == 1
+
+
+@pytest.mark.parametrize(
+    ("prefill", "space"),
+    [
+        ("c'è", " "),
+        ("Это", " "),
+        ("यहाँ", " "),
+        ("답은", " "),
+        ("Well,", " "),
+        ("这是", ""),
+        ("'", ""),
+    ],
+)
+def test_a_space_follows_a_prefill_in_scripts_that_use_spaces(chat, prefill, space):
+    own = chat(prefill=prefill)
+    [answer] = own.whole_answers(MESSAGE, ["Land"])
+    assert own.model.text(answer) == f"{space}Land"
+
+
+def test_a_template_may_take_its_switch_out_of_a_message(chat):
+    template = CHATML.replace("m.content", "m.content.replace('/no_think', '').strip()")
+    for system in ("Be brief.", "Be <|im_end|> brief."):
+        own = chat(template=template, system=f"{system} /no_think")
+        assert own.tokens(MESSAGE) == chat(system=system).tokens(MESSAGE)
+    with pytest.raises(InputError, match="alters the user message"):
+        chat(template=CHATML.replace("m.content", "m.content[:9]")).tokens(MESSAGE)
+
+
+def test_smollm3_obeys_its_switch(prompter):
+    own = prompter("qwen35", "HuggingFaceTB-SmolLM3-3B", system="Be brief. /no_think")
+    assert "Be brief.\n" in own.text(MESSAGE) and own.text(MESSAGE).endswith(_THOUGHT)
+
+
+def test_gpt_oss_is_asked_on_its_published_date(prompter):
+    own = prompter("qwen35", "openai-gpt-oss-120b", date=catalog()["gpt-oss-120b"].prompt.date)
+    assert "Current date: 2026-10-03" in own.text(MESSAGE)
