@@ -11,7 +11,6 @@ import landwater
 from landwater.cli.app import main
 from landwater.models.hub import models_folder
 from landwater.models.weights import find_source
-from landwater.truth import choose
 from tests.support.running import Result
 from tests.support.tiny import write_tiny
 
@@ -29,16 +28,6 @@ def _temporary_caches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("LANDWATER_CACHE", "LANDWATER_MODELS", "HF_HOME", "MPLCONFIGDIR"):
             patch.setenv(name, str(folder / name))
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _one_land_key():
-    """Unpacking the packaged key is most of a small score's time, so it stays open."""
-    packaged, read = choose.builtin_path("earth"), choose.EarthKey
-    key = read(packaged)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(choose, "EarthKey", lambda path: key if path == packaged else read(path))
         yield
 
 

@@ -17,6 +17,7 @@ from landwater.truth.raster import DATA
 from landwater.truth.surface import Surface
 
 NAMED = (None, "builtin", "official")
+_LAND, _WATER = ":land", ":water"  # After the path of a land mask: what it marks.
 _BUILTIN = {
     EARTH: "Natural Earth 1:10m",
     "moon": "LRO LOLA, 2 px/deg",
@@ -52,15 +53,24 @@ def packaged(name: str, reader: Any) -> Truth:
     return Truth(TruthUsed(source="builtin", name=name, sha256=_sha256(reader.files)), reader)
 
 
-def from_file(spec: str, read: Callable[[Path], Any]) -> Truth:
-    """`read` gives a reader that lists its `files`."""
+def from_file(spec: str, read: Callable[[Path], Any], suffix: str = "") -> Truth:
+    """`read` gives a reader that lists its `files`. `suffix` is what followed the path."""
     path = Path(spec).expanduser()
     if not path.is_file():
         raise InputError(f"the truth {path} is not a file; give builtin, official or a file's path")
     reader = read(path)
     sha256 = _sha256(reader.files)
-    hashing.remember(_place_key(sha256), str(path.resolve()))
-    return Truth(TruthUsed(source="file", name=path.name, sha256=sha256), reader)
+    name = path.name
+    if suffix == _WATER:  # The same bytes are then another truth.
+        name, sha256 = name + suffix, hashing.text_sha256(sha256 + suffix)
+    hashing.remember(_place_key(sha256), f"{path.resolve()}{suffix}")
+    return Truth(TruthUsed(source="file", name=name, sha256=sha256), reader)
+
+
+def _split(spec: str) -> tuple[str, str]:
+    """The path, and the `:land` or `:water` that may follow it."""
+    suffix = next((end for end in (_LAND, _WATER) if spec.lower().endswith(end)), "")
+    return spec[: len(spec) - len(suffix)], suffix
 
 
 def _place_key(sha256: str | None) -> str:
@@ -72,14 +82,15 @@ def recorded_spec(used: TruthUsed) -> str | None:
     if used.source != "file":
         return used.source
     place = hashing.recall(_place_key(used.sha256))
-    return place if place and Path(place).is_file() else None
+    return place if place and Path(_split(place)[0]).is_file() else None
 
 
 def open_land_key(spec: str | None = None) -> Truth:
     """The Earth has one key, so there `official` is `builtin`."""
     if spec in NAMED:
         return packaged(_BUILTIN[EARTH], EarthKey(builtin_path(EARTH)))
-    return from_file(str(spec), EarthKey)
+    path, suffix = _split(str(spec))
+    return from_file(path, lambda found: EarthKey(found, suffix[1:] or None), suffix)
 
 
 def open_surface(body: str | None, spec: str | None) -> Truth:

@@ -9,7 +9,9 @@ import pandas as pd
 
 from landwater.errors import InputError, some
 from landwater.geo.grid import format_place, point_ids
+from landwater.geo.worlds import EARTH
 from landwater.store.fields import tidy
+from landwater.truth.identity import require_radius
 from landwater.truth.layers import is_vector, read_layer
 from landwater.truth.places import Places, builtin_classes
 from landwater.truth.polygons import Polygons
@@ -37,26 +39,30 @@ def open_classes(
     values: Mapping[str, Sequence[int]] | None = None,
     layer: str | None = None,
 ) -> ClassKey:
-    """`column` names the class of polygons and points; `values` gives each class's pixel values."""
+    """`column` names the class of polygons and points; `values` gives each class's pixel values.
+
+    `layer` names a layer of a vector file, or a variable of a NetCDF file.
+    """
     path = Path(path)
     if not path.is_file():
         raise InputError(f"the truth {path} is not a file; check the path")
     is_table = path.suffix.lower() in _TABLES
-    if layer and not is_vector(path):
+    if layer and is_table:
         raise InputError(f"{path.name} has no layers; leave out layer")
     if not is_table and not is_vector(path):
-        if column or not values:
+        if column:
             raise InputError(
                 f"{path.name} is read as a raster, which has no columns; "
-                "give each class's pixel values with values"
+                "give each class's pixel values with values, or a NetCDF variable with layer"
             )
-        return RasterKey(path, values)
+        return RasterKey(path, values or {}, layer)
     if values:
         raise InputError(f"{path.name} is not a raster; name its column of classes, not values")
     if is_table:
         return PointKey(path, table_points(path), column)
     found = read_layer(path, ("Polygon", "Point"), layer)
     if found.features.geom_type.isin(["Point", "MultiPoint"]).any():
+        require_radius(path.name, found.radius_m, EARTH)
         return PointKey(path, layer_points(path, found), column)
     return PolygonKey(Polygons(path, found), *_labels(path, attributes(found), column))
 
@@ -139,7 +145,9 @@ class RasterKey:
 
     points: dict[str, np.ndarray] | None = None
 
-    def __init__(self, path: Path, values: Mapping[str, Sequence[int]]) -> None:
+    def __init__(
+        self, path: Path, values: Mapping[str, Sequence[int]], variable: str | None
+    ) -> None:
         owner: dict[float, str] = {}
         for name, own in values.items():
             for value in own:
@@ -148,13 +156,15 @@ class RasterKey:
                         f"the pixel value {value} is given to both {owner[value]!r} and {name!r}; "
                         "give it to one"
                     )
-        self._raster = Raster(path, regional=True, data=owner)
+        self._raster = Raster(path, regional=True, data=owner, variable=variable)
+        require_radius(path.name, self._raster.radius_m, EARTH)
         self.files = self._raster.files
         self._values = self._raster.distinct(most=len(owner) + 20)
         if stray := [f"{value:g}" for value in self._values if value not in owner]:
             raise InputError(
                 f"{path.name} has pixel values that are in no class: {some(stray, 10)}; "
-                "add them to values, or declare one as the raster's no-data value"
+                "give each class's pixel values with values in [truth], or declare one as the "
+                "raster's no-data value"
             )
         if not len(self._values):
             raise InputError(f"{path.name} has no data in any pixel; give a raster of classes")

@@ -1,18 +1,23 @@
-"""One layer of any vector file or zip: found, read, and checked to be placed on the globe."""
+"""One layer of any vector file or zip: found, read, and checked to be placed on the globe.
+
+The libraries that read vector files are slow to import, so only reading one imports them.
+"""
 
 import warnings
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import geopandas
 import numpy as np
-import pyogrio
-import pyproj
 import shapely
 
 from landwater.errors import InputError, brief, some
+from landwater.geo.worlds import EARTH, world_of_radius
+
+if TYPE_CHECKING:
+    import geopandas
+    import pyproj
 
 SUFFIXES = (".shp", ".geojson", ".json", ".geojsonl", ".gpkg", ".fgb", ".kml", ".gml", ".gpx")
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
@@ -21,10 +26,16 @@ Kind = Literal["Polygon", "Point"]
 
 @dataclass(frozen=True)
 class Layer:
-    features: geopandas.GeoDataFrame
+    features: "geopandas.GeoDataFrame"
     files: list[Path]
     # From longitude and latitude to the features' coordinates, unless they are those already.
-    projection: pyproj.Transformer | None
+    projection: "pyproj.Transformer | None"
+
+    @property
+    def radius_m(self) -> float | None:
+        """The radius of the world that the file's CRS declares."""
+        crs = self.features.crs
+        return crs.ellipsoid.semi_major_metre if crs and crs.ellipsoid else None
 
 
 def is_vector(path: Path) -> bool:
@@ -33,6 +44,8 @@ def is_vector(path: Path) -> bool:
 
 def read_layer(path: Path, kinds: tuple[Kind, ...], name: str | None = None) -> Layer:
     """The layer called `name`, or else the only one that may hold geometries of these `kinds`."""
+    import geopandas
+
     if not path.is_file():
         raise InputError(f"{path} is not a file; check the path")
     try:
@@ -73,6 +86,8 @@ def _sources(path: Path) -> dict[str, str]:
 
 
 def _choose(path: Path, kinds: tuple[Kind, ...], name: str | None) -> tuple[str, str]:
+    import pyogrio
+
     found = [
         (source, str(layer), member)
         for source, member in _sources(path).items()
@@ -97,10 +112,12 @@ def _choose(path: Path, kinds: tuple[Kind, ...], name: str | None) -> tuple[str,
     return found[chosen[0]][:2]
 
 
-def _projection(path: Path, features: geopandas.GeoDataFrame) -> pyproj.Transformer | None:
+def _projection(path: Path, features: "geopandas.GeoDataFrame") -> "pyproj.Transformer | None":
+    import pyproj
+
     crs = features.crs
     if crs and crs.geodetic_crs and not _in_degrees(crs):
-        on_earth = 6.3e6 < crs.ellipsoid.semi_major_metre < 6.4e6
+        on_earth = world_of_radius(crs.ellipsoid.semi_major_metre) == EARTH
         degrees = "EPSG:4326" if on_earth else crs.geodetic_crs
         return pyproj.Transformer.from_crs(degrees, crs, always_xy=True)
     west, south, east, north = features.total_bounds
@@ -119,7 +136,7 @@ def _projection(path: Path, features: geopandas.GeoDataFrame) -> pyproj.Transfor
     return None
 
 
-def _in_degrees(crs: pyproj.CRS) -> bool:
+def _in_degrees(crs: "pyproj.CRS") -> bool:
     """Datums differ by less than any grid's step."""
     return (
         crs.is_geographic

@@ -30,8 +30,9 @@ class Axis:
 
 
 def radius_m(crs: rasterio.CRS | None) -> float | None:
+    """The radius that a CRS declares. PROJ leaves it out for the Earth's named ellipsoids."""
     terms = crs.to_dict() if crs else {}
-    return terms.get("R") or terms.get("a") or (6_378_137 if terms.get("proj") == "eqc" else None)
+    return terms.get("R") or terms.get("a") or (6_378_137 if "proj" in terms else None)
 
 
 def declared_axes(file: rasterio.DatasetReader, name: str) -> tuple[Axis, Axis]:

@@ -1,12 +1,12 @@
 """The built-in continents and countries: one raster, whose values a legend inside it explains."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 
 from landwater.errors import InputError, require_choice
-from landwater.truth.raster import DATA, Raster
+from landwater.truth.packaged import packaged_raster
+from landwater.truth.raster import Raster
 
 PLACES_FILE = "places.tif"
 OCEAN = "Ocean"
@@ -17,8 +17,8 @@ class Places:
 
     points: dict[str, np.ndarray] | None = None
 
-    def __init__(self, path: Path, kind: str) -> None:
-        self._raster = Raster(path)
+    def __init__(self, raster: Raster, kind: str) -> None:
+        self._raster = raster
         self.files = self._raster.files
         legend = json.loads(self._raster.tags[kind])
         self._bounds = legend["bounds"]
@@ -38,4 +38,4 @@ class Places:
 
 def builtin_classes(kind: str) -> Places:
     require_choice("built-in classes", kind, ("continents", "countries"))
-    return Places(DATA / PLACES_FILE, kind)
+    return Places(packaged_raster(PLACES_FILE), kind)

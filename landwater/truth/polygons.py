@@ -7,6 +7,8 @@ import numpy as np
 import shapely
 
 from landwater.errors import InputError
+from landwater.geo.worlds import EARTH
+from landwater.truth.identity import require_radius
 from landwater.truth.layers import Layer, read_layer
 
 _EDGE_DEG = 1e-6
@@ -20,6 +22,7 @@ class Polygons:
     def __init__(self, path: Path, layer: Layer | None = None) -> None:
         layer = layer or read_layer(path, ("Polygon",))
         self.name, self.files, self._projection = path.name, layer.files, layer.projection
+        require_radius(self.name, layer.radius_m, EARTH)
         shapes = layer.features.geometry.to_numpy().copy()
         if "featurecla" in layer.features:  # Natural Earth marks 0°, 0° with an island.
             shapes[(layer.features["featurecla"] == "Null island").to_numpy()] = None

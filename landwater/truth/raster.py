@@ -1,10 +1,11 @@
-"""One reader for every raster: placed on the globe, scaled, and read in windows."""
+"""One reader for every raster: placed on the globe, scaled, and read whole or, if large, by row."""
 
 import math
 import re
 import warnings
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,14 @@ import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
-from landwater.errors import InputError, brief
+from landwater.errors import InputError, brief, some
 from landwater.geo.lattice import Lattice
 from landwater.truth.placement import declared_axes, global_axes, radius_m
 
 DATA = Path(__file__).with_name("data")
 _STRIP_ROWS = 128
 _CACHE_BYTES = 128 * 2**20  # GDAL would otherwise keep blocks in up to 5% of the memory.
+_IN_MEMORY_BYTES = 64 * 2**20
 _LABEL_BYTES = 2**20
 _IMAGE = re.compile(r'(?ims)^[ \t]*OBJECT\s*=\s*"?IMAGE\b(.*?)^[ \t]*END_OBJECT')
 _UNIT = re.compile(r"""(?im)^[ \t]*UNITS?\s*=\s*["'<]?([\w/ ]+?)\s*(["'>]|/\*|$)""")
@@ -29,13 +31,21 @@ class Raster:
     """Values are `count * scale + offset`, and NaN where the file declares no data.
 
     A `regional` raster may cover part of the globe, and has only `nearest` and `distinct`.
-    A value in `data` is data even if it is the file's no-data value.
+    A value in `data` is data even if it is the file's no-data value. `variable` chooses
+    among those of a NetCDF file.
     """
 
-    def __init__(self, path: Path, *, regional: bool = False, data: Container[float] = ()) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        regional: bool = False,
+        data: Container[float] = (),
+        variable: str | None = None,
+    ) -> None:
         self.name = path.name
         with self._reading(), warnings.catch_warnings(action="ignore"):
-            self._file = file = rasterio.open(path)
+            self._file = file = _open(path, variable)
         if file.count != 1:
             raise InputError(f"{self.name} has {file.count} bands; give a raster with one")
         self.files = [Path(name) for name in file.files]
@@ -70,14 +80,28 @@ class Raster:
                 "give a whole GeoTIFF, or a PDS label with its image beside it"
             ) from error
 
+    @cached_property
+    def _in_memory(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Every row, unless the raster is too large to hold."""
+        rows, columns = self._file.shape
+        if rows * columns * np.dtype(self._file.dtypes[0]).itemsize > _IN_MEMORY_BYTES:
+            return None
+        with self._reading():
+            return self._read_file(0, rows)
+
+    def _read_file(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        window = Window(0, start, self._columns.count, stop - start)
+        counts = self._file.read(1, window=window)
+        if self._has_mask:
+            return counts, self._file.read_masks(1, window=window) == 0
+        return counts, np.broadcast_to(False, counts.shape)
+
     def _read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Some rows' counts, and whether the file's mask hides each."""
-        window = Window(0, start, self._columns.count, stop - start)
+        if whole := self._in_memory:
+            return whole[0][start:stop], whole[1][start:stop]
         with self._reading():
-            counts = self._file.read(1, window=window)
-            if self._has_mask:
-                return counts, self._file.read_masks(1, window=window) == 0
-            return counts, np.zeros(counts.shape, bool)
+            return self._read_file(start, stop)
 
     def _values(self, counts: np.ndarray, masked: np.ndarray) -> np.ndarray:
         values = counts.astype(float) * self.scale + self.offset
@@ -85,27 +109,38 @@ class Raster:
         return values
 
     def _pixels(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-        """Rows are clamped at the poles and columns wrap. Only the rows needed are read."""
-        shape = row.shape
-        row = row.ravel().astype(int).clip(0, self._rows.count - 1)
-        column = column.ravel().astype(int) % self._columns.count
+        """The arguments broadcast. Rows are clamped at the poles and columns wrap."""
+        shape = np.broadcast_shapes(row.shape, column.shape)
+        row = np.atleast_1d(row).astype(int).clip(0, self._rows.count - 1)
+        column = column.astype(int) % self._columns.count
+        return self._values(*self._counts(row, column)).reshape(shape)
+
+    def _counts(self, row: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some pixels' counts, and whether the file's mask hides each."""
+        if whole := self._in_memory:
+            return whole[0][row, column], whole[1][row, column]
+        row, column = np.broadcast_arrays(row, column)
+        shape, row, column = row.shape, row.ravel(), column.ravel()
         counts, masked = np.empty(len(row), self._file.dtypes[0]), np.empty(len(row), bool)
         order = np.argsort(row, kind="stable")
         needed, starts = np.unique(row[order], return_index=True)
         for number, points in zip(needed.tolist(), np.split(order, starts[1:]), strict=False):
             line = self._read(number, number + 1)
             counts[points], masked[points] = (part[0, column[points]] for part in line)
-        return self._values(counts, masked).reshape(shape)
+        return counts.reshape(shape), masked.reshape(shape)
 
     def nearest(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """NaN outside a regional raster."""
         if not self._is_global:
             west = self._columns.edges[0]
             lon = west + np.round(lon - west, 9) % 360
-        row, column = np.broadcast_arrays(self._rows.index(lat), self._columns.index(lon))
-        row, column = np.floor(row + 0.5), np.floor(column + 0.5)
+        row, column = (
+            np.floor(self._rows.index(lat) + 0.5),
+            np.floor(self._columns.index(lon) + 0.5),
+        )
         if self._is_global:
             return self._pixels(row, column)
+        row, column = np.broadcast_arrays(row, column)
         south, north = self._rows.edges
         inside = (lat >= south) & (lat <= north) & (lon <= self._columns.edges[1])
         values = np.full(inside.shape, np.nan)
@@ -157,6 +192,30 @@ class Raster:
             )
             means[i] = total / np.where(weight > 0, weight, np.nan)
         return means
+
+
+def _open(path: Path, variable: str | None) -> rasterio.DatasetReader:
+    """Open the raster, or the variable of a NetCDF file that is named or is its only map."""
+    file = rasterio.open(path)
+    parts = [file] if file.count else list(map(rasterio.open, file.subdatasets))
+    # Other variables, such as the bounds of the cells, have no place on the globe.
+    parts = [part for part in parts if not part.transform.is_identity] or parts
+    names = [part.tags(1).get("NETCDF_VARNAME") or part.name.rpartition(":")[2] for part in parts]
+    if not parts:
+        raise InputError(f"{path.name} holds no raster; check that it is the right file")
+    if variable is None and len(parts) > 1:
+        raise InputError(
+            f"{path.name} has {len(parts)} variables: {some(names, 20)}; choose one with layer in "
+            "a task file's [truth], or save it as a file of its own"
+        )
+    if variable is None:
+        return parts[0]
+    if file.count and "NETCDF_VARNAME" not in file.tags(1):
+        raise InputError(f"{path.name} has no layers; leave out layer")
+    alike = [name for name in names if name.casefold() == variable.casefold()]
+    if not alike:
+        raise InputError(f"{path.name} has no variable {variable!r}; use one of: {some(names, 20)}")
+    return parts[names.index(variable if variable in names else alike[0])]
 
 
 def _label_unit(path: Path) -> str:

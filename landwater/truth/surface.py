@@ -6,8 +6,9 @@ import numpy as np
 
 from landwater.errors import InputError
 from landwater.geo.grid import Grid, format_place
-from landwater.geo.worlds import RADIUS_M
-from landwater.truth.raster import Raster
+from landwater.geo.worlds import EARTH, RADIUS_M, world_of_radius
+from landwater.truth.identity import require_heights_of, require_radius
+from landwater.truth.raster import DATA, Raster
 
 # A little past each body's lowest and highest places: -9.1 and 10.8 km on the Moon, -8.2 and
 # 21.2 km on Mars, -5.4 and 4.5 km on Mercury.
@@ -40,19 +41,17 @@ class _Heights(Raster):
         if self.offset > 1e6:
             self.offset = round(self.offset - RADIUS_M.get(body, self.offset), 3)
         self._range_m, self._fills = (-np.inf, np.inf), np.empty(0)
+        if body in RADIUS_M and path.parent != DATA:
+            require_heights_of(self, body)
         grid = Grid(step_deg=3)
         self._check_relief(self.nearest(lat=grid.lat, lon=grid.lon), body)
 
     def _check_body(self, body: str) -> None:
         holds_radii = self.offset > 1e6
         radius_m = self.offset if holds_radii else self.radius_m
-        # Many tools label any grid of degrees with the Earth's ellipsoid.
-        names_a_body = radius_m and body in RADIUS_M and not 6.3e6 < radius_m < 6.4e6
-        if radius_m and names_a_body and abs(radius_m / RADIUS_M[body] - 1) > 0.05:
-            raise InputError(
-                f"{self.name} is of a body with a radius of {radius_m / 1000:,.0f} km, "
-                f"not {body.title()}; check --task and --truth"
-            )
+        # Many tools label any grid of degrees with the Earth's ellipsoid, so the heights decide.
+        if radius_m and body in RADIUS_M and (holds_radii or world_of_radius(radius_m) != EARTH):
+            require_radius(self.name, radius_m, body)
         if body == "mars" and holds_radii:
             raise InputError(
                 f"{self.name} holds radii, not heights above the areoid; use a topography product"

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 from shapely import Point, box
 
 from landwater.errors import InputError
@@ -137,3 +138,34 @@ def test_polygons_and_their_raster_agree_even_on_borders():
     for shift in (0, 7.5):
         found = [key.classes(lat=grid.lat + shift, lon=grid.lon + shift) for key in keys]
         assert np.array_equal(*found)
+
+
+def netcdf(**variables):
+    """With the bounds of its cells, which are a variable but no map."""
+    lat, lon = np.array([-45.0, 45.0]), np.arange(-135.0, 180, 90)
+    maps = {name: (("lat", "lon"), np.uint8(values)) for name, values in variables.items()}
+    axes = {
+        "lat": ("lat", lat, {"units": "degrees_north"}),
+        "lon": ("lon", lon, {"units": "degrees_east"}),
+    }
+    bounds = {"lat_bnds": (("lat", "side"), lat[:, None] + [-45, 45])}
+    xr.Dataset(maps | bounds, axes).to_netcdf("z.nc", engine="h5netcdf")
+    return Path("z.nc")
+
+
+def test_a_netcdf_variable_is_chosen_by_layer():
+    zone, values = [[1, 1, 1, 2], [2, 2, 1, 1]], {"Warm": [1], "Cold": [2]}
+    places = (45, -135), (45, 135), (-45, 135)
+    assert named(open_classes(netcdf(zone=zone), values=values), *places) == [
+        "Cold",
+        "Warm",
+        "Cold",
+    ]
+    path = netcdf(zone=zone, later=np.full((2, 4), 2))
+    for layer, expected in {"Zone": ["Cold", "Warm", "Cold"], "later": ["Cold"] * 3}.items():
+        assert named(open_classes(path, values=values, layer=layer), *places) == expected
+    for layer in (None, "other"):
+        with pytest.raises(InputError, match=r": zone, later(;|$)"):
+            open_classes(path, layer=layer)
+    with pytest.raises(InputError, match="has no layers"):
+        open_classes(raster("z.tif", np.uint8(zone)), values=values, layer="zone")

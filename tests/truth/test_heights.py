@@ -9,6 +9,8 @@ import rasterio.shutil
 
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
+from landwater.geo.worlds import BODIES, RADIUS_M
+from landwater.truth.packaged import packaged_raster
 from landwater.truth.surface import Surface
 from tests.support.maps import raster
 
@@ -142,3 +144,37 @@ def test_pixels_centred_on_the_edges():
     surface = Surface(raster("a.tif", counts, west=-185, north=95, step=10), "moon")
     found = surface.heights_m(lat=GRID.lat + 5, lon=GRID.lon - 5)
     assert found.tolist() == HEIGHTS.ravel().tolist()
+
+
+def terrain(world, crs=None):
+    """A raster of the world's own heights at 3°. The Earth's are made from its land."""
+    grid = Grid(step_deg=3)
+    values = packaged_raster(f"{world}.tif").nearest(lat=grid.lat, lon=grid.lon)
+    if world == "earth":
+        values = np.where(values, 800, -3500) + np.random.default_rng(0).normal(0, 700, len(values))
+    return tiff(values.reshape(60, 120), crs and (lambda f: setattr(f, "crs", crs)), west=-180)
+
+
+@pytest.mark.parametrize("crs", [None, "EPSG:4326"])
+@pytest.mark.parametrize("world", RADIUS_M)
+def test_a_raster_serves_only_its_own_world_whatever_its_crs(world, crs):
+    path = terrain(world, crs)
+    for body in BODIES:
+        if body == world:
+            assert np.ptp(Surface(path, body).heights_m(**GRID.where)) > 5000
+        else:
+            with pytest.raises(InputError, match=f"(?i)terrain of (the )?{world}, not"):
+                Surface(path, body)
+
+
+def test_unknown_heights_with_the_earths_crs_are_refused():
+    with pytest.raises(InputError, match=r"declares the Earth's CRS.*R=1737400"):
+        Surface(tiff(HEIGHTS, lambda file: setattr(file, "crs", "EPSG:4326")), "moon")
+
+
+def test_a_raster_too_large_to_hold_gives_the_same_heights(monkeypatch):
+    path = tiff(holed(np.nan), lambda file: file.write_mask(HEIGHTS < 5000))
+    lat, lon = np.random.default_rng(0).uniform((-90, -180), (90, 180), (40, 2)).T
+    held = Surface(path, "moon").image_m(lat=lat, lon=lon)
+    monkeypatch.setattr("landwater.truth.raster._IN_MEMORY_BYTES", 0)
+    assert np.array_equal(Surface(path, "moon").image_m(lat=lat, lon=lon), held, equal_nan=True)

@@ -2,20 +2,24 @@
 
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
 from shapely import Point, box
 
+import landwater
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.tasks.land_water import LandWater
 from landwater.truth import build
+from landwater.truth.classes import open_classes
 from landwater.truth.earth import EarthKey
 from landwater.truth.places import Places
 from landwater.truth.polygons import Polygons
-from tests.support.maps import raster
+from landwater.truth.raster import Raster
+from tests.support.maps import earth, noisy, raster, saved
 from tests.support.shapes import vector, zipped
 
 GRID = Grid(step_deg=30)
@@ -161,7 +165,7 @@ def test_mask_build_from_made_up_sources(coarse, cli):
         "continents": ["Africa", "Africa", "Asia", "Ocean"],
         "countries": ["Eswatini", "Eswatini", "Maldives", None],
     }.items():
-        key = Places(Path("masks/places.tif"), kind)
+        key = Places(Raster(Path("masks/places.tif")), kind)
         assert [(*key.names, None)[i] for i in key.classes(**where)] == expected
     with rasterio.open("masks/moon.tif") as built:
         assert built.read(1)[[0, 179, 180, 359], 0].tolist() == [1000, 1000, -1000, -1000]
@@ -176,3 +180,44 @@ def test_a_built_key_equals_point_in_polygon_on_ragged_shores(coarse):
         EarthKey(p).land(lat=grid.lat, lon=grid.lon) for p in (Path("earth.tif"), path)
     )
     assert np.array_equal(built, direct) and 0.1 < built.mean() < 0.5
+
+
+def water_mask():
+    return raster("sea.tif", np.uint8(~earth(10)["is_land"].to_numpy().reshape(18, 36)), west=-180)
+
+
+def water_polygons():
+    sea = earth(10).query("not is_land")
+    return vector("sea.geojson", list(box(sea.lon - 5, sea.lat - 5, sea.lon + 5, sea.lat + 5)))
+
+
+@pytest.mark.parametrize("make", [water_mask, water_polygons])
+def test_a_mask_that_marks_water_is_refused_until_the_user_says_so(cli, make):
+    mask, answers = make(), saved(noisy(10, noise=0))
+    cli("score", answers, "--truth", mask).refused("probably inverted", f"--truth {mask}:water")
+    water, land = (landwater.score(answers, truth=f"{mask}:{word}") for word in ("Water", "land"))
+    assert (water["accuracy"], land["accuracy"]) == (1, 0)
+    assert water["truth"]["name"] == f"{mask}:water"
+    assert water["truth"]["sha256"] != land["truth"]["sha256"]
+
+
+def test_a_run_remembers_that_its_mask_marks_water(cli, tiny):
+    command = ("run", "--model", tiny(), "--step", 10, "--force", "--out", "out")
+    cli(*command, "--truth", f"{water_mask()}:water").ok()
+    true = earth(10)["is_land"].to_numpy().reshape(18, 36)[::2, ::2].sum()
+    assert landwater.score("out", stride=2)["true_land_points"] == true
+    cli("verify", "out").ok()
+
+
+def test_a_mask_of_another_world_is_refused():
+    moon = "+proj=longlat +R=1737400"
+    with rasterio.open(path := raster("k.tif", LAND, west=-180), "r+") as file:
+        file.crs = moon
+    geopandas.GeoSeries(ISLANDS, crs=moon).to_file("maria.gpkg")
+    for read in (
+        lambda: EarthKey(path),
+        lambda: EarthKey(Path("maria.gpkg")),
+        lambda: open_classes(path, values={"Mare": [1], "Highland": [0]}),
+    ):
+        with pytest.raises(InputError, match=r"is of the Moon.*not of the Earth"):
+            read()
