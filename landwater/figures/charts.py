@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from sklearn.metrics import roc_curve
 
-from landwater.figures import style, tables
+from landwater.figures import fonts, style, tables
 from landwater.figures.style import USUAL, Look, shorten, styled, wrapped
 from landwater.geo.grid import QUADRANTS
 from landwater.scoring.bootstrap import number
@@ -109,7 +109,8 @@ def leaderboard(board: Leaderboard, look: Look = USUAL) -> Figure:
             axes.plot(ends, [place, place], color=colour, linewidth=1.5)
         if row[metric.key] is not None:
             axes.plot(row[metric.key], place, "o", color=colour)
-    axes.set_yticks(range(len(entries)), names)
+    # An axis writes its labels afresh when it is drawn, which would undo what `styled` does.
+    axes.set_yticks(range(len(entries)), list(map(fonts.drawable, names)))
     axes.secondary_yaxis("right").set_yticks(range(len(entries)), list(map(metric.show, entries)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: metric.form(value)))
     axes.locator_params(axis="x", nbins=max(2, int(inches) - 1))

@@ -2,7 +2,6 @@
 
 import io
 import textwrap
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -13,11 +12,13 @@ import matplotlib
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from PIL import Image
 
 from landwater.base.files import write_bytes
 from landwater.errors import InputError
+from landwater.figures import fonts
 from landwater.scoring.layers import Scale
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -54,13 +55,19 @@ R = TypeVar("R")
 
 
 def styled(draw: Callable[P, R]) -> Callable[P, R]:
-    """Apply the style for one call, leaving a notebook's own settings alone."""
+    """Apply the style for one call, leaving a notebook's own settings alone.
+
+    Each text of a figure that the call returns is given fonts that have its characters.
+    """
 
     @wraps(draw)
     def in_style(*args: P.args, **kwargs: P.kwargs) -> R:
-        with matplotlib.rc_context(_RC), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            return draw(*args, **kwargs)
+        with matplotlib.rc_context(_RC):  # type: ignore[arg-type]
+            drawn = draw(*args, **kwargs)
+            for text in drawn.findobj(Text) if isinstance(drawn, Figure) else ():
+                words = text.get_text()
+                text.set(text=fonts.drawable(words), fontfamily=fonts.families(words))
+            return drawn
 
     return in_style
 
@@ -94,8 +101,12 @@ USUAL = Look()
 
 def text_inches(text: str, points: float = 9) -> float:
     """The width of the longest line."""
-    font, measure = FontProperties(size=points), text_to_path.get_text_width_height_descent
-    return max((measure(line, font, False)[0] for line in text.splitlines()), default=0) / 72
+    font, lines = (
+        FontProperties(family=fonts.families(text), size=points),
+        fonts.drawable(text).splitlines(),
+    )
+    measure = text_to_path.get_text_width_height_descent
+    return max((measure(line, font, False)[0] for line in lines), default=0) / 72
 
 
 def wrapped(text: str, inches: float) -> str:

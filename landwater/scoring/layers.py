@@ -14,7 +14,8 @@ class Scale:
     """Colours from `low` to `high`, or one for each of `kinds`, which are numbered from 0.
 
     `colours` is the name of a matplotlib colour map, or a list of colours. `infinite` is how
-    minus and plus infinity are read out.
+    minus and plus infinity are read out. `groups` numbers the kinds, giving one number to those
+    that a difference of two runs does not tell apart.
     """
 
     label: str
@@ -24,10 +25,12 @@ class Scale:
     form: Form = decimal
     kinds: tuple[str, ...] = ()
     infinite: tuple[str, str] = ("below any value", "above any value")
+    groups: tuple[int, ...] = ()
 
     @classmethod
-    def of_kinds(cls, label: str, colours: dict[str, str]) -> Self:
-        return cls(label, tuple(colours.values()), -0.5, len(colours) - 0.5, kinds=tuple(colours))
+    def of_kinds(cls, label: str, colours: dict[str, str], groups: tuple[int, ...] = ()) -> Self:
+        high, kinds = len(colours) - 0.5, tuple(colours)
+        return cls(label, tuple(colours.values()), -0.5, high, kinds=kinds, groups=groups)
 
     @classmethod
     def fitted(cls, label: str, values: np.ndarray, form: Form = decimal) -> Self:
@@ -44,7 +47,8 @@ class Layer:
 
     The page offers every layer. `plot` draws those that are `plotted` or `featured`, and map.png
     shows the `featured` ones beside the answers. `meaning` is the page's caption. `words` name the
-    values 0, 1, ... of a layer that borrows a continuous scale.
+    values 0, 1, ... of a layer that borrows a continuous scale. In a `relative` layer, a point's
+    value depends on which other points the run has.
     """
 
     title: str
@@ -54,6 +58,13 @@ class Layer:
     plotted: bool = False
     meaning: str = ""
     words: tuple[str, ...] = ()
+    relative: bool = False
+
+    @property
+    def compared(self) -> np.ndarray:
+        """The values as a difference compares them."""
+        groups = self.scale.groups
+        return np.array(groups)[self.values.astype(int)] if groups else self.values
 
 
 def on_one_scale(layers: Sequence[Layer]) -> list[Layer]:
@@ -64,7 +75,7 @@ def on_one_scale(layers: Sequence[Layer]) -> list[Layer]:
 
 def difference(one: Layer, other: Layer, truth: Layer) -> Layer:
     """`one` minus `other`, on the same points. Of kinds: where they differ, and which is true."""
-    same, title = one.values == other.values, f"{one.title}: difference"
+    same, title = one.compared == other.compared, f"{one.title}: difference"
     if not one.scale.kinds:
         gap = np.subtract(one.values, other.values, out=np.zeros(len(same)), where=~same)
         sizes = np.abs(gap[np.isfinite(gap) & ~same])

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
 
 from landwater.questions.bands import softmax
 from landwater.scoring.layers import Layer, Scale
@@ -35,7 +34,7 @@ def class_scale(names: Sequence[str], land_classes: np.ndarray, sizes: np.ndarra
     palette = list(_COLOURS)
     if (count := int(land_classes.sum())) > len(palette):
         distinct = _distinct(count)
-        palette = [distinct[i] for i in rankdata(-sizes[land_classes], "ordinal").astype(int) - 1]
+        palette = [distinct[i] for i in np.argsort(-sizes[land_classes], kind="stable").argsort()]
 
     def blue(i: int) -> str:
         return "#" + bytes(round(part * 0.85**i) for part in bytes.fromhex(_WATER[1:])).hex()
@@ -59,13 +58,16 @@ def layers(run: ScoredRun, scale: Scale, land_classes: np.ndarray) -> dict[str, 
         why = "Here each point shows the class that it favours more than other points do."
         if hidden:
             why = f"The model gives one answer nearly everywhere, which hides what it knows. {why}"
-        found["centred"] = Layer(title, _first(choice(level)), scale, featured=hidden, meaning=why)
+        found["centred"] = Layer(
+            title, _first(choice(level)), scale, featured=hidden, meaning=why, relative=True
+        )
     if not land_classes.all():
         on_land = np.where(run["land"], _first(choice(logp, land_classes)), np.nan)
         found["on-land"] = Layer(
             "Likeliest land class, on true land", on_land, scale, featured=True
         )
-    shares = softmax(logp)
+    with np.errstate(invalid="ignore"):  # An answer that is no class supports none.
+        shares = np.nan_to_num(softmax(logp))
     if level is not None:
         others = np.where(np.eye(len(land_classes), dtype=bool)[true], -np.inf, logp)
         log_odds = logp[np.arange(len(run)), true] - np.logaddexp.reduce(others, axis=1)

@@ -22,6 +22,7 @@ ERRORS = Scale.of_kinds(
         "Missed land, inland": "#004c80",
         "Tied votes": _TIE,
     },
+    groups=(0, 1, 2, 2, 3, 3, 4),  # Which points are coast depends on the grid, not the answers.
 )
 _ONE_SIDED = 0.95
 _KM_PER_DEG = 111

@@ -1,7 +1,9 @@
 """What the page says, against what the commands say."""
 
 import json
+import shutil
 from functools import reduce
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -12,8 +14,11 @@ from landwater import score
 from landwater.base.options import ScoreOptions
 from landwater.figures import tables
 from landwater.figures.page import thoughts
+from landwater.scoring.layers import difference
+from landwater.scoring.pairing import on_shared_points
 from landwater.tasks.land_water_maps import ERRORS
-from landwater.workflows.score import open_one
+from landwater.workflows.report import write_report
+from landwater.workflows.score import open_one, open_scored
 from tests.support.browser import (
     HOSTILE,
     colour_at_pin,
@@ -191,3 +196,29 @@ def test_classes_thoughts_and_jitter_in_a_region_across_180(
     assert (labels[0], labels[len(labels) // 2], labels[-1]) == ("120°E", "180°", "120°W")
     assert row["answer"] in texts(page, ".legend")[0]
     assert_figures_are(figures(page)[0], score("run"))
+
+
+def test_the_same_answers_on_two_grids_have_the_same_errors(visit):
+    fine = noisy(5)
+    coarse = pd.merge(fine, noisy(15)[["lat", "lon"]])
+    flipped = coarse.assign(log_odds=coarse["log_odds"] * np.where(coarse.index < 7, -1, 1))
+    tables = {"fine": fine, "coarse": coarse, "flipped": flipped}
+    paths = [saved(table, f"{name}.csv") for name, table in tables.items()]
+    write_report(paths, ScoreOptions(), out := Path("report.html"))
+    runs = open_scored(paths, ScoreOptions())
+    for other, count in zip(runs[1:], (0, 7), strict=True):
+        page = visit(out, f"run=fine&versus={other.name}&mode=difference&layer=errors")
+        assert f"differ at {count} of the 288 points" in page.inner_text("figcaption")
+        one, two = (run.layers for run in on_shared_points([runs[0], other])[0])
+        assert difference(one["errors"], two["errors"], one["truth"]).values.sum() == count
+
+
+def test_a_layer_that_depends_on_all_points_is_not_compared_across_grids(visit, stored):
+    paths = [
+        shutil.copytree(stored(task="continents", step=step), Path(name))
+        for name, step in {"fine": 60, "coarse": 90, "copy": 90}.items()
+    ]
+    write_report(paths, ScoreOptions(), out := Path("report.html"))
+    for other, said in {"fine": "have different points", "copy": "differ at 0 of the 8"}.items():
+        page = visit(out, f"run=coarse&versus={other}&mode=difference&layer=centred")
+        assert said in page.inner_text("figcaption")

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_hex
 
 from landwater.figures import style
 from landwater.figures.page.packing import millionths
@@ -73,7 +72,8 @@ def _layers(run: ScoredRun) -> dict[str, Layer]:
 
 
 def colours(scale: Scale, count: int = _RAMP_COLOURS) -> list[str]:
-    return [to_hex(colour) for colour in style.colour_map(scale)(np.linspace(0, 1, count))]
+    channels = np.rint(255 * style.colour_map(scale)(np.linspace(0, 1, count))[:, :3])
+    return ["#" + bytes(rgb).hex() for rgb in channels.astype(int).tolist()]
 
 
 def _reading(layer: Layer, layers: Sequence[Layer]) -> str | None:
@@ -91,12 +91,14 @@ def _layer(layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
         "reading": _reading(layer, layers),
         "meaning": layer.meaning,
         "featured": bool(layer.featured),
+        "relative": layer.relative,
         "values": layer.values,
         "scale": {
             "label": scale.label,
             "low": scale.low,
             "high": scale.high,
             "kinds": kinds,
+            "groups": scale.groups,
             "colours": colours(scale, len(kinds) or _RAMP_COLOURS),
             "infinite": scale.infinite,
             **_notation(scale),

@@ -29,6 +29,9 @@ const matches = remembering((grid) =>
   }),
 );
 
+const haveSamePoints = (grid, other) =>
+  grid.lat.length === other.lat.length && !matches(grid)(other).includes(-1);
+
 /** Even about zero, and wide enough for all but the largest 2%. */
 function differenceScale(scale, values) {
   const sizes = values
@@ -51,9 +54,11 @@ function differenceScale(scale, values) {
 function differenceMap(sides, key) {
   const step = ({ grid }) => grid.lattice?.latStep ?? Infinity;
   const { run, grid } = sides[Number(step(sides[1]) > step(sides[0]))];
-  const { title, scale } = sides[0].layers[key];
+  const { title, scale, relative } = sides[0].layers[key];
+  const barred = relative && !haveSamePoints(sides[0].grid, sides[1].grid);
+  const compared = (value) => (barred ? NaN : (scale.groups[value] ?? value ?? NaN));
   const [one, other] = sides.map((side) =>
-    Float32Array.from(matches(grid)(side.grid), (i) => side.layers[key].values[i] ?? NaN),
+    Float32Array.from(matches(grid)(side.grid), (i) => compared(side.layers[key].values[i])),
   );
   const values = one.map((a, i) => {
     const gap = a === other[i] ? 0 : a - other[i];
@@ -63,18 +68,19 @@ function differenceMap(sides, key) {
   const found = scale.kinds.length
     ? `They differ at ${counted(shared.filter(Boolean).length)} of the ${counted(shared.length)} points that both have.`
     : `At the ${counted(shared.length)} points that both have.`;
+  const nothing = barred
+    ? "This layer depends on all of a run's points, and these two have different points. See them side by side."
+    : "These two share no point. Choose another spacing, or see them side by side.";
   const layer = {
     title,
     values,
     scale: scale.kinds.length ? AGREEMENT : differenceScale(scale, values),
-    meaning: shared.length
-      ? found
-      : "These two share no point. Choose another spacing, or see them side by side.",
+    meaning: shared.length ? found : nothing,
   };
   const name = sides
     .map((side) => side.run.name)
     .join(scale.kinds.length ? " against " : " minus ");
-  return { name, run, grid, layer, missing: "Not in both runs" };
+  return { name, run, grid, layer, missing: barred ? "Not compared" : "Not in both runs" };
 }
 
 /** The least box that holds both. */
