@@ -15,13 +15,15 @@ _READOUTS = {"logits": "log-probabilities", "probability": "probabilities"}
 def card(run: ScoredRun, name: str | None = None) -> Table:
     task, scores = run.task, run.scores
     baselines = {task.baselines[key]: found for key, found in scores["baselines"].items() if found}
-    rows = [["", "Score", "95% interval", *(baseline.label for baseline in baselines)]]
+    others = {"Worst case": run.worst_case} if run.worst_case else {}
+    others |= {baseline.label: found for baseline, found in baselines.items()}
+    rows = [["", "Score", "95% interval", *others]]
     rows += [
         [
             m.label(run.weighting),
             m.show(scores),
             m.interval(scores),
-            *map(m.show, baselines.values()),
+            *map(m.show, others.values()),
         ]
         for m in task.metrics
     ]

@@ -75,6 +75,18 @@ class Readout(ABC):
     @abstractmethod
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance: ...
 
+    def is_answer(self, reply: Reply) -> bool:
+        """Whether a reply can be scored, rightly or wrongly, and so need not be asked again."""
+        return len(reply.logp) > 0
+
+    def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows that this release would store for the same replies."""
+        return table
+
+    def stored_readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        """`readings` from the rows as they were counted when stored, for an audit."""
+        return self.readings(table)
+
 
 class CandidateReadout(Readout):
     """A readout that weighs the question's candidates."""

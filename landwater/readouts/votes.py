@@ -1,13 +1,13 @@
-"""Sampled replies in text, counted by the candidate that each names."""
+"""Sampled replies in text, counted by the answer that each gives."""
 
 import ast
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from landwater.questions.candidates import Candidates
 from landwater.questions.question import Question
 from landwater.readouts.base import (
     CandidateReadout,
@@ -19,21 +19,31 @@ from landwater.readouts.base import (
     as_stored,
     underived,
 )
+from landwater.readouts.earlier_votes import earlier_reader
+from landwater.readouts.replies import READ_CHARACTERS, ReplyReader, drop_thought
 
-KEPT_CHARACTERS = 200  # Of a reply.
-_DENIAL = re.compile(r"\b(not|cannot|neither|never)\b|n['\u2019]t\b", re.IGNORECASE)
+_KEPT_CHARACTERS = 200  # Of a reply, unless its vote depends on the rest.
 
 
-def _pattern(spelling: str) -> str:
-    """A whole word in any case. A lone letter keeps its case, and is no compass point.
+def vote_readings(candidates: Candidates, counts: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns that scoring starts from. `votes` comes first, and is NaN where there is none.
 
-    A and I are also words, so `I think` names no band, though `A or B` names two.
+    `counts` has a row for each point: each candidate's votes, the votes for no class, and the
+    unread replies. Where no candidate outvotes "no class", none has any share.
     """
-    text = re.escape(spelling.strip())
-    if len(text) > 1:
-        return rf"(?i:(?<!\w){text}(?!\w))"
-    as_word = r"(?! +(?!(?:or|and|to|is)\b)\w)" if text in "AIa" else ""
-    return rf"(?<![\w°])(?<![\d°] ){text}(?!['\u2019]?\w){as_word}"
+    own, no_class, votes = counts[:, :-2], counts[:, -2], counts[:, :-1].sum(axis=1)
+    chosen = own.max(axis=1) > no_class
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logp = np.log(own * chosen[:, None] / votes.clip(min=1e-300)[:, None])
+        readings = candidates.readings(logp)
+    derived = candidates.derive(np.where(chosen[:, None], logp, 0))
+    derived[~chosen] = "" if derived.dtype == object else np.nan
+    return (
+        {"votes": np.where(votes > 0, votes, np.nan), candidates.derived: derived}
+        | readings
+        | dict(zip(candidates.logp_columns, logp.T, strict=True))
+        | {"unread": counts[:, -1]}
+    )
 
 
 def _replies(cell: str) -> Counter[str]:
@@ -44,7 +54,10 @@ def _replies(cell: str) -> Counter[str]:
 
 
 class Votes(CandidateReadout):
-    """`replies` holds each text and how often it came. `no_vote` counts those that are no vote."""
+    """`replies` holds each text and how often it came. `no_vote` counts those for no candidate.
+
+    Scores are made from `replies`, whichever release counted them.
+    """
 
     request = "text"
     sampled = True
@@ -57,68 +70,68 @@ class Votes(CandidateReadout):
         counts: dict[str, Kind] = dict.fromkeys(self._counts[:-1], "number")
         self.columns = self.with_derived(counts, "number or blank")
         self.columns |= {"no_vote": "number", "replies": "text"}
-        named = [(text, i) for i, own in enumerate(self.candidates.spellings) for text in own]
-        named.sort(key=lambda pair: -len(pair[0]))  # South Sudan does not also name Sudan.
-        self._named = [i for _, i in named]
-        self._names = re.compile("|".join(f"({_pattern(text)})" for text, _ in named))
+        self._read = ReplyReader(question).read
 
-    def vote(self, reply: str) -> int | None:
-        """The one candidate that a reply names, unless it also holds a denial."""
-        reply = reply[:KEPT_CHARACTERS]
-        found = {self._named[(match.lastindex or 0) - 1] for match in self._names.finditer(reply)}
-        denied = _DENIAL.search(self._names.sub(" ", reply))
-        return found.pop() if len(found) == 1 and not denied else None
+    def is_answer(self, reply: Reply) -> bool:
+        return self._read(reply.text) is not None
 
-    def _tally(self, replies: Sequence[Counter[str]]) -> np.ndarray:
-        counts = np.zeros((len(replies), len(self._counts)))
-        for row, own in zip(counts, replies, strict=True):
-            for text, times in own.items():
-                vote = self.vote(text)
+    def _kept(self, text: str) -> str:
+        if self._read(start := text[:_KEPT_CHARACTERS]) == self._read(text):
+            return start
+        return drop_thought(text).strip()[:READ_CHARACTERS]
+
+    def _tally(self, cells: Sequence[str], read: Callable[[str], int | None]) -> np.ndarray:
+        """The `counts` that `vote_readings` takes, from `replies` cells."""
+        counts = np.zeros((len(cells), len(self._counts) + 1))
+        for row, cell in zip(counts, cells, strict=True):
+            for text, times in _replies(cell).items():
+                vote = read(text)
                 row[-1 if vote is None else vote] += times
         return counts
 
-    @staticmethod
-    def _log_shares(counts: np.ndarray) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(counts[:, :-1] / counts.sum(axis=1, keepdims=True).clip(min=1))
+    def _stored_counts(self, cells: Sequence[str], read: Callable[[str], int | None]) -> np.ndarray:
+        counts = self._tally(cells, read)
+        return np.column_stack([counts[:, :-2], counts[:, -2:].sum(axis=1)])
 
-    def _derive(self, counts: np.ndarray) -> np.ndarray:
-        """Blank at a point with no vote."""
-        voted = counts[:, :-1].sum(axis=1) > 0
-        derived = self.candidates.derive(np.where(voted[:, None], self._log_shares(counts), 0))
-        derived[~voted] = "" if derived.dtype == object else np.nan
-        return derived
+    def _derive(self, stored_counts: np.ndarray) -> np.ndarray:
+        counts = np.insert(stored_counts, -1, 0, axis=1)
+        return vote_readings(self.candidates, counts)[self.candidates.derived]
 
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
-        texts = [Counter(reply.text[:KEPT_CHARACTERS] for reply in own) for own in replies]
-        counts = self._tally(texts)
+        texts = (Counter(self._kept(reply.text) for reply in own) for own in replies)
+        return self._rows([ascii(dict(sorted(own.items()))) for own in texts])
+
+    def _rows(self, cells: Sequence[str]) -> list[Row]:
+        counts = self._stored_counts(cells, self._read)
         return [
             dict(zip(self._counts, row, strict=True))
-            | {self.candidates.derived: as_stored(value)}
-            | {"replies": ascii(dict(sorted(own.items())))}
-            for row, value, own in zip(
-                counts.tolist(), self._derive(counts).tolist(), texts, strict=True
+            | {self.candidates.derived: as_stored(value), "replies": cell}
+            for row, value, cell in zip(
+                counts.tolist(), self._derive(counts).tolist(), cells, strict=True
             )
         ]
 
+    def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**pd.DataFrame(self._rows(list(table["replies"])), table.index))
+
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        counts = self._tally(list(map(_replies, table["replies"])))
-        miscounted = (counts != table[self._counts].to_numpy()).any(axis=1)
-        yield Fault(miscounted, "does not give the votes of its row", "replies")
-        yield underived(table, self.candidates.derived, self._derive(counts), self.candidates.slack)
+        stored, cells = table[self._counts].to_numpy(), table["replies"]
+        wrong = (self._stored_counts(list(cells), self._read) != stored).any(axis=1)
+        if wrong.any():
+            earlier = self._stored_counts(list(cells[wrong]), earlier_reader(self.candidates))
+            wrong[wrong] = (earlier != stored[wrong]).any(axis=1)
+        yield Fault(wrong, "does not give the votes of its row", "replies")
+        yield underived(table, self.candidates.derived, self._derive(stored), self.candidates.slack)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        counts = table[self._counts].to_numpy()
-        logp, votes = self._log_shares(counts), counts[:, :-1].sum(axis=1)
-        with np.errstate(invalid="ignore"):
-            own = self.candidates.readings(logp)
-        return (
-            {"votes": np.where(votes > 0, votes, np.nan)}
-            | {self.candidates.derived: self._derive(counts)}
-            | own
-            | dict(zip(self.candidates.logp_columns, logp.T, strict=True))
-            | {"mass": votes / counts.sum(axis=1).clip(min=1)}
-        )
+        return self._readings(self._tally(list(table["replies"]), self._read))
+
+    def stored_readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        return self._readings(np.insert(table[self._counts].to_numpy(), -1, 0, axis=1))
+
+    def _readings(self, counts: np.ndarray) -> dict[str, np.ndarray]:
+        mass = counts[:, :-2].sum(axis=1) / counts.sum(axis=1).clip(min=1)
+        return vote_readings(self.candidates, counts) | {"mass": mass}
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         pairs = zip(map(_replies, one["replies"]), map(_replies, other["replies"]), strict=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from landwater.questions.question import Question
 from landwater.readouts.base import Distance, Fault, Reply, Row, as_stored, underived
 from landwater.readouts.number import Number, echo_share, split_texts
+from landwater.readouts.replies import drop_thought
 
 _REPLY = re.compile(
     r"[*`\s]*([-+−–]?)([1-9][0-9]{0,2}(?:,[0-9]{3}){1,2}|[0-9]{1,9})(\.[0-9]{1,20})?"
@@ -20,6 +21,7 @@ _LONGEST_REPLY = 200
 
 def whole_number(reply: str) -> str | None:
     """`**−1,250 m.**` gives `-1250`. A reply with any other word, such as `2 km`, gives None."""
+    reply = drop_thought(reply)
     if len(reply) > _LONGEST_REPLY or not (found := _REPLY.fullmatch(reply)):
         return None
     return "-" * (found[1] not in ("", "+")) + found[2].replace(",", "") + (found[3] or "")
@@ -43,6 +45,9 @@ class WrittenNumber(Number):
         super().__init__(question)
         self.columns = {question.quantity: "number or blank", "answers": "text"}
         self.columns |= {"no_number": "number"}
+
+    def is_answer(self, reply: Reply) -> bool:
+        return whole_number(reply.text) is not None
 
     def _row(self, replies: Sequence[Reply]) -> Row:
         texts = [number for reply in replies if (number := whole_number(reply.text))]

@@ -22,9 +22,10 @@ LOW_MASS = 0.5
 
 @dataclass(frozen=True, eq=False)
 class ScoredRun:
-    """`answers` has gained the columns of `Task.join`.
+    """`answers` has gained the columns of `Task.join`, also at its unanswered points.
 
     `paired_with` is a run on the same points, whose tiles and weights this one takes.
+    Without `class_tiles`, a class's interval resamples the whole map, as in earlier releases.
     """
 
     task: Task
@@ -32,6 +33,7 @@ class ScoredRun:
     truth: Truth
     options: ScoreOptions
     paired_with: "ScoredRun | None" = None
+    class_tiles: bool = True
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self._column(column)
@@ -61,8 +63,12 @@ class ScoredRun:
         if self.paired_with:
             return self.paired_with.tiles
         record = self.answers.record
-        regional = bool(self.answers.region or (record and record.points_sha256))
-        return Tiles(**self.answers.centres, regional=regional)
+        if self.answers.region or (record and record.points_sha256):
+            return Tiles(**self.answers.centres, regional=True)
+        tiles = Tiles(**self.answers.centres)
+        # A file of a region's points gets that region's intervals, or none.
+        is_file_with_intervals = not record and tiles.count >= FEWEST_TILES
+        return Tiles(**self.answers.centres, regional=True) if is_file_with_intervals else tiles
 
     @property
     def weighting(self) -> str:
@@ -84,6 +90,18 @@ class ScoredRun:
     @cached_property
     def baselines(self) -> dict[str, Statistics | None]:
         return self.task.baseline_statistics(self)
+
+    @cached_property
+    def worst_case(self) -> Scores | None:
+        """The scores if every unanswered point and unread reply were wrong. None without any."""
+        answers = self.answers
+        if not (answers.unanswered or answers.unread):
+            return None
+        asked = answers.with_unanswered.table
+        if (table := self.task.worst_answers(asked)) is None:
+            return None
+        run = ScoredRun(self.task, replace(answers, table=table), self.truth, self.options)
+        return {m.key: number(run.statistics[m.key][0]) for m in self.task.metrics}
 
     @cached_property
     def layers(self) -> dict[str, Layer]:
@@ -111,6 +129,8 @@ class ScoredRun:
         answers = self.answers
         later = {
             "unanswered": answers.unanswered,
+            "unread_replies": answers.unread,
+            "worst_case": self.worst_case,
             "bounded": answers.bounded,
             "usage": answers.usage and answers.usage.model_dump(mode="json"),
             "region": answers.region and answers.region.model_dump(),
@@ -149,12 +169,11 @@ class ScoredRun:
         if answers.is_partial:
             partial = f"Partial: {len(answers):,} of {answers.grid_points:,} points. "
             notes.append(Caveat(partial + "The scores describe only those."))
-        if answers.unanswered:
-            left_out = f"Unanswered: {answers.unanswered:,} of the points asked. "
-            notes.append(Caveat(left_out + "The scores leave them out."))
+        if answers.unanswered or answers.unread:
+            notes.append(Caveat(self._left_out()))
         if answers.bounded:
             bounded = f"Bounded: at {answers.bounded:,} points a candidate was not in the server's "
-            notes.append(Caveat(bounded + "list. The scores take it at its upper bound."))
+            notes.append(Caveat(bounded + "list. Such candidates share what the list leaves over."))
         if usage := answers.usage:
             notes.append(f"Usage: {usage.summary}.")
             if len(usage.answered_by) > 1:
@@ -170,6 +189,20 @@ class ScoredRun:
                 "the model would mostly say something else."
             )
         return notes + self.interval_notes()
+
+    def _left_out(self) -> str:
+        points, replies = self.answers.unanswered, self.answers.unread
+        text = f"Unanswered: {points:,} of the points asked. " * bool(points)
+        text += f"Unread: {replies:,} replies at answered points. " * bool(replies)
+        return f"{text}The scores leave them out. {self.worst_case_line}".strip()
+
+    @property
+    def worst_case_line(self) -> str:
+        """A sentence that gives the first two scores of `worst_case`, or nothing."""
+        if not (worst := self.worst_case):
+            return ""
+        shown = ", ".join(f"{m.name} {m.show(worst)}" for m in self.task.metrics[:2])
+        return f"Worst case, with every missing answer wrong: {shown}."
 
     def interval_notes(self) -> list[str]:
         notes, tile = [], f"{self.tiles.size_deg:g}°"

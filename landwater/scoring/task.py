@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from landwater.base.options import ScoreOptions
 from landwater.geo.worlds import EARTH
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 Columns = dict[str, np.ndarray]
 Statistics = dict[str, np.ndarray]  # Each as `scoring.bootstrap` makes them.
+TASK_OPTIONS = ("threshold", "lakes")  # The fields of ScoreOptions that only some tasks use.
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Task(ABC):
     metrics: ClassVar[tuple[Metric, ...]]
     change: ClassVar[Metric]  # The mean of `differences`.
     baselines: ClassVar[Mapping[str, Baseline]] = {}
+    own_options: ClassVar[tuple[str, ...]] = ()  # Which of TASK_OPTIONS change its scores.
     threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task heeds it.
     # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
@@ -79,7 +82,7 @@ class Task(ABC):
         """`spec` is what `--truth` takes."""
 
     def own_truth(self, answers: Answers) -> Truth | None:
-        """The truth of a bare file that has its own column for it."""
+        """The truth of an answers file that has its own column for it."""
         return None
 
     def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
@@ -111,6 +114,13 @@ class Task(ABC):
     def baseline_statistics(self, run: "ScoredRun") -> dict[str, Statistics | None]:
         """For each of `baselines`; None where this truth cannot give it."""
         return {}
+
+    def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame | None:
+        """The table with a wrong answer for each point that has none, and each `unread` reply.
+
+        `table` has the columns of `join` at every point, and NaN for the missing readings.
+        """
+        return None
 
     def threshold_statistics(self, run: "ScoredRun") -> dict[Metric, np.ndarray]:
         """Those that move with --threshold, for the page's slider. Layers move only if they do."""

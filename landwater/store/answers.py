@@ -1,4 +1,4 @@
-"""A set of answers ready for scoring, whether a run folder or a bare file held them."""
+"""A set of answers ready for scoring, whether a run folder or an answers file held them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -21,8 +21,8 @@ class Answers:
     """`table` has one row an answered point: `lat`, `lon` in [-180, 180), and the readings.
 
     Readings that any task may have are `mass` (probability on the candidates), `votes`,
-    `top_token` (as stored) and `bounded` (whether a log-probability is only a bound). Jittered
-    points also have `cell_lat` and `cell_lon`.
+    `unread` (replies that gave no clear answer), `top_token` (as stored) and `bounded` (whether a
+    log-probability is only a bound). Jittered points also have `cell_lat` and `cell_lon`.
     """
 
     name: str
@@ -37,6 +37,7 @@ class Answers:
     region: Region | None = None
     # The coordinates, as in `table`, of points that were asked and gave no answer.
     failed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    answer_column: str = ""  # The column of an answers file that the user named.
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.table[column].to_numpy()
@@ -73,6 +74,18 @@ class Answers:
     @property
     def unanswered(self) -> int:
         return len(self.failed)
+
+    @property
+    def with_unanswered(self) -> Self:
+        """The unanswered points follow the others in `table`, with NaN for their readings."""
+        if not self.unanswered:
+            return self
+        return replace(self, table=pd.concat([self.table, self.failed], ignore_index=True))
+
+    @property
+    def unread(self) -> int:
+        """How many replies gave no clear answer, at points that others did answer."""
+        return int(self["unread"].sum()) if "unread" in self else 0
 
     @property
     def is_partial(self) -> bool:

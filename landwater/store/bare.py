@@ -1,21 +1,25 @@
-"""Answers from a bare file: a table of points and answers, whoever made it."""
+"""Read an answers file: a table of points and answers, whoever made it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from landwater.errors import Caveat, InputError, some
+from landwater.errors import Caveat, InputError, brief, some
 from landwater.geo.grid import point_ids, wrap_lon
 from landwater.geo.lattice import Lattice
 from landwater.questions.question import Question
 from landwater.store.answers import Answers
 from landwater.store.bare_columns import read_answers
 from landwater.store.bare_runs import repeating_column, split_runs
-from landwater.store.bare_votes import Reading
+from landwater.store.bare_votes import GAP, UNREAD, Reading
 from landwater.store.fields import Fields
-from landwater.store.table import coordinates, read_table
+from landwater.store.table import column_name, coordinates, read_table
+
+Covers = Callable[..., np.ndarray]  # Which of the points at `lat` and `lon` are scored.
+_MOST_UNREAD = 0.1  # Of the rows. More suggests a word or a language that the task does not know.
 
 
 def split_choice(path: Path) -> tuple[Path, str | None]:
@@ -29,26 +33,46 @@ def split_choice(path: Path) -> tuple[Path, str | None]:
 
 
 def read_bare(
-    path: Path, question: Question | None = None, run: str | None = None
+    path: Path,
+    question: Question | None = None,
+    run: str | None = None,
+    *,
+    answer_column: str | None = None,
+    covers: Covers | None = None,
 ) -> list[Answers]:
     """One set of answers for each run in the file, or for the one named `run`.
 
     They are read as answers to `question` if they can be, and otherwise as the columns suggest.
+    `answer_column` is the model's column if the file has it.
     """
-    runs = split_runs(read_table(path))
+    fields = read_table(path)
+    if (column := column_name(answer_column or "")) in fields.text.columns.drop(["lat", "lon"]):
+        fields = replace(fields, answer_column=column)
+    runs = split_runs(fields)
     if run is not None:
         if not (chosen := [name for name in runs if name.casefold() == run.casefold()]):
             known = f"use one of: {some(runs, 20)}" if any(runs) else "give the file alone"
             raise InputError(f"{path} has no model {run!r}; {known}")
-        return [_answers(chosen[0], runs[chosen[0]], question)]
+        return [_answers(chosen[0], runs[chosen[0]], question, covers)]
     stem = path.resolve().parent.name if path.stem in ("answers", "points") else path.stem
-    return [_answers(name if len(runs) > 1 else stem, own, question) for name, own in runs.items()]
+    return [
+        _answers(name if len(runs) > 1 else stem, own, question, covers)
+        for name, own in runs.items()
+    ]
 
 
-def _answers(name: str, fields: Fields, question: Question | None) -> Answers:
+def _answers(
+    name: str, fields: Fields, question: Question | None, covers: Covers | None
+) -> Answers:
     where = coordinates(fields)
     reading = read_answers(fields, question)
     ids, answered = point_ids(**where), reading.answered
+    if reading.tally:
+        own = covers if question and reading.task == question.task else None
+        reading = replace(reading, notes=(*reading.notes, *_unread(fields, reading, where, own)))
+        # An unread reply stays with its point's votes, for the worst case.
+        answered = (reading.columns["vote"] != GAP) & np.isin(ids, ids[answered])
+        reading = replace(reading, answered=answered)
     if not answered.any():
         raise InputError(f"{fields.source} has no answer in any row; check the file")
     rows = replace(fields, text=fields.text[answered])
@@ -60,6 +84,7 @@ def _answers(name: str, fields: Fields, question: Question | None) -> Answers:
         centres = lattice.nearest(**where)
         places = places.assign(cell_lat=centres["lat"], cell_lon=centres["lon"])
         order = point_ids(**centres)
+    own_truth = {key: own for key, own in reading.columns.items() if key == "truth_m"}
     table = places[answered].iloc[first]
     table = table.join(pd.DataFrame(columns, table.index))
     return Answers(
@@ -70,8 +95,30 @@ def _answers(name: str, fields: Fields, question: Question | None) -> Answers:
         lattice=lattice,
         grid_points=_whole_size(lattice, where["lat"]) if lattice else None,
         notes=(*reading.notes, *notes),
-        failed=places.iloc[asked[~np.isin(ids[asked], ids[answered])]],
+        failed=places.assign(**own_truth).iloc[asked[~np.isin(ids[asked], ids[answered])]],
+        answer_column=fields.answer_column,
     )
+
+
+def _unread(
+    fields: Fields, reading: Reading, where: dict[str, np.ndarray], covers: Covers | None
+) -> list[str]:
+    """A note that quotes the unread replies. Too many of them are an error."""
+    unread, scored = reading.columns["vote"] == UNREAD, np.ones(len(fields.text), bool)
+    if unread.any() and covers:
+        scored = covers(**where)
+        unread &= scored
+    if unread.sum() > _MOST_UNREAD * scored.sum():
+        fields.refuse(
+            unread,
+            f"is not {reading.wanted}, nor a sentence that can be read as one with certainty",
+            reading.column,
+            fix=f"{unread.sum():,} of {scored.sum():,} replies are unread, so put each bare answer "
+            "in a column and name it with --answer-column",
+        )
+    texts = fields.text[reading.column][unread].value_counts().index
+    quoted = some((brief(repr(text), 30) for text in texts), 3)
+    return [Caveat(f"{unread.sum():,} replies give no clear answer: {quoted}.")] * bool(len(texts))
 
 
 _Gathered = tuple[np.ndarray, dict[str, np.ndarray], list[str]]

@@ -1,4 +1,4 @@
-"""What the columns of a bare file mean: the most exact form of answer that they hold."""
+"""What the columns of an answers file mean: the most exact form of answer that they hold."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,24 +12,33 @@ from landwater.questions.elevation import UNKNOWN_BODY
 from landwater.questions.land_water import land_water_question
 from landwater.questions.question import Question
 from landwater.readouts.number import echo_share
+from landwater.store.answer_column import (
+    HEIGHT_NAMES,
+    ambiguous,
+    is_metadata,
+    is_named_as_answer,
+    only_column,
+    possible_columns,
+)
 from landwater.store.bare_votes import Columns, Reading, read_counts, read_votes
-from landwater.store.fields import Fields
+from landwater.store.fields import Fields, to_number
 from landwater.store.table import column_name
 
 _HIGHEST_M = 1e7
 _FILL_VALUES = (-9999, -32767, -32768, -99999)
 _LAND_WATER = land_water_question("hemisphere")
 _VAGUE = ("probability", "prob", "p")  # Of Land, or of the answer beside it.
+_PROBABILITIES = ("logp_land", "votes_land", "p_land_vs_water", "log_odds", "p_land", "p_answer")
 _BITS = {"1": 0, "1.0": 0, "true": 0, "0": 1, "0.0": 1, "false": 1}  # As an index of Land, Water.
 
 
 def read_answers(fields: Fields, question: Question | None) -> Reading:
-    fields = fields.filled()
+    fields = _chosen_columns(_by_label(fields, question).filled(), question)
     if question and (found := _reader(question)(fields, question)):
         return found
     names = fields.text.columns
     found = None if "truth_m" in names else _land_water(fields, _LAND_WATER)
-    if found and found.is_vague and "elevation_m" in names:
+    if found and found.is_vague and names.isin(HEIGHT_NAMES).any():
         raise InputError(
             f"{fields.path} may hold heights or land and water; say which with --task "
             "land-water, or --task moon, mars or mercury"
@@ -40,10 +49,45 @@ def read_answers(fields: Fields, question: Question | None) -> Reading:
     wanted += "; for other answers, add --task"
     if question and _reader(question) is _choices and question.candidates:
         wanted = f"a column named answer that holds {some(question.candidates.texts, 3)}"
+    elif question and _reader(question) is _heights:
+        wanted = "a column of heights, named elevation_m or given with --answer-column"
     raise InputError(
         f"{fields.source} has no answers among its filled columns ({some(names, 8)}); "
         f"it needs {wanted}"
     )
+
+
+def _by_label(fields: Fields, question: Question | None) -> Fields:
+    """Rename probabilities that go by an answer's words: `p_tierra` becomes `p_land`."""
+    if not (question and (candidates := question.candidates)):
+        return fields
+    names = {
+        column_name(f"{kind}_{text}"): column_name(f"{kind}_{label}")
+        for kind in ("p", "logp")
+        for text, label in zip(candidates.texts, candidates.labels, strict=True)
+    }
+    names = {old: new for old, new in names.items() if new not in fields.text}
+    chosen = names.get(fields.answer_column, fields.answer_column)
+    return replace(fields, text=fields.text.rename(columns=names), answer_column=chosen)
+
+
+def _chosen_columns(fields: Fields, question: Question | None) -> Fields:
+    """Keep only the column that the user named, and those that it is read with."""
+    if not (chosen := fields.answer_column):
+        return fields
+    if chosen not in fields.text:
+        raise InputError(f"{fields.source} has no answer in {chosen}; check --answer-column")
+    candidates = (question and question.candidates) or _LAND_WATER.candidates
+    assert candidates
+    kept = {"lat", "lon", "truth_m", "p_answer", chosen}
+    for kind, more in (("logp", []), ("p", ["mass_land_water"]), ("votes", ["no_vote"])):
+        if chosen in (group := [column_name(f"{kind}_{label}") for label in candidates.labels]):
+            kept |= {*group, *more}
+    if chosen == "elevation_m":
+        kept |= {name for name in fields.text if name.startswith(("logp_", "votes_"))}
+    if chosen == "p_answer":
+        return replace(fields, answer_column="")
+    return replace(fields, text=fields.text.loc[:, fields.text.columns.isin(kept)])
 
 
 def _reader(question: Question) -> Callable[[Fields, Question], Reading | None]:
@@ -68,22 +112,32 @@ def _numbers(fields: Fields, names: list[str], low: float, high: float) -> np.nd
 
 
 def _logp(fields: Fields, names: list[str]) -> tuple[np.ndarray, Columns]:
+    logp = _numbers(fields, names, -np.inf, 1e30)
+    return logp, _logp_columns(fields, names, logp)
+
+
+def _logp_columns(fields: Fields, names: list[str], logp: np.ndarray) -> Columns:
     """`mass` is left out when the values are raw logits, and so add up to more than 1."""
-    logp = _numbers(fields, list(map(column_name, names)), -np.inf, 1e30)
     fields.refuse(np.isinf(logp).all(axis=1), "no answer has any probability")
     with np.errstate(invalid="ignore"):
         total = np.logaddexp.reduce(logp, axis=1)
     mass = {} if (total >= 0.01).any() else {"mass": np.exp(total).clip(max=1)}
-    return logp, dict(zip(names, logp.T, strict=True)) | mass
+    return dict(zip(names, logp.T, strict=True)) | mass
 
 
 def _choices(fields: Fields, question: Question) -> Reading | None:
-    """Any candidates: their `logp_` columns, or else their words."""
+    """Any candidates: their `logp_` or `p_` columns, or else their words."""
     candidates = question.candidates
     assert candidates
     missing = [name for name in candidates.logp_columns if column_name(name) not in fields.text]
-    if not missing:
-        logp, columns = _logp(fields, candidates.logp_columns)
+    shares = [column_name(f"p_{label}") for label in candidates.labels]
+    if not missing or set(shares) <= set(fields.text):
+        if missing:
+            with np.errstate(divide="ignore"):
+                logp = np.log(_numbers(fields, shares, 0, 1))
+        else:
+            logp = _numbers(fields, list(map(column_name, candidates.logp_columns)), -np.inf, 1e30)
+        columns = _logp_columns(fields, candidates.logp_columns, logp)
         columns = (
             {candidates.derived: candidates.derive(logp)} | candidates.readings(logp) | columns
         )
@@ -97,11 +151,34 @@ def _choices(fields: Fields, question: Question) -> Reading | None:
     return replace(found, notes=(*found.notes, note))
 
 
+def _height_column(fields: Fields, question: Question | None) -> str | None:
+    """The model's column, if the file has heights."""
+    names, chosen = (*HEIGHT_NAMES, question.quantity if question else ""), fields.answer_column
+    if chosen:
+        return chosen if question or chosen in names or "truth_m" in fields.text else None
+    read, unread = {}, []
+    for name, values in possible_columns(fields).items():
+        numeric = ~np.isnan(list(map(to_number, values)))
+        # `answers` lists each sample's number, in our own files and in MoonMapBench's.
+        if name == "answers" or is_metadata(name):
+            continue
+        if name in names or (numeric.any() and numeric.mean() > 0.5):
+            read[name] = fields.text[name].map(to_number).to_numpy(float)
+        elif is_named_as_answer(name) and any(map(str.isdigit, "".join(values))):
+            unread.append(name)
+    return only_column(fields, read, unread) if set(names) & set(read) else None
+
+
 def _heights(fields: Fields, question: Question | None) -> Reading | None:
     names, quantity = fields.text.columns, question.quantity if question else "elevation_m"
-    if quantity not in names:
+    if not (column := _height_column(fields, question)):
         return None
-    said = fields.numbers(quantity, -_HIGHEST_M, _HIGHEST_M, gaps=True)
+    for name in {column, "truth_m"} & set(fields.thousands):
+        raise InputError(
+            f"{fields.path}: the mark in {name} {fields.thousands[name]!r} may stand for "
+            "thousands or decimals; write the column without a mark for thousands"
+        )
+    said = fields.numbers(column, -_HIGHEST_M, _HIGHEST_M, gaps=True)
     columns, answered = {quantity: said}, ~np.isnan(said)
     if "truth_m" in names:
         columns["truth_m"] = fields.numbers("truth_m", -_HIGHEST_M, _HIGHEST_M, gaps=True)
@@ -127,10 +204,14 @@ def _land_water(fields: Fields, question: Question) -> Reading | None:
     exact = _probabilities(fields, question)
     if exact and exact.answered.all():
         return exact
-    votes = read_votes(fields, question, _BITS, strict=not exact)
+    votes = read_votes(fields, question, _BITS, named_only=bool(exact))
     if not (exact and votes):
         return exact or votes
     if (spare := votes.answered & ~exact.answered).any():
+        says, vote = np.sign(exact.columns["log_odds"]), votes.columns["vote"]
+        if ((says > 0) & (vote == 1)).any() or ((says < 0) & (vote == 0)).any():
+            own = (name for name in (*_PROBABILITIES, *_VAGUE) if name in fields.text)
+            raise ambiguous(fields, [next(own), votes.column])
         note = f"{spare.sum():,} answers have no probability, so all are scored as votes."
         return replace(votes, notes=(*votes.notes, note))
     return exact
@@ -148,7 +229,7 @@ def _probabilities(fields: Fields, question: Question) -> Reading | None:
     if "log_odds" in names:
         return _from_log_odds(question, fields.numbers("log_odds", -np.inf, np.inf, gaps=True), {})
     if not (name := next((name for name in ("p_land", "p_answer", *_VAGUE) if name in names), "")):
-        return None
+        return _chosen_probability(fields, question)
     land = fields.numbers(name, 0, 1, gaps=True)
     # Beside either of these, p_land is over the whole vocabulary and not two-way.
     if name != "p_answer" and (others := names & {"p_water", "mass_land_water"}):
@@ -159,7 +240,7 @@ def _probabilities(fields: Fields, question: Question) -> Reading | None:
         return _from_p(question, (land / mass).clip(max=1), mass=mass.clip(max=1))
     if name == "p_land":
         return _from_p(question, land)
-    votes = read_votes(fields, question, _BITS, strict=False)
+    votes = read_votes(fields, question, _BITS, named_only=True)
     vote = votes.columns["vote"] if votes else np.full(len(land), -1)
     if name == "p_answer":
         fields.refuse((vote >= 0) & (land < 0.5), "makes the other answer the likelier", name)
@@ -172,6 +253,14 @@ def _probabilities(fields: Fields, question: Question) -> Reading | None:
             "the answer given, or p_land if it is that of Land"
         )
     return replace(_from_p(question, land), is_vague=not votes)
+
+
+def _chosen_probability(fields: Fields, question: Question) -> Reading | None:
+    """A column that the user named is P(Land) if it holds numbers between 0 and 1."""
+    name = fields.answer_column
+    if not name or name in HEIGHT_NAMES or not any(0 < to_number(v) < 1 for v in fields.text[name]):
+        return None
+    return _from_p(question, fields.numbers(name, 0, 1, gaps=True))
 
 
 def _from_log_odds(question: Question, log_odds: np.ndarray, more: Columns) -> Reading:

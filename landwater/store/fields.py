@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from landwater.errors import InputError, brief, some
 
 MAX_TABLE_MB = 400
-FAILURE = re.compile(
+_FAILURE = re.compile(
     r"(?i)\W*((api\W|parse\W|\w*)(error|exception)\b|fail(ed|ure)?\b|timeout|timed out|refus[ea])"
 )
 _NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "invalid"}
@@ -20,7 +20,7 @@ _NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "
 
 def is_gap(text: str) -> bool:
     """Whether a cell stands for an answer that never came."""
-    return text.strip().lower() in _NO_VALUE or bool(FAILURE.match(text))
+    return text.strip().lower() in _NO_VALUE or bool(_FAILURE.match(text))
 
 
 def tidy(name: str) -> str:
@@ -38,6 +38,9 @@ class Fields:
     text: pd.DataFrame  # Strings, indexed by the number of their `unit` in the file.
     unit: str = "line"
     run: str = ""  # The name of these rows, if the file holds several runs.
+    answer_column: str = ""  # The column that the user named as the model's.
+    # Columns in which a mark may stand for thousands or for decimals, each with such a cell.
+    thousands: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
@@ -55,16 +58,21 @@ class Fields:
                 )
         return cls(path, pd.DataFrame(rows, index=lines, columns=list(header), dtype=object))
 
-    def refuse(self, bad: np.ndarray, problem: str, column: str | None = None) -> None:
+    def refuse(
+        self,
+        bad: np.ndarray,
+        problem: str,
+        column: str | None = None,
+        *,
+        fix: str = "correct or delete the row",
+    ) -> None:
         """Raise if any row is `bad`, quoting the first one's cell in `column`."""
         if not bad.any():
             return
         first, *others = self.text.index[bad]
         cell = f"{column} {brief(repr(self.text.at[first, column]), 40)} " if column else ""
         more = f" (also {self.unit} {some(others, 3)})" if others else ""
-        raise InputError(
-            f"{self.path}, {self.unit} {first}: {cell}{problem}{more}; correct or delete the row"
-        )
+        raise InputError(f"{self.path}, {self.unit} {first}: {cell}{problem}{more}; {fix}")
 
     def filled(self) -> "Fields":
         """Without the columns that hold nothing."""
@@ -76,7 +84,7 @@ class Fields:
     ) -> np.ndarray:
         """With `gaps`, a cell that `is_gap` is NaN."""
         cells = self.text[column]
-        values = np.fromiter(map(_number, cells.tolist()), float, len(cells))
+        values = np.fromiter(map(to_number, cells.tolist()), float, len(cells))
         bad = np.isnan(values)
         if gaps:
             bad[bad] = [not is_gap(cell) for cell in cells[bad]]
@@ -85,7 +93,8 @@ class Fields:
         return values
 
 
-def _number(text: str) -> float:
+def to_number(text: str) -> float:
+    """NaN if the text is not a number."""
     try:
         return float(text)
     except ValueError:

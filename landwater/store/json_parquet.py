@@ -11,6 +11,8 @@ from landwater.base.files import read_text
 from landwater.errors import InputError, brief
 from landwater.store.fields import MAX_TABLE_MB, too_many_rows
 
+_DEEPEST = 3  # Objects nested deeper stay whole, as text.
+
 
 def read_json(path: Path, max_rows: int) -> pd.DataFrame:
     """An object on each line, or one list of objects. Indexed from 1, by line or by object."""
@@ -21,8 +23,17 @@ def read_json(path: Path, max_rows: int) -> pd.DataFrame:
     for number, record in _objects(path, text):
         if not isinstance(record, dict):
             raise InputError(f"{path}, row {number}: not an object; give each row lat and lon")
-        rows[number] = {key: "" if cell is None else str(cell) for key, cell in record.items()}
+        rows[number] = dict(_flattened(record))
     return pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """`{"probs": {"Land": 0.9}}` gives the column `probs.Land`."""
+    for key, cell in record.items():
+        if isinstance(cell, dict) and prefix.count(".") < _DEEPEST:
+            yield from _flattened(cell, f"{prefix}{key}.")
+        else:
+            yield prefix + key, "" if cell is None else str(cell)
 
 
 def _objects(path: Path, text: str) -> Iterator[tuple[int, Any]]:
@@ -43,7 +54,7 @@ def _objects(path: Path, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def read_parquet(path: Path, max_rows: int) -> pd.DataFrame:
-    """Columns that are not text, numbers or booleans are left out. Indexed from 1."""
+    """Structs are flattened. Lists and binary columns are left out. Indexed from 1."""
     import pyarrow as pa
     import pyarrow.parquet
 
@@ -53,11 +64,13 @@ def read_parquet(path: Path, max_rows: int) -> pd.DataFrame:
             file = pyarrow.parquet.ParquetFile(source)
             if file.metadata.num_rows > max_rows:
                 raise too_many_rows(path, max_rows)
-            for field in file.schema_arrow:
-                if not pa.types.is_nested(field.type) and "binary" not in str(field.type):
-                    # Arrow writes the shortest digits that give a number back, float32 included.
-                    cells = file.read([field.name])[0].cast(pa.large_string())
-                    columns[field.name] = cells.fill_null("").to_pylist()
+            for name in file.schema_arrow.names:
+                flat = file.read([name]).flatten()
+                for field, cells in zip(flat.schema, flat.columns, strict=True):
+                    if not pa.types.is_nested(field.type) and "binary" not in str(field.type):
+                        # Arrow writes the shortest digits that give a number back, even a float32.
+                        text = cells.cast(pa.large_string())
+                        columns[field.name] = text.fill_null("").to_pylist()
     except MemoryError:
         raise
     except (pa.ArrowException, OSError) as error:

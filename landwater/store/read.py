@@ -1,5 +1,6 @@
 """Read a run folder, finished or not, without changing it."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from landwater.readouts import readout_of
 from landwater.store.answers import Answers
 from landwater.store.columns import stored_points
 from landwater.store.fields import MAX_TABLE_MB
-from landwater.store.record import ANSWERS, THOUGHTS, Record, read_record
+from landwater.store.record import ANSWERS, SCORES, THOUGHTS, Record, read_record
 from landwater.store.rows import header_line, parse_lines
 from landwater.store.thoughts import ThoughtFile
 
@@ -35,7 +36,8 @@ class Rows:
     points: Points
     index: np.ndarray
     lines: list[str]
-    table: pd.DataFrame  # Indexed by line number.
+    table: pd.DataFrame  # Indexed by line number. As this release reads the replies.
+    stored: pd.DataFrame  # The same, as they were read when stored.
     edited: str | None  # The name of a file of answers or thoughts changed since the run finished.
     sha256: str
 
@@ -48,7 +50,9 @@ def read_rows(folder: Path, record: Record) -> Rows:
     path, readout = folder / ANSWERS, readout_of(record.question)
     text = read_text(path, limit_mb=MAX_TABLE_MB) if path.exists() else ""
     header, *lines = [line + "\n" for line in text.split("\n")[:-1]] or [""]
-    if header and header.strip() != (wanted := header_line(readout.columns).strip()):
+    wanted = header_line(readout.columns).strip()
+    # Earlier releases left combining marks, such as Hindi's vowels, out of a column's name.
+    if header and re.findall(r"[^\W_]+|,", header) != re.findall(r"[^\W_]+|,", wanted):
         raise InputError(f"{path} does not begin with {wanted}; restore it")
     numbers = [number for number, line in enumerate(lines, 2) if line.strip()]
     lines = [line for line in lines if line.strip()]
@@ -67,7 +71,8 @@ def read_rows(folder: Path, record: Record) -> Rows:
     edited = next(
         (name for name in found if record.sha256.get(name, found[name]) != found[name]), None
     )
-    return Rows(points, index, lines, table.set_axis(numbers), edited, sha256)
+    table = table.set_axis(numbers)
+    return Rows(points, index, lines, readout.recounted(table), table, edited, sha256)
 
 
 def unread_answers(grid: Grid, points: Points) -> Answers:
@@ -78,14 +83,18 @@ def unread_answers(grid: Grid, points: Points) -> Answers:
     return Answers("", "", "", table, lattice, len(points), region=grid.region)
 
 
-def read_run(folder: Path) -> Answers:
+def read_run(folder: Path, *, recount: bool = True) -> Answers:
+    """Without `recount`, the replies count as they did when stored, which an audit needs."""
     record = read_record(folder)
     rows, readout = read_rows(folder, record), readout_of(record.question)
     if not rows.lines:
         raise InputError(f"{folder} holds no answers yet; repeat its `landwater run` command")
     order = np.argsort(rows.index)
     answers = unread_answers(record.grid, rows.points).keeping(rows.index[order])
-    readings = readout.readings(rows.table.iloc[order])
+    if recount:
+        readings = readout.readings(rows.table.iloc[order])
+    else:
+        readings = readout.stored_readings(rows.stored.iloc[order])
     if record.usage and not readout.has_logits:  # Unusable replies were asked again, not counted.
         readings.pop("mass", None)
     if "top_token" in rows.table:
@@ -93,7 +102,7 @@ def read_run(folder: Path) -> Answers:
     answered = pd.notna(next(iter(readings.values())))
     if not answered.any():
         raise InputError(
-            f"no reply in {folder} names an answer; see its {ANSWERS}, and reword the question"
+            f"no reply in {folder} gives a clear answer; see its {ANSWERS}, and reword the question"
         )
     notes = _caveats(record, rows)
     thoughts = ThoughtFile(folder, record, rows.points)
@@ -118,6 +127,13 @@ def _caveats(record: Record, rows: Rows) -> list[str]:
     notes = []
     if rows.edited:
         notes.append(f"WARNING: {rows.edited} has changed since the run finished; do not trust it.")
+    same = (rows.table == rows.stored) | rows.stored.isna()
+    if changed := int((~same.all(axis=1)).sum()):
+        notes.append(
+            f"Recounted: an earlier release read the replies at {changed:,} points differently. "
+            f"These scores use the corrected reading, so they may differ from {ANSWERS}, {SCORES} "
+            "and the stored map."
+        )
     if record.self_check and not record.self_check.passed:
         notes.append(
             "WARNING: the shared engine differed from the plain one by up to "

@@ -49,7 +49,9 @@ def parse_lines(
     def values(name: str, kind: Kind) -> np.ndarray:
         if kind == "text":
             return fields.text[name].to_numpy()
-        filled = (fields.text[name] != "").to_numpy() | (kind == "number")
+        if kind == "number":
+            return fields.numbers(name)
+        filled = (fields.text[name] != "").to_numpy()
         found = np.full(len(lines), np.nan)
         found[filled] = Fields(path, fields.text.loc[filled, [name]]).numbers(name)
         return found

@@ -1,56 +1,67 @@
-"""A table of points as people save it: any usual separator, a title above, empty rows, or JSON."""
+"""Read a table of points as people save it, and give its columns their usual names."""
 
-import csv
-import io
 import re
 from collections import Counter
-from itertools import islice, product
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from landwater.base.files import read_text
-from landwater.errors import InputError, brief, some
+from landwater.errors import InputError, some
 from landwater.geo.grid import DECIMALS, wrap_lon
-from landwater.store.fields import MAX_TABLE_MB, Fields, too_many_rows
+from landwater.questions.words import words
+from landwater.store.delimited import read_delimited
+from landwater.store.fields import Fields, to_number, too_many_rows
 from landwater.store.json_parquet import read_json, read_parquet
 
 MAX_ROWS = 2_100_000
-_HEADER_WITHIN_LINES = 50
-_SEPARATORS = ",;\t|"
 _READERS = dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json) | {".parquet": read_parquet}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _SYNONYMS = {
-    "lat": "latitude lat_deg latitude_deg",
-    "lon": "longitude long lng lon_deg longitude_deg",
-    "logp_land": "logprob_land land_logprob log_p_land land_logp logit_land land_logit",
-    "logp_water": "logprob_water water_logprob log_p_water water_logp logit_water water_logit",
-    "p_land": "prob_land probability_land land_prob land_probability pland",
-    "p_water": "prob_water probability_water water_prob water_probability pwater",
-    "p_answer": "prob_answer answer_prob answer_probability",
-    "elevation_m": "prediction_m height_m elevation height",
+    "lat": "latitude lat_deg latitude_deg decimallatitude decimal_latitude",
+    "lon": "longitude long lng lon_deg longitude_deg decimallongitude decimal_longitude",
+    "logp_land": "land_logprob land_logp land_logit",
+    "logp_water": "water_logprob water_logp water_logit",
+    "p_land": "land_prob land_probability pland",
+    "p_water": "water_prob water_probability pwater",
+    "p_answer": "answer_prob answer_probability",
 }
 _MEANING = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+_PREFIXES = {
+    "logp_": re.compile(r"^(log_?probs?|log_p|logits?)_"),
+    "p_": re.compile(r"^(probs?|probability|probabilities)_"),
+}
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[,.]\d{3}\s*")
+_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_ANGLE = re.compile(
+    rf"([-+A-Z]?)\s*{_NUMBER}(?:[°º:\s]+{_NUMBER}(?:['\u2032\u2019:\s]+{_NUMBER})?)?"
+    r"[°º'\"\u2032\u2033\u2019”\s]*([A-Z]?)"
+)
+_SUMMARY = re.compile(r"(?i)\s*((grand |sub-?)?totals?|sum|average|mean)\s*:?\s*")
+_SUMMARY_ROWS = 3  # At the foot of a table.
 
 
-def column_name(cell: str) -> str:
-    """`P(Land)` is `p_land`, and `Latitude (°)` is `lat`."""
-    name = "_".join(re.findall(r"(?:(?<=_)-)?[^\W_º]+", cell.lower()))
+def column_name(title: str) -> str:
+    """`P(Land)` is `p_land`, and `Latitude (°)` is `lat`. A minus sign after `_` stays."""
+    text = re.sub(r"(?<!_)-|-(?![^\W_])|º", " ", title.lower())
+    name = "_".join(words(text, also="-"))
+    for prefix, others in _PREFIXES.items():
+        name = others.sub(prefix, name)
     return _MEANING.get(name, name)
 
 
-def _find_header(path: Path, text: str) -> tuple[int, str]:
-    """The header's line number and separator."""
-    top = enumerate(islice(io.StringIO(text), _HEADER_WITHIN_LINES), 1)
-    for (number, line), separator in product(top, _SEPARATORS):
-        if {"lat", "lon"} <= set(map(column_name, line[:10_000].split(separator))):
-            return number, separator
-    raise InputError(
-        f"{path} has no header with latitude and longitude columns (it begins "
-        f"{brief(repr(text.lstrip().partition(chr(10))[0]), 50)}); name them lat and lon"
-    )
+def _column_names(titles: Sequence[str]) -> list[str]:
+    """As in a GIS, x and y are longitude and latitude if no other columns are."""
+    names = [column_name(title) or f"unnamed_{i}" for i, title in enumerate(titles)]
+    axes = {} if {"lat", "lon"} & set(names) else {"x": "lon", "y": "lat"}
+    return [axes.get(name, name) for name in names]
+
+
+def _is_header(titles: Sequence[str]) -> bool:
+    return {"lat", "lon"} <= set(_column_names(titles))
 
 
 def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) -> Fields:
@@ -58,57 +69,43 @@ def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) ->
 
     Without `answers` only `lat` and `lon` mean anything, and the other columns are left as written.
     """
-    suffix = path.suffix.lower()
-    text = _READERS.get(suffix, _read_csv)(path, max_rows)
+    if (suffix := path.suffix.lower()) in _WORKBOOKS:
+        raise InputError(f"{path} is a spreadsheet workbook, not text; save its sheet as UTF-8 CSV")
+    reader = _READERS.get(suffix)
+    text = reader(path, max_rows) if reader else read_delimited(path, max_rows, _is_header)
     if len(text) > max_rows:
         raise too_many_rows(path, max_rows)
     if text.empty:
         raise InputError(f"{path} has no rows; check that it is the right file")
     titles = list(text.columns)
-    header = [column_name(title) or f"unnamed_{i}" for i, title in enumerate(titles)]
-    if not {"lat", "lon"} <= set(header):
+    unit = "row" if suffix in (".json", ".parquet") else "line"
+    fields = Fields(path, text.set_axis(_header(path, titles, answers), axis=1), unit)
+    if answers:
+        fields = replace(fields, thousands=_thousands(fields.text))
+    for name in fields.text.columns if answers else ("lat", "lon"):
+        _plain_numbers(fields, name)
+    fields = _without_summary(fields)
+    for name, letters in (("lat", "NS"), ("lon", "EW")):
+        _decimal_degrees(fields, name, letters)
+    if "lat" not in map(column_name, titles):
+        _require_degrees(fields)
+    return fields
+
+
+def _header(path: Path, titles: list[str], answers: bool) -> list[str]:
+    if not _is_header(titles):
         raise InputError(
             f"{path} has no latitude and longitude among {some(titles, 8)}; name them lat and lon"
         )
-    if not answers:
-        header = [
-            name if name in ("lat", "lon") or not title.strip() else title.strip()
-            for name, title in zip(header, titles, strict=True)
-        ]
+    header = [
+        name if answers or name in ("lat", "lon") or not title.strip() else title.strip()
+        for name, title in zip(_column_names(titles), titles, strict=True)
+    ]
     for name, times in Counter(header).items():
         if times > 1:
             same = [repr(title) for title, own in zip(titles, header, strict=True) if own == name]
             raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
-    unit = "row" if suffix in (".json", ".parquet") else "line"
-    fields = Fields(path, text.set_axis(header, axis=1), unit)
-    if answers:
-        _refuse_thousands(fields)
-    for name in header if answers else ("lat", "lon"):
-        _plain_numbers(fields, name)
-    return fields
-
-
-def _read_csv(path: Path, max_rows: int) -> pd.DataFrame:
-    text = read_text(path, limit_mb=MAX_TABLE_MB)
-    if text.count("\n") > max_rows + _HEADER_WITHIN_LINES:
-        raise too_many_rows(path, max_rows)
-    start, separator = _find_header(path, text[:1_000_000])
-    source = islice(io.StringIO(text), start - 1, None)
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    rows, lines = [], []
-    try:
-        names = next(reader)
-        for row in reader:
-            if "".join(row).strip() and row != names:  # Joined files repeat their header.
-                rows.append(row if any(row[len(names) :]) else row[: len(names)])
-                lines.append(start - 1 + reader.line_num)
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {start - 1 + reader.line_num}: {error}; look for a stray quote above it"
-        ) from error
-    while not names[-1].strip() and any(len(row) < len(names) for row in rows):
-        names.pop()  # A separator at the end of the header alone.
-    return Fields.of(path, names, rows, lines).text
+    return header
 
 
 def coordinates(fields: Fields) -> dict[str, np.ndarray]:
@@ -129,14 +126,64 @@ def _plain_numbers(fields: Fields, column: str) -> None:
     ]
 
 
-def _refuse_thousands(fields: Fields) -> None:
-    """`1,250` may be either of two heights, and so may `1.250` among decimal commas."""
+def _decimal_degrees(fields: Fields, column: str, letters: str) -> None:
+    """Rewrite `41° N` and `48°51'24"N`. `letters` are those of the positive and negative side."""
+
+    def decimal(cell: str) -> str:
+        if not (angle := _ANGLE.fullmatch(cell.strip().upper())):
+            return cell
+        side, parts = angle[1] + angle[5], list(filter(None, angle.groups()[1:4]))
+        values = [float(part.replace(",", ".")) for part in parts]
+        is_marked = side.isalpha() or re.search("[°º:]", cell)  # "12 34" may be a typo.
+        in_order = all(map(str.isdigit, parts[:-1])) and max(values[1:], default=0) < 60
+        if side not in ("", "+", "-", *letters) or not (is_marked and in_order):
+            return cell
+        degrees = sum(value / 60**i for i, value in enumerate(values))
+        return repr(-degrees if side in ("-", letters[1]) else degrees)
+
+    cells = fields.text[column].tolist()
+    if re.search(r"[^-+.\d]", "".join(cells)):
+        fields.text[column] = list(map(decimal, cells))
+
+
+def _require_degrees(fields: Fields) -> None:
+    """Columns named x and y may hold a projection's metres, or an image's pixels."""
+    x, y = fields.numbers("lon"), fields.numbers("lat")
+    are_indices = len(x) > 1 and all((v % 1 == 0).all() and v.min() in (0, 1) for v in (x, y))
+    if are_indices or np.abs(x).max() > 360 or np.abs(y).max() > 90:
+        raise InputError(
+            f"{fields.path}: x and y may be pixels or metres; give the points in degrees, in "
+            "columns named lon and lat"
+        )
+
+
+def _without_summary(fields: Fields) -> Fields:
+    """Leave out a row such as Total at the foot, if its coordinates are sums, means or blank."""
     text = fields.text
-    for column in (name for name in ("elevation_m", "truth_m") if name in text):
-        for mark in ",." if "," in "".join([*text["lat"], *text["lon"]]) else ",":
-            marked = [cell for cell in text[column] if mark in cell]
+    labelled = [
+        line
+        for line, row in text.iloc[1:].tail(_SUMMARY_ROWS).iterrows()
+        if any(_SUMMARY.fullmatch(cell) and (text[k] == cell).sum() == 1 for k, cell in row.items())
+    ]
+    if not labelled:
+        return fields
+    rows = text.drop(labelled)
+    is_point = np.zeros(len(text), bool)
+    for name in ("lat", "lon"):
+        values, others = (table[name].map(to_number).to_numpy(float) for table in (text, rows))
+        is_summary = np.isclose(values[:, None], [others.sum(), others.mean()], rtol=0, atol=0.01)
+        is_point |= ~np.isnan(values) & ~is_summary.any(axis=1)
+    problem = "this row may be a point or a summary of the table"
+    fields.refuse(is_point & text.index.isin(labelled), problem, fix="delete it, or rename it")
+    return replace(fields, text=rows)
+
+
+def _thousands(text: pd.DataFrame) -> dict[str, str]:
+    """`1,250` may be either of two numbers, and so may `1.250` among decimal commas."""
+    found = {}
+    for mark in ",." if "," in "".join([*text["lat"], *text["lon"]]) else ",":
+        for name, cells in text.items():
+            marked = [cell for cell in cells.tolist() if mark in cell]
             if marked and all(map(_THOUSANDS.fullmatch, marked)):
-                raise InputError(
-                    f"{fields.path}: the {mark!r} in {column} {marked[0]!r} may mark thousands or "
-                    "decimals; write the column without a mark for thousands"
-                )
+                found[str(name)] = marked[0]
+    return found

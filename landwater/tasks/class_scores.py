@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from landwater.scoring.baselines import Reference
-from landwater.scoring.bootstrap import interval, number, summarise
+from landwater.scoring.bootstrap import Tiles, interval, number, summarise
 from landwater.scoring.metrics import Scores, Table, percent, show, show_interval, weighting
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Columns, Statistics
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from landwater.tasks.classes import Classes
 
 BASELINES = ("commonest_class", "quadrant_only", "latitude_only")
+NO_CLASS = "No class"  # An answer such as Ocean for a country.
 _MATRIX_CLASSES, _LISTED_CLASSES = 10, 20
 
 
@@ -26,7 +27,7 @@ def _task(run: ScoredRun) -> "Classes":
 
 
 def support(run: ScoredRun) -> np.ndarray:
-    """Each class's log-probability; for a bare file of names, 0 for the one named."""
+    """Each class's log-probability; for a file of names, 0 for the one named."""
     task, table = _task(run), run.answers.table
     if set(task.logp_columns) <= set(table):
         return table[task.logp_columns].to_numpy()
@@ -97,19 +98,26 @@ def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
 def scores(run: ScoredRun) -> Scores:
     """`confusion[true][said]` is a share of the true class, and leaves out what never happens."""
     names, true, chosen = _task(run).names, run["true_class"], choice(support(run))
-    said = chosen / chosen.sum(axis=1, keepdims=True)
+    chosen, called = np.column_stack([chosen, ~chosen.any(axis=1)]), (*names, NO_CLASS)
+    said, centres = chosen / chosen.sum(axis=1, keepdims=True), run.answers.centres
     confusion, recall = {}, {}
     for i, name in enumerate(names):
         if (own := true == i).any():
-            weights = run.weights * own
+            # The class's own tiles give it the interval that --region gives the same points.
+            kept = own if run.class_tiles else np.ones(len(run), bool)
+            where = {axis: values[kept] for axis, values in centres.items()}
+            tiles = Tiles(**where, regional=True) if run.class_tiles else run.tiles
+            shares, weights = said[kept], (run.weights * own)[kept]
             answered = np.flatnonzero(chosen[own].any(axis=0))
-            confusion[name] = {names[j]: run.tiles.mean(said[:, j], weights) for j in answered}
-            recall[name] = run.tiles.mean(said[:, i], weights)
+            confusion[name] = {called[j]: tiles.mean(shares[:, j], weights) for j in answered}
+            recall[name] = tiles.mean(shares[:, i], weights)
     found, notes = summarise(run.statistics), run.notes()
     found["intervals"] |= {
         "recall": {name: interval(each) for name, each in recall.items()},
         "confusion": {t: {s: interval(v) for s, v in row.items()} for t, row in confusion.items()},
     }
+    if no_class := int(chosen[:, -1].sum()):
+        notes.append(f"At {no_class:,} points the answer is none of the classes, and so is wrong.")
     if not run["land"].any():
         notes.append("Accuracy on land is undefined: no point is on land.")
     if centred(support(run)) is None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError, some
@@ -24,7 +25,7 @@ from landwater.scoring.task import Baseline, Columns, Statistics, Task
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
 from landwater.tasks import class_maps, class_scores
-from landwater.tasks.class_scores import choice, credit, support
+from landwater.tasks.class_scores import NO_CLASS, choice, credit, support
 from landwater.tasks.class_truth import ClassTruth, TruthSettings
 from landwater.truth.choose import NAMED, Truth, from_file, packaged
 from landwater.truth.places import builtin_classes
@@ -161,6 +162,21 @@ class Classes(Task):
     def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
         return class_scores.baselines(run)
 
+    def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Each unread reply cancels a vote for the true class, as one for its rival would."""
+        logp = table[self.logp_columns].fillna(-np.inf).to_numpy(copy=True)
+        if "unread" in table:
+            true = np.arange(len(table)), table["true_class"].to_numpy()
+            votes, unread = (table[name].fillna(1).to_numpy() for name in ("votes", "unread"))
+            counts = np.round(np.exp(logp) * votes[:, None], 6)
+            no_class = votes - counts.sum(axis=1)
+            left = counts[true] - unread
+            counts[true] = left * (left > no_class)
+            with np.errstate(divide="ignore"):
+                logp = np.log(counts)
+        worst = pd.DataFrame(logp, columns=self.logp_columns)
+        return pd.concat([table.drop(columns=self.logp_columns), worst], axis=1)
+
     def scores(self, run: ScoredRun) -> Scores:
         return class_scores.scores(run)
 
@@ -208,14 +224,16 @@ class Classes(Task):
 
     def variables(self, answers: Answers) -> dict[str, Variable]:
         names = np.array(self.names, dtype=object)
-        said = (answers["answer"][:, None] == names).argmax(axis=1)
-        meanings = " ".join("_".join(name.split()) for name in self.names)
-        flags = {"flag_values": np.arange(len(names), dtype=float), "flag_meanings": meanings}
+        kinds = [*self.names, *[NO_CLASS] * bool((answers["answer"] == "").any())]
+        said = (answers["answer"][:, None] == np.append(names, "")).argmax(axis=1)
+        meanings = " ".join("_".join(name.split()) for name in kinds)
+        flags = {"flag_values": np.arange(len(kinds), dtype=float), "flag_meanings": meanings}
         found = {
             "answer": Variable(said, {"long_name": "the likeliest class", "units": "1"} | flags)
         }
         if set(self.logp_columns) <= set(answers.table):
-            shares = softmax(answers.table[self.logp_columns].to_numpy())
+            with np.errstate(invalid="ignore"):
+                shares = np.nan_to_num(softmax(answers.table[self.logp_columns].to_numpy()))
             attrs = {"long_name": "probability of the class among the answers", "units": "1"}
             found["p_class"] = Variable(shares, attrs, "class", {"class": (names.astype(str), {})})
         return found | super().variables(answers)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from landwater.base.options import ScoreOptions
 from landwater.questions import bands
@@ -101,6 +102,15 @@ class Elevation(Task):
 
     def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
         return elevation_scores.baselines(run)
+
+    def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A missing answer is the highest or lowest true height, whichever is farther."""
+        truth = table["truth_m"].fillna(table["truth_m"].mean())
+        low, high = truth.min(), truth.max()
+        said = table["elevation_m"]
+        said = said.where(said.notna(), np.where(truth > (low + high) / 2, low, high))
+        table = table.drop(columns=bands.find_columns(table.columns)[0])
+        return table.assign(truth_m=truth, elevation_m=said)
 
     def scores(self, run: ScoredRun) -> Scores:
         return elevation_scores.scores(run)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
@@ -78,6 +79,7 @@ class LandWater(Task):
         "quadrant_only": Baseline("Quadrant only"),
         "latitude_only": Baseline("Latitude only"),
     }
+    own_options = ("threshold", "lakes")
     threshold_label = "Land if P(Land) is above"
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {
         "p_land": ("probability of Land against Water", "1"),
@@ -100,7 +102,7 @@ class LandWater(Task):
     def cautions(self, question: Question, truth: Truth) -> list[str]:
         words, other = question.answers or WORDS, "for any other question, give the file a [truth]"
         if truth.used.source == "file":
-            return [f"{truth.used.name} is read as 0 water, 1 land and 2 lake; {other}"]
+            return [f"{truth.used.name} is read as a mask of land and water; {other}"]
         if [text.strip().lower() for text in words.texts] != words.labels:
             scored = f"{words.land!r} is scored as land and {words.water!r} as water"
             return [f"{scored}, against the land key; {other}"]
@@ -137,6 +139,16 @@ class LandWater(Task):
 
     def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
         return land_water_scores.baselines(run)
+
+    def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
+        p_land, wrong, log_odds = table["p_land"], 1.0 - table["land"], table["log_odds"]
+        if "unread" in table:
+            votes, unread = table["votes"], table["unread"]
+            p_land = (p_land * votes + wrong * unread) / (votes + unread)
+        p_land = p_land.fillna(wrong).clip(0, 1)
+        with np.errstate(divide="ignore"):
+            log_odds = log_odds.where(p_land == table["p_land"], np.log(p_land / (1 - p_land)))
+        return table.assign(p_land=p_land, log_odds=log_odds)
 
     def threshold_statistics(self, run: ScoredRun) -> dict[Metric, np.ndarray]:
         found = land_water_scores.threshold_statistics(run)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from landwater.errors import InputError, LandwaterError, brief, some
 from landwater.readouts import readout_of
 from landwater.scoring.agreement import Verdict
 from landwater.scoring.scored import ScoredRun
-from landwater.store.read import read_rows, stored_sha256
+from landwater.store.read import read_rows, read_run, stored_sha256
 from landwater.store.record import (
     POINTS,
     RECORD,
@@ -26,9 +26,9 @@ from landwater.store.record import (
     read_record,
 )
 from landwater.store.thoughts import ThoughtFile
-from landwater.tasks.choose import is_builtin
+from landwater.tasks.choose import is_builtin, task_of
 from landwater.workflows.points import choose_points
-from landwater.workflows.score import Scorer, carried_truth
+from landwater.workflows.score import Scorer, carried_truth, carries_truth
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,35 @@ class Audit:
         return [*found, attempt("self-check", self._self_check)]
 
     def _open(self) -> ScoredRun:
+        """The run as the release that stored its scores read it."""
         if self._scored is None:
-            [self._scored] = Scorer().open([self.folder], ScoreOptions(truth=self._truth))
+            runs, errors = [], []
+            for is_current in (True, False):
+                try:
+                    run = replace(self._score(recount=is_current), class_tiles=is_current)
+                    runs.append(run)
+                    if not self._mismatches(run):
+                        self._scored = run
+                        return run
+                except LandwaterError as error:
+                    errors.append(error)
+            if not runs:
+                raise errors[0]
+            self._scored = runs[0]
         return self._scored
+
+    def _score(self, *, recount: bool) -> ScoredRun:
+        task = task_of(self.record.question, self.folder / RECORD)
+        answers = read_run(self.folder, recount=recount)
+        return Scorer().score(task, answers, ScoreOptions(truth=self._truth))
+
+    def _mismatches(self, run: ScoredRun) -> list[str]:
+        again, used = dict(run.scores), self.record.truth
+        if used.source == "file":  # The auditor's copy may have another name.
+            again["truth"] = again["truth"] | used.model_dump(exclude={"sha256"})
+        # Notes are prose, which a later release may reword.
+        stored = read_json(self.folder / SCORES) | {"notes": again["notes"]}
+        return list(mismatches(stored, again, ""))
 
     def _hashes(self) -> str:
         return check_hashes(self.folder, self.record.sha256, RESULTS, "run")
@@ -157,22 +183,22 @@ class Audit:
             *stored
         }:
             raise LandwaterError(f"{SCORES} lacks {some(sorted(lacking))}")
-        again = dict(run.scores)
-        if used.source == "file":  # The auditor's copy may have another name.
-            again["truth"] = again["truth"] | used.model_dump(exclude={"sha256"})
-        # Notes are prose, which a later release may reword.
-        if wrong := list(mismatches(stored | {"notes": again["notes"]}, again, "")):
+        if wrong := self._mismatches(run):
             raise LandwaterError(f"do not recompute: {some(wrong)}")
+        equal = f"they equal {SCORES}"
+        if not run.class_tiles:
+            equal += " by an earlier release's rules; `landwater score` gives the corrected figures"
         if run.truth.reader is None:
             return (
-                f"recomputed against {TRUTH}, they equal {SCORES}. That truth is the author's own, "
+                f"recomputed against {TRUTH}, {equal}. That truth is the author's own, "
                 f"from {used.name!r}; to check it too, give that file with --truth"
             )
-        for name, values in (carried_truth(run.answers, run.options) or {}).items():
+        carried = carried_truth(run.answers) if carries_truth(run.answers, run.options) else {}
+        for name, values in carried.items():
             if not np.allclose(values, run.answers.table.get(name, np.inf), equal_nan=True):
                 raise LandwaterError(f"the column {name} of {TRUTH} is not what {used.name} gives")
-        whose = "the author's file " * (used.source == "file")
-        return f"recomputed against {whose}{again['truth']['name']}, they equal {SCORES}"
+        whose = f"the author's file {used.name}" if used.source == "file" else run.truth.used.name
+        return f"recomputed against {whose}, {equal}"
 
     def _self_check(self) -> str:
         if not self.record.machines:

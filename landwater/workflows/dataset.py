@@ -2,7 +2,7 @@
 
 import ast
 import logging
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,7 @@ from landwater.store.answers import Answers
 from landwater.store.export import placed, to_dataset
 from landwater.store.variables import Variable
 from landwater.truth import official
-from landwater.workflows.export import open_single
-from landwater.workflows.score import Scorer
+from landwater.workflows.score import Scorer, open_single
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +28,16 @@ _OWN_VALUES = (
 )
 
 
-def open_dataset(run: Path, task: PathLike | None, truth: PathLike | None) -> xr.Dataset:
+def open_dataset(
+    run: Path, task: PathLike | None, truth: PathLike | None, answer_column: str | None = None
+) -> xr.Dataset:
     """What is not an answer is a coordinate, so that arithmetic and masks leave it alone."""
-    own, answers = open_single(run, task)
+    options = ScoreOptions(task=task, truth=truth, answer_column=answer_column)
+    own, answers = open_single(run, options)
     dataset = to_dataset(answers, own.variables(answers), own.world)
     opened = {"opened_run": run.absolute(), "opened_task": task, "opened_truth": truth}
     dataset.attrs |= {key: _anywhere(value) for key, value in opened.items() if value}
+    dataset.attrs |= {"opened_answer_column": answer_column} if answer_column else {}
     if "top_token" in answers:
         codes, literals = pd.factorize(answers["top_token"])
         tokens = np.array([*map(ast.literal_eval, literals), ""], dtype=object)
@@ -87,9 +90,9 @@ def open_scored_dataset(dataset: object, options: ScoreOptions) -> ScoredRun:
         raise InputError(
             f"run is neither a path nor a Dataset from open_run; {_OWN_VALUES.format('p_land')}"
         )
-    given = asdict(options)
-    given |= {key: given[key] or dataset.attrs.get(f"opened_{key}") for key in ("task", "truth")}
-    task, answers = open_single(Path(dataset.attrs["opened_run"]), given["task"])
+    opened = {key: dataset.attrs.get(f"opened_{key}") for key in ("task", "truth", "answer_column")}
+    options = ScoreOptions.of(opened | options.given)
+    task, answers = open_single(Path(dataset.attrs["opened_run"]), options)
     stored = {name: own for name, own in task.variables(answers).items() if name in dataset}
     advice = _OWN_VALUES.format(task.column)
     if not (first := next((name for name, own in stored.items() if not own.along), None)):
@@ -108,4 +111,7 @@ def open_scored_dataset(dataset: object, options: ScoreOptions) -> ScoredRun:
     for name, own in stored.items():
         if not np.array_equal(at_points(name), own.values[place], equal_nan=True):
             raise InputError(f"this Dataset's {name} is not that of {answers.name}; {advice}")
-    return Scorer().score(task, answers.keeping(np.sort(place)), ScoreOptions(**given))
+    lat, lon = (each.values.ravel() for each in xr.broadcast(dataset["lat"], dataset["lon"]))
+    if len(failed := answers.failed) and answers.lattice:
+        failed = failed[np.isin(replace(answers, table=failed).ids, point_ids(lat=lat, lon=lon))]
+    return Scorer().score(task, replace(answers.keeping(np.sort(place)), failed=failed), options)

@@ -17,18 +17,9 @@ from landwater.truth.vectors import read_points
 log = logging.getLogger(__name__)
 
 
-def with_truths_points(grid: Grid, truth: Truth) -> Grid:
-    """A truth that is a list of points is asked at those, unless the user chose others."""
-    if truth.points is None or grid.at or grid.step_deg != Grid().step_deg:
-        return grid
-    return Grid.of(grid.model_dump() | {"at": truth.used.name})
-
-
 def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = None) -> Points:
     """`at` is where the file `grid.at` is, unless it is the truth's."""
     listed = read_points(Path(at)) if at else truth.points if grid.at else None
-    if at and grid.step_deg != Grid().step_deg:
-        log.warning("--at gives the points, so --step does nothing")
     points = _listed(listed) if listed else Points.of(**grid.where)
     points = points.keeping(inside(grid.region, **points.where))
     if grid.region and not len(points):

@@ -1,12 +1,14 @@
-"""Open runs and bare files, and join them to their truth. No model is involved."""
+"""Open runs and answers files, and join them to their truth. No model is involved."""
 
 import logging
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from landwater.base.options import PathLike, ScoreOptions
 from landwater.errors import InputError, some
@@ -14,12 +16,12 @@ from landwater.geo.grid import FINEST_STEP_DEG
 from landwater.geo.points import Points
 from landwater.geo.regions import Region
 from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Columns, Task
+from landwater.scoring.task import TASK_OPTIONS, Columns, Task
 from landwater.store.answers import Answers
 from landwater.store.bare import read_bare, split_choice
 from landwater.store.columns import read_columns
 from landwater.store.read import read_run
-from landwater.store.record import RECORD, TRUTH, TruthUsed, is_probe, read_record
+from landwater.store.record import RECORD, SCORES, TRUTH, TruthUsed, is_probe, read_record
 from landwater.tasks import TASKS
 from landwater.tasks.choose import Chosen, choose_task, task_of
 from landwater.truth.choose import Truth, recorded_spec
@@ -28,15 +30,20 @@ from landwater.truth.regions import find_region, inside
 log = logging.getLogger(__name__)
 
 
-def open_answers(paths: Sequence[Path], task: PathLike | None = None) -> list[tuple[Task, Answers]]:
-    """`task` is that of each bare file whose answers are of its kind. A file may hold many runs."""
+def open_answers(paths: Sequence[Path], options: ScoreOptions) -> list[tuple[Task, Answers]]:
+    """Read run folders and answers files. A file may hold many runs.
+
+    `options.task` is that of each file whose answers are of its kind.
+    """
+    task = options.task
     named = None if task is None else choose_task(str(task))
     paths = list({path.resolve(): path for path in paths}.values())
     others = [path for path in paths if is_probe(path) or path.name == "README.md"]
     if 0 < len(others) < len(paths):  # So that `runs/*` serves.
         log.warning("Passed over, for holding no answers: %s", some(others))
         paths = [path for path in paths if path not in others]
-    found = [(own, answers, path) for path in paths for own, answers in _open(path, named)]
+    found = [(*opened, path) for path in paths for opened in _open(path, named, options)]
+    _refuse_unused(options, [(own, answers) for own, answers, _ in found])
     if named and found and all(own != named.task for own, _, _ in found):
         raise InputError(f"{paths[0]} holds {found[0][0].name} answers, not {task}; drop --task")
     names, runs = Counter(a.name for _, a, _ in found), Counter(path for _, _, path in found)
@@ -50,7 +57,29 @@ def open_answers(paths: Sequence[Path], task: PathLike | None = None) -> list[tu
     return [(own, told_apart(answers, path)) for own, answers, path in found]
 
 
-def _open(path: Path, named: Chosen | None) -> list[tuple[Task, Answers]]:
+def open_single(path: Path, options: ScoreOptions) -> tuple[Task, Answers]:
+    found = open_answers([path], options)
+    require_one(path, [answers.name for _, answers in found])
+    return found[0]
+
+
+def _refuse_unused(options: ScoreOptions, opened: Sequence[tuple[Task, Answers]]) -> None:
+    """An option must act on at least one of the runs."""
+    if not opened:
+        return
+    used = {name for task, _ in opened for name in task.own_options}
+    options.refuse(
+        (name for name in TASK_OPTIONS if name not in used),
+        f"is for land and water, and does nothing to {opened[0][0].name} answers",
+    )
+    if options.answer_column is not None and not any(own.answer_column for _, own in opened):
+        raise InputError(
+            f"no answers file given has a column {options.answer_column!r}; "
+            "correct --answer-column, or drop it for run folders"
+        )
+
+
+def _open(path: Path, named: Chosen | None, options: ScoreOptions) -> list[tuple[Task, Answers]]:
     if path.is_dir():
         answers = read_run(path)
         assert answers.record
@@ -58,11 +87,21 @@ def _open(path: Path, named: Chosen | None) -> list[tuple[Task, Answers]]:
     file, run = split_choice(path)
     if not file.exists():
         raise InputError(f"{path} does not exist; give a run folder or a file of answers")
+
+    def covers(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        if not (named and named.question.classes):
+            return np.ones(len(lat), bool)
+        spec = options.truth or named.truth
+        return named.task.covers(
+            named.task.open_truth(str(spec) if spec else None), lat=lat, lon=lon
+        )
+
+    question, column = named.question if named else None, options.answer_column
     return [
         (named.task, replace(answers, task=named.task.name))
         if named and named.task.column in answers
         else (TASKS[answers.task], answers)
-        for answers in read_bare(file, named.question if named else None, run)
+        for answers in read_bare(file, question, run, answer_column=column, covers=covers)
     ]
 
 
@@ -106,7 +145,7 @@ class Scorer:
         self._open_truth = cache(lambda task, spec: task.open_truth(spec))
 
     def open(self, paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
-        return [self.score(*found, options) for found in open_answers(paths, options.task)]
+        return [self.score(*found, options) for found in open_answers(paths, options)]
 
     def score(self, task: Task, answers: Answers, options: ScoreOptions) -> ScoredRun:
         region = find_region(options.region, task.world)
@@ -139,24 +178,40 @@ class Scorer:
             )
         if options.truth is None and (own := task.own_truth(answers)):
             return ScoredRun(task, answers, own, options)
-        columns = None
-        if used and options.truth is None and not self._recorded(task, used):
-            truth, columns = Truth(used), carried_truth(answers, options)
-        if columns is None:
-            truth = self.truth(task, options.truth, used)
-            answers = _covered(task, truth, answers)
-            columns = task.join(truth, answers, options)
-        return ScoredRun(
-            task, replace(answers, table=answers.table.assign(**columns)), truth, options
-        )
+        is_carried = options.truth is None and carries_truth(answers, options)
+        if used and is_carried and not self._recorded(task, used):
+            return ScoredRun(task, _joined(answers, carried_truth), Truth(used), options)
+        truth = self.truth(task, options.truth, used)
+        joined = _joined(_covered(task, truth, answers), lambda own: task.join(truth, own, options))
+        return ScoredRun(task, joined, truth, options)
 
 
-def carried_truth(answers: Answers, options: ScoreOptions) -> Columns | None:
-    """The truth that a run's folder holds at its points. It suits only the run's own options."""
-    changed = options.stride > 1 or options.region or options.lakes != ScoreOptions().lakes
-    if changed or not (answers.folder and (answers.folder / TRUTH).exists()):
-        return None
-    columns = read_columns(path := answers.folder / TRUTH)
+def _joined(answers: Answers, truth_at: Callable[[Answers], Columns]) -> Answers:
+    """Add the truth's columns at the answered points, and at the unanswered ones."""
+    failed, count = answers.failed, len(answers)
+    columns = truth_at(answers.with_unanswered).items()
+    return replace(
+        answers,
+        table=answers.table.assign(**{name: values[:count] for name, values in columns}),
+        failed=failed.assign(**{name: values[count:] for name, values in columns}),
+    )
+
+
+def carries_truth(answers: Answers, options: ScoreOptions) -> bool:
+    """Whether the run's folder holds its truth, which suits only the run's own options."""
+    if options.stride > 1 or options.region or options.lakes != ScoreOptions().lakes:
+        return False
+    if not (record := answers.record) or not answers.folder or record.truth.source != "file":
+        return False
+    # The file has no hash yet while the run makes its first scores.
+    is_ours = TRUTH in record.sha256 or (record.finished and SCORES not in record.sha256)
+    return is_ours and (answers.folder / TRUTH).exists()
+
+
+def carried_truth(answers: Answers) -> Columns:
+    """The truth that a run's folder holds at its points, if it has the recorded hash."""
+    assert answers.folder and answers.record
+    columns = read_columns(path := answers.folder / TRUTH, answers.record.sha256.get(TRUTH))
     where = {name: columns.pop(name, answers[name][:0]) for name in ("lat", "lon")}
     if not len(where["lat"]) or ((index := Points.of(**where).find(**answers.where)) < 0).any():
         raise InputError(f"{path} lacks some of the run's points; restore it")
@@ -164,7 +219,7 @@ def carried_truth(answers: Answers, options: ScoreOptions) -> Columns | None:
 
 
 def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
-    """A bare file is not partial for lacking the points that the truth says nothing of."""
+    """An answers file is not partial for lacking the points that the truth says nothing of."""
     lattice, whole = answers.lattice, answers.grid_points
     if lattice and whole and answers.is_partial and not answers.record:
         whole -= int((~task.covers(truth, **lattice.where)).sum())

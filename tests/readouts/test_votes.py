@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -10,57 +11,38 @@ from landwater.readouts import readout_of
 from landwater.readouts.base import Reply
 from landwater.workflows import run as workflow
 from tests.support.questions import load_question
-from tests.support.running import answers, record
-
-REPLIES = {
-    "land-water": {
-        "Land": "Land",
-        " water.": "Water",
-        "**LAND**": "Land",
-        "Water'": "Water",
-        "That is over land. Land.": "Land",
-        "": None,
-        "Iceland": None,
-        "Landlocked": None,
-        "Land or Water": None,
-        "It is not land.": None,
-        "I can\u2019t tell if it is water": None,
-        "41° N, 73° W": None,
-    },
-    "moon": {
-        "C": "C",
-        "'C'.": "C",
-        "Band I.": "I",
-        "I think D": "D",
-        "I'm unsure": None,
-        "A or B.": None,
-        "c": None,
-        "B is likeliest": "B",
-        "A crater at 41° N, 73° E": None,
-        "M": None,
-    },
-    "countries": {
-        "South Sudan": "South Sudan",
-        "Papua New Guinea": "Papua New Guinea",
-        "Guinea-Bissau": "Guinea-Bissau",
-        "nigeria": "Nigeria",
-        "the United States.": "United States",
-        "Chad or Niger": None,
-        "Atlantis": None,
-    },
-}
+from tests.support.running import ROOT, answers, record
 
 
 def votes(task="land-water"):
     return readout_of(load_question(task, readout="votes"))
 
 
-@pytest.mark.parametrize("task", REPLIES)
-def test_a_vote_is_a_reply_that_names_one_candidate(task):
-    readout = votes(task)
-    found = {reply: readout.vote(reply) for reply in REPLIES[task]}
-    texts = readout.candidates.texts
-    assert {reply: i if i is None else texts[i] for reply, i in found.items()} == REPLIES[task]
+def test_what_is_stored_of_a_long_reply_gives_its_vote():
+    padding = "Let me recall the map. " * 20
+    said = [f"<think>{padding}</think>Water", f"Land. {padding}Actually water.", f"Land. {padding}"]
+    table = pd.DataFrame(votes().rows([[Reply(text=text)] for text in said]))
+    assert table["p_land"].tolist() == pytest.approx([0, np.nan, 1], nan_ok=True)
+    assert table["replies"][0] == "{'Water': 1}" and len(table["replies"][2]) < 220
+
+
+def test_the_sea_is_an_answer_for_a_country_though_no_vote():
+    readout = votes("countries")
+    assert readout.is_answer(Reply(text="Ocean")) and not readout.is_answer(Reply(text="Pass"))
+    said = [["Ocean", "Ocean", "Chad"], ["Ocean", "Chad", "Chad"]]
+    table = pd.DataFrame(readout.rows([[Reply(text=text) for text in own] for own in said]))
+    assert readout.readings(table)["answer"].tolist() == ["", "Chad"]
+
+
+def test_a_run_counted_by_the_earlier_rule_is_recounted_and_still_verifies(cli, tmp_path):
+    run = shutil.copytree(ROOT / "tests/compatibility/format-2/votes", tmp_path / "run")
+    stored, found = json.loads((run / "scores.json").read_text()), landwater.score(run)
+    assert (stored["points"], found["points"], found["unanswered"]) == (7, 2, 6)
+    assert found["notes"][0].startswith("Recounted") and "6 points" in found["notes"][0]
+    assert "earlier release's rules" in cli("verify", run).ok().out
+    text = (run / "answers.csv").read_text()
+    (run / "answers.csv").write_text(text.replace("45,-135,1,1,0.5,2", "45,-135,0,2,0,2", 1))
+    cli("score", run).refused("does not give the votes")
 
 
 def test_a_reply_that_names_no_candidate_is_counted_apart():
@@ -91,7 +73,7 @@ def test_2000_votes_agree_with_the_probabilities(tiny, monkeypatch, temperature)
 
 def test_a_run_of_votes_is_scored_repeated_and_audited(tiny, cli, tmp_path):
     model = ("--model", tiny(habit="brief"), "--threads", 1)
-    command = ["run", *model, "--readout", "votes", "--samples", 3, "--step", 60, "--force"]
+    command = ["run", *model, "--readout", "votes", "--samples", 12, "--step", 60, "--force"]
     scores = cli(*command, "--out", "a", "--json").json
     table = pd.read_csv("a/answers.csv")
     assert 0 < scores["unanswered"] == table["p_land"].isna().sum() == 18 - scores["points"]

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import landwater
 from landwater import open_run, score
 from landwater.errors import InputError
 from landwater.questions.question import Question
@@ -62,3 +65,16 @@ def test_a_file_of_countries_is_whole_whatever_it_says_at_sea(at_sea):
     found = score(path, task="countries")
     assert (found["points"], found["accuracy"], found["partial"]) == (on_land.sum(), 1, False)
     assert "unanswered" not in found
+
+
+def test_hindi_classes_keep_their_vowels_and_an_older_header_still_opens(tiny):
+    names = ["पानी", "ज़मीन"]
+    saved(earth(60).assign(zone=lambda t: np.array(names)[1 * t.pop("is_land")]), "zones.csv")
+    task = f'message = "{{lat}} {{lon}}"\nanswers = {names}\n[truth]\nfile = "zones.csv"'
+    Path("q.toml").write_text(task)
+    run = landwater.run(tiny(), task="q.toml", out="run", force=True, threads=1)
+    text, stored = (run / "answers.csv").read_text(), score(run)["accuracy"]
+    assert "logp_पानी,logp_ज़मीन" in text
+    assert score(run / "answers.csv", task="q.toml")["readout"] == "logits"
+    (run / "answers.csv").write_text(text.replace("logp_पानी,logp_ज़मीन", "logp_प_न,logp_ज_म_न"))
+    assert score(run)["accuracy"] == stored

@@ -37,7 +37,7 @@ def read(table, question=None):
         ({"pred": 1 * LAND, "p_land": ""}, LAND),
         ({"pred": LAND, "p_land": np.where(WHERE["lat"] > 0, P_LAND, np.nan)}, LAND),
         ({"response": [f"It is {word}." for word in WORDS], "truth": "Land"}, LAND),
-        ({"reply": ["Hm", *WORDS[1:]], "answer": WORDS}, LAND),
+        ({"reply": [f"{word}." for word in WORDS], "answer": WORDS}, LAND),
         ({"prompt": "Land or Water?", "llama_instruct": WORDS, "ground_truth": "Land"}, LAND),
         ({"votes_land": 3 * LAND + 1, "votes_water": 4 - 3 * LAND, "p_land": 1}, 0.2 + 0.6 * LAND),
         ({"answer": WORDS, "model": "one", "reasoning": MAP["log_odds"]}, LAND),

@@ -87,6 +87,8 @@ def test_a_stranger_audits_it_without_the_truths_file(cli, ask):
     carried = Path("run/truth.csv")
     carried.write_text(carried.read_text().replace("75.0,-165.0,2", "75.0,-165.0,0"))
     assert cli("verify", "run").code == 1
+    Path("theirs.geojson").unlink()
+    cli("score", "run").refused("truth.csv", "restore it")
 
 
 @pytest.mark.parametrize(
