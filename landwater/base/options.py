@@ -78,7 +78,7 @@ Truth = Annotated[
     PathLike | None,
     Flag(
         "builtin, official or a file. Default: what a stored run recorded, else official. "
-        "On the Earth, both names mean the packaged key.",
+        "On the Earth, both names mean the packaged mask. FILE:water is a mask that marks water.",
         "TRUTH",
     ),
 ]

@@ -3,6 +3,7 @@
 Stored runs pin a conversion's sha256, so the same input must always give the same bytes.
 """
 
+import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import closing
@@ -18,14 +19,20 @@ from landwater.models.architectures import Architecture
 from landwater.models.checkpoint import Checkpoint, UnsupportedError
 from landwater.models.vocabulary import add_vocabulary
 
+log = logging.getLogger(__name__)
+
 _PIECE_VALUES = 2**21
 
 
 def convert(folder: Path, target: Path, quantization: str = "Q8_0") -> None:
     """`folder` is as transformers saves it. `quantization` is Q8_0, F16 or F32."""
     try:
+        checkpoint = Checkpoint(folder)
+        architecture = Architecture(checkpoint.config)
+        names = _tensor_names(checkpoint, architecture)
+        log.info("Converting to %s", target.name)
         with replacing(target) as temporary:
-            _write(Checkpoint(folder), temporary, Kind[quantization])
+            _write(checkpoint, architecture, names, temporary, Kind[quantization])
     except UnsupportedError as error:
         out = f"{folder.resolve().name}-Q8_0.gguf"
         command = ["convert_hf_to_gguf.py", str(folder), "--outtype", "q8_0", "--outfile", out]
@@ -37,9 +44,13 @@ def convert(folder: Path, target: Path, quantization: str = "Q8_0") -> None:
         raise InputError(f"{folder} lacks the setting {error}; save the model again") from error
 
 
-def _write(checkpoint: Checkpoint, path: Path, kind: Kind) -> None:
-    architecture = Architecture(checkpoint.config)
-    names = _tensor_names(checkpoint, architecture)
+def _write(
+    checkpoint: Checkpoint,
+    architecture: Architecture,
+    names: dict[str, str],
+    path: Path,
+    kind: Kind,
+) -> None:
     kinds = {name: _stored_as(checkpoint.shapes[name], kind) for name in names}
     with closing(gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture.kind])) as writer:
         file_type = "ALL_F32" if kind == Kind.F32 else f"MOSTLY_{kind.name}"

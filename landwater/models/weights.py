@@ -1,6 +1,5 @@
 """What `--model` names: a GGUF, a safetensors folder, a catalog name, or `hf:OWNER/REPO/FILE`."""
 
-import logging
 import re
 import shutil
 from dataclasses import dataclass
@@ -12,8 +11,6 @@ from landwater.errors import InputError
 from landwater.models import hub
 from landwater.models.catalog import Entry, catalog
 from landwater.models.parts import local_parts, model_name
-
-log = logging.getLogger(__name__)
 
 _READ = re.compile(r"config\.json|tokenizer.*\.json|chat_template|.*\.safetensors")
 
@@ -50,7 +47,6 @@ class Source:
             return paths
         from landwater.models.convert import convert
 
-        log.info("Converting to %s", target.name)
         convert(self.folder or paths[0].parent, target)
         if self.folder:
             for stale in set(target.parents[1].glob("*/*.gguf")) - {target}:

@@ -148,7 +148,7 @@ class RunFolder:
             return False
         if name in record.sha256:
             return stored_sha256(path) == record.sha256[name]
-        if name == TRUTH:  # Format 1 has no hash of it, so it is known by its columns.
+        if name == TRUTH:  # Without a hash, as in format 1, it is known by its columns.
             with path.open(encoding="utf-8", errors="replace") as file:
                 header = file.readline().strip().split(",")
             return record.truth.source == "file" and header == ["lat", "lon", *self._truth_columns]
@@ -218,7 +218,6 @@ class RunFolder:
 
     def seal(self, *names: str) -> None:
         """Record the hashes of finished files."""
-        names = tuple(name for name in names if name in RESULTS or not self.record.fits_format_1)
         hashes = {name: stored_sha256(self.path / name) for name in names}
         self.note(sha256=self.record.sha256 | hashes)
         self.save()

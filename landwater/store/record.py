@@ -173,6 +173,7 @@ class Record(Settings):
             self.question.task in _FORMAT_1_TASKS
             and (self.samples or 0) <= _FORMAT_1_SAMPLES
             and not self.has_later_keys
+            and set(self.sha256) <= set(RESULTS)
         )
 
     @property

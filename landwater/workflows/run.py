@@ -162,7 +162,7 @@ def _score_and_draw(
     """Write the scores and the map, unless the folder has them for this truth."""
     record, path, names = folder.record, folder.path, _derived_files(truth)
     same_truth = (record.truth, record.question.truth) == (truth.used, request.question.truth)
-    if same_truth and all(n in record.sha256 and (path / n).exists() for n in (SCORES, MAP)):
+    if same_truth and all(n in record.sha256 and (path / n).exists() for n in names):
         return
     from landwater.figures import maps, style
 

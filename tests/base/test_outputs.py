@@ -1,5 +1,6 @@
 """No command replaces a user's file, or a result that differs, unless told to."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -88,6 +89,16 @@ def test_a_runs_own_truth_goes_with_its_source_and_a_users_stays(ask, run, mask)
         ask(folder, "--truth", "builtin").ok()
     assert not (run / "truth.csv").exists()
     assert (other / "truth.csv").read_text() == "lat,lon,land\n0,0,1\n"
+
+
+def test_a_runs_truth_is_hashed_even_if_it_was_stored_without(ask, run, mask):
+    ask(run, "--truth", mask).ok()
+    stored = record(run)
+    hashes = dict(stored["sha256"])
+    del hashes["truth.csv"]
+    (run / "run.json").write_text(json.dumps(stored | {"format_version": 1, "sha256": hashes}))
+    ask(run).ok()
+    assert record(run) == stored and stored["format_version"] == 2
 
 
 def test_answers_outlast_their_thoughts(ask):
