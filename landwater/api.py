@@ -80,16 +80,20 @@ def score(options: _Score) -> dict[str, Any]:
 
 
 def open_run(
-    run: PathLike, *, task: PathLike | None = None, truth: PathLike | None = None
+    run: PathLike,
+    *,
+    task: PathLike | None = None,
+    truth: PathLike | None = None,
+    answer_column: str | None = None,
 ) -> "Dataset":
     """Open a run folder or a bare file as an xarray Dataset on CF `lat` and `lon` coordinates.
 
     The answers are its variables, NaN where not asked. `truth`, `weight` and `top_token` are
-    coordinates. `task` and `truth` are as for `score`.
+    coordinates. The keywords are as for `score`.
     """
     from landwater.workflows.dataset import open_dataset
 
-    return open_dataset(Path(run), task, truth)
+    return open_dataset(Path(run), task, truth, answer_column)
 
 
 @takes(_Compare)

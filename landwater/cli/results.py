@@ -120,7 +120,7 @@ def report(
     print(out)
 
 
-@flags(ScoreOptions, only=["task"])
+@flags(ScoreOptions, only=["task", "answer_column"])
 def export(
     run: Run,
     options: dict[str, Any],
@@ -132,7 +132,7 @@ def export(
     """Write the answers as a georeferenced grid."""
     from landwater.workflows.export import export as write
 
-    print(write(run, options.get("task"), out, overwrite=overwrite))
+    print(write(run, ScoreOptions.of(options), out, overwrite=overwrite))
 
 
 @flags(VerifyOptions)

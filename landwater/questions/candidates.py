@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from landwater.base.settings import Settings
 from landwater.questions import bands
+from landwater.questions.words import words
 
 Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
 MAX_CLASSES = 1000
@@ -162,7 +163,7 @@ class Classes(Candidates):
 
     @property
     def labels(self) -> list[str]:
-        return ["_".join(re.findall(r"\w+", name.lower())) for name in self.answers]
+        return ["_".join(words(name.lower(), also="_")) for name in self.answers]
 
     @property
     def spellings(self) -> list[tuple[str, ...]]:

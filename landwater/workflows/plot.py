@@ -1,6 +1,5 @@
 """Draw every figure that applies to some runs, into one folder."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from itertools import chain
@@ -13,6 +12,7 @@ from landwater.figures import charts, maps, style
 from landwater.figures.probes import figures as probe_figures
 from landwater.figures.style import Figure, Look, shorten
 from landwater.probes.results import Probe
+from landwater.questions.words import words
 from landwater.scoring.layers import difference
 from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.pairing import groups, on_shared_points
@@ -49,7 +49,7 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     names: dict[str, str] = {}  # By their lower case, which is all that some disks tell apart.
     with staging(out, overwrite=options.overwrite, redraw=True) as staged:
         for title, figure in chain(*figures, probe_figures(probes, look)):
-            stem = re.sub(r"[^\w.]+", "-", shorten(title, 150)).strip("-.")
+            stem = "-".join(words(shorten(title, 150), "._")).strip("-.")
             while stem.lower() in names:
                 stem += "_"
             names[stem.lower()] = name = f"{stem}.{kind}"

@@ -24,7 +24,7 @@ _FEWEST_POINTS = 8  # At a stride.
 def write_report(
     paths: Sequence[Path], options: ScoreOptions, out: Path, *, overwrite: bool = False
 ) -> None:
-    opened, scorer = open_answers(paths, options.task), Scorer()
+    opened, scorer = open_answers(paths, options), Scorer()
     wholes = [scorer.score(task, answers, options) for task, answers in opened]
     if (points := sum(map(len, wholes))) > MAX_POINTS:
         raise InputError(

@@ -53,6 +53,10 @@ def test_a_figure_is_redrawn_until_someone_edits_it(cli):
     cli(*command).refused(path.name)
 
 
+def test_a_figures_name_keeps_its_vowels(cli):
+    assert "किताब-map.png" in cli("plot", saved(noisy(30), "किताब.csv"), "--layer", "map").ok().out
+
+
 @pytest.fixture
 def ask(cli, tiny):
     return lambda out, *more: cli("run", "--model", tiny(), "--step", 30, "--out", out, *more)

@@ -49,7 +49,8 @@ def thoughts(run):
 
 
 def failures(cli, run, *more):
-    checks = json.loads(cli("verify", run, "--json", "--threads", 1, *more).out)[0]["checks"]
+    threads = ["--threads", 1] * ("--model" in more)
+    checks = json.loads(cli("verify", run, "--json", *threads, *more).out)[0]["checks"]
     return {check["check"]: check["detail"] for check in checks if not check["passed"]}
 
 
