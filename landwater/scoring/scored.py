@@ -65,7 +65,7 @@ class ScoredRun:
         record = self.answers.record
         if self.answers.region or (record and record.points_sha256):
             return Tiles(**self.answers.centres, regional=True)
-        tiles = Tiles(**self.answers.centres)
+        tiles = Tiles(**self.answers.centres, regional=False)
         # A file of a region's points gets that region's intervals, or none.
         is_file_with_intervals = not record and tiles.count >= FEWEST_TILES
         return Tiles(**self.answers.centres, regional=True) if is_file_with_intervals else tiles
