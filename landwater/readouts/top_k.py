@@ -1,4 +1,4 @@
-"""The candidates among a server's likeliest first tokens. One that is not listed gets a bound."""
+"""The candidates among a server's likeliest first tokens. Those not listed share what is left."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,10 +16,10 @@ _PRECISION = 1e-6  # Of a server's float32 probabilities.
 
 
 class TopK(FirstToken):
-    """`bounded` names the candidates whose `logp` is an upper bound.
+    """Log-probabilities from a server's list. `bounded` names the candidates that it lacks.
 
     `mass` is the probability of the listed tokens that are candidates or begin one. A row is blank
-    if there was no such token.
+    if there was no such token, or if one token stood for two candidates.
     """
 
     def __init__(self, question: Question) -> None:
@@ -40,31 +40,34 @@ class TopK(FirstToken):
             if i < _SHOWN or i == len(ranked) - 1 or entry[0].strip() in self._beginnings
         ]
 
-    def reply(self, listed: Sequence[tuple[str, float]]) -> Reply:
-        """`listed` holds tokens and their log-probabilities.
+    def reply(self, listed: Sequence[tuple[str, float]], *, whole_tokens: bool = False) -> Reply:
+        """Read the candidates' log-probabilities from `listed` tokens and theirs.
 
-        With no tokenizer at hand, a token that only begins a candidate may or may not be its first
-        token. Either way the candidate is no likelier than that, or than the list's last entry.
+        A token that only begins a candidate is taken as its upper bound, unless `whole_tokens`.
+        Candidates with no token share equally the most probability that they can have together.
         """
-        ranked = _ranked(listed)
+        ranked = self.abridged(listed)
         texts, tokens = [t.strip() for t in self.candidates.texts], [t.strip() for t, _ in ranked]
 
         def place(text: str) -> int | None:
+            if text in tokens:
+                return tokens.index(text)
             begun = (i for i, token in enumerate(tokens) if token and text.startswith(token))
-            return tokens.index(text) if text in tokens else next(begun, None)
+            return None if whole_tokens else next(begun, None)
 
         places = list(map(place, texts))
-        if not (found := set(places) - {None}):
+        matched = [i for i in places if i is not None]
+        if not matched or len(set(matched)) < len(matched):  # A shared token tells none apart.
             return Reply(top=ranked[0][0] if ranked else "")
-        last = ranked[-1][1]
-        if len(ranked) - 1 in found:  # A bound must not tie with a candidate that is listed.
-            rest = 1 - math.fsum(math.exp(logp) for _, logp in ranked)
-            last = min(last - 10 * _PRECISION, math.log(max(rest, _PRECISION)))
+        left_over = max(1 - math.fsum(math.exp(logp) for _, logp in ranked), _PRECISION)
+        share = math.log(left_over / max(places.count(None), 1))
+        # An unlisted candidate must not tie with the last entry, if that is a candidate.
+        last = ranked[-1][1] - 10 * _PRECISION * (len(ranked) - 1 in matched)
         return Reply(
-            logp=[last if i is None else ranked[i][1] for i in places],
+            logp=[min(last, share) if i is None else ranked[i][1] for i in places],
             top=ranked[0][0],
             bounded=[i for i, text in enumerate(texts) if text not in tokens],
-            mass=math.fsum(math.exp(logp) for i, (_, logp) in enumerate(ranked) if i in found),
+            mass=math.fsum(math.exp(ranked[i][1]) for i in matched),
         )
 
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
@@ -83,14 +86,31 @@ class TopK(FirstToken):
         logp, candidates = table[self._logp].to_numpy(), self.candidates
         blank = np.isnan(logp)
         yield Fault(blank.any(axis=1) & ~blank.all(axis=1), "a log-probability is missing")
-        named = [cell.strip("'").split() for cell in table["bounded"]]
-        labels = list(map(ascii, candidates.labels))
-        bounds = np.array([[label[1:-1] in own for label in labels] for own in named], bool)
-        listed = np.where(bounds.reshape(logp.shape) | blank, -np.inf, logp)
+        listed = np.where(self._bounded(table) | blank, -np.inf, logp)
         yield too_probable(listed - 0.01)  # Servers round theirs.
         derived = candidates.derive(np.nan_to_num(logp))
         derived[blank[:, 0]] = "" if derived.dtype == object else np.nan
         yield underived(table, candidates.derived, derived, candidates.slack)
+
+    def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Scale down the unlisted candidates of an earlier release's rows that total over 1."""
+        logp, bounded = table[self._logp].to_numpy(), self._bounded(table)
+        unlisted = (np.exp(logp) * bounded).sum(axis=1)
+        left_over = np.maximum(1 - (np.exp(logp) * ~bounded).sum(axis=1), _PRECISION)
+        if not (wrong := unlisted > left_over + 100 * _PRECISION).any():
+            return table
+        logp = logp[wrong] + bounded[wrong] * np.log(left_over[wrong] / unlisted[wrong])[:, None]
+        table = table.copy()
+        table.loc[wrong, self._logp] = logp
+        table.loc[wrong, self.candidates.derived] = self.candidates.derive(logp)
+        return table
+
+    def _bounded(self, table: pd.DataFrame) -> np.ndarray:
+        """Whether each row's `bounded` names each candidate."""
+        labels = [ascii(label)[1:-1] for label in self.candidates.labels]
+        named = (cell.strip("'").split() for cell in table["bounded"])
+        flags = [[label in names for label in labels] for names in named]
+        return np.array(flags, bool).reshape(len(table), len(labels))
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         mass = np.where(table[self._logp[0]].isna(), np.nan, table["mass"])

@@ -1,10 +1,12 @@
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from landwater.questions.candidates import Words
 from landwater.questions.elevation import elevation_question
 from landwater.questions.land_water import land_water_question
 from landwater.readouts import readout_of
@@ -46,11 +48,28 @@ def test_a_sure_answer_does_not_tie_with_its_bound():
         assert row(*listed)["p_land"] < 1e-5 and row(*listed)["bounded"] == "'land'"
 
 
-def test_bands_outside_the_list_do_not_count_as_probability():
+def test_bands_outside_the_list_share_what_it_leaves_over():
     bands = readout_of(elevation_question("moon").read_with("top-k"))
-    table = pd.DataFrame(bands.rows([[bands.reply([("C", -1.0), (" D", -1.2), ("x", -1.3)])]]))
+    listed = [("C", math.log(0.5)), (" D", math.log(0.3)), ("x", math.log(0.1))]
+    table = pd.DataFrame(bands.rows([[bands.reply(listed)]]))
     assert not any(fault.rows.any() for fault in bands.faults(table, ()))
-    assert bands.readings(table)["mass"] == pytest.approx([math.exp(-1) + math.exp(-1.2)])
+    assert np.exp(table.filter(like="logp_").iloc[0]).tolist() == pytest.approx(
+        [0.01, 0.01, 0.5, 0.3] + [0.01] * 8
+    )
+    assert bands.readings(table)["mass"] == pytest.approx([0.8])
+
+
+@given(st.lists(st.floats(-9, 0), min_size=15, max_size=15), st.integers(1, 15))
+def test_no_row_totals_more_than_one(logits, k):
+    bands = readout_of(elevation_question("moon").read_with("top-k"))
+    true = zip("ABCDEFGHIJKLxyz", np.array(logits) - np.logaddexp.reduce(logits), strict=True)
+    reply = bands.reply(sorted(true, key=lambda entry: -entry[1])[:k])
+    assert np.exp(reply.logp).sum() <= 1 + 2e-6
+
+
+def test_a_token_that_begins_two_answers_counts_for_neither():
+    question = land_water_question().model_copy(update={"answers": Words(land="Soil", water="Sea")})
+    assert not readout_of(question.read_with("top-k")).reply([("S", -0.1), ("x", -3)]).logp
 
 
 @pytest.mark.parametrize(

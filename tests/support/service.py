@@ -15,6 +15,7 @@ from aiohttp import web
 from anyio.from_thread import start_blocking_portal
 
 TOKENS_IN, TOKENS_OUT = 100, 10
+_UNSENT = ("expired", "canceled")
 
 
 def place(body):
@@ -47,7 +48,10 @@ class Service:
         """The same for a batch's creation, asked before and after it is `created`."""
 
     def fate(self, body):
-        """Of a request in a batch: "missing", "expired", an error's type, or None."""
+        """Of a request in a batch: "missing", "expired", "canceled", an error's type, or None."""
+
+    def batch_error(self, size):
+        """The error with which OpenAI fails a whole batch after creating it, or None."""
 
     def say(self, body):
         lat, _ = place(body)
@@ -56,7 +60,9 @@ class Service:
             return "AL"[lat > 0] if "band" in message else f"{lat * 10:,.0f} m"
         if "Land" in message:
             return "Land" if lat > 0 else "Water"
-        return "It is in France, Europe." if lat > 0 else "Ocean"
+        return (
+            "Ocean" if lat < 0 else f"It is in {'Europe' if 'continent' in message else 'France'}."
+        )
 
     def top(self, body):
         """None for a server that leaves log-probabilities out."""
@@ -110,21 +116,28 @@ class Service:
             return None
         if anthropic:
             result = {"type": "errored", "error": problem} if fate else {"type": "succeeded"}
-            result = {"type": "expired"} if fate == "expired" else result
+            result = {"type": fate} if fate in _UNSENT else result
             reply = {} if fate else {"message": self.reply(body, True)}
             return {"custom_id": id, "result": result | reply}
-        if fate == "expired":
-            return {"custom_id": id, "response": None, "error": {"code": "batch_expired"}}
+        if fate in _UNSENT:
+            return {"custom_id": id, "response": None, "error": {"code": f"batch_{fate}"}}
         return {"custom_id": id, "response": {"body": problem if fate else self.reply(body, False)}}
 
     def add_batch(self, bodies, anthropic, metadata=None):
         name = f"batch_{next(self._numbers)}"
-        lines = list(filter(None, (self._result(*each, anthropic) for each in bodies.items())))
+        problem = self.batch_error(len(bodies))
+        results = (self._result(*each, anthropic) for each in bodies.items() if not problem)
+        lines = list(filter(None, results))
         random.Random(0).shuffle(lines)
         for kind, failed in (("out", False), ("err", True)):
             own = [x for x in lines if anthropic or failed == (x["response"] is None)]
             self.files[f"{name}-{kind}"] = "".join(json.dumps(line) + "\n" for line in own)
         self.batches[name] = {"size": len(bodies), "metadata": metadata}
+        self.batches[name]["canceled"] = canceled = json.dumps(lines).count('canceled"')
+        if problem:
+            self.batches[name] |= {"status": "failed", "errors": {"data": [problem]}}
+        elif canceled:
+            self.batches[name]["status"] = "cancelled"
         return name
 
     async def _create(self, request):
@@ -145,13 +158,13 @@ class Service:
         """With the keys of both APIs."""
         batch, ended = self.batches[name], self.batches_end
         size, done = batch["size"], batch["size"] * ended
-        counts = {"total": size, "completed": done, "succeeded": done, "processing": size - done}
+        counts = {"total": size, "completed": done, "processing": size - done}
+        counts |= {"succeeded": done - batch["canceled"], "canceled": batch["canceled"]}
         return {
             "id": name,
             "status": "completed" if ended else "in_progress",
             "processing_status": "ended" if ended else "in_progress",
-            "request_counts": counts
-            | dict.fromkeys(["failed", "errored", "canceled", "expired"], 0),
+            "request_counts": counts | dict.fromkeys(["failed", "errored", "expired"], 0),
             "output_file_id": f"{name}-out",
             "error_file_id": f"{name}-err",
             "results_url": f"{self.url}/v1/files/{name}-out/content",

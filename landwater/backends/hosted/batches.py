@@ -1,94 +1,114 @@
-"""Ask through a service's batches. batches.jsonl says what was submitted, before it is."""
+"""Ask through a service's batches. batches.jsonl records each submission before it is sent."""
 
 import json
 import logging
 import secrets
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from landwater.backends.hosted import pacing
-from landwater.backends.hosted.asker import Asker, filtered
-from landwater.backends.hosted.failures import Cause, ServiceError
-from landwater.backends.hosted.forms import Form
-from landwater.backends.hosted.ledger import Job, append_log, read_log
-from landwater.backends.hosted.protocol import BatchState, Json
+from landwater.backends.hosted.client import BatchState, Json
+from landwater.backends.hosted.dispatcher import Dispatcher, filtered
+from landwater.backends.hosted.failures import Cause, ServiceError, failure
+from landwater.backends.hosted.json_lines import JsonLines
+from landwater.backends.hosted.ledger import RequestId
+from landwater.backends.hosted.templates import RequestTemplate
 from landwater.base.settings import Settings
-from landwater.errors import LandwaterError, brief
+from landwater.errors import LandwaterError
 
 log = logging.getLogger(__name__)
 
-_LOOKS = 4  # For a batch whose creation was never confirmed, with growing waits between.
+_SEARCHES = 4  # For a batch whose creation was never confirmed, with growing waits between.
 _IDLE_ROUNDS = 3
 
 
-class Event(Settings):
-    """Only `submitting` has `jobs`, and `after`: the account's newest batch until then."""
+class BatchEvent(Settings):
+    """A line of batches.jsonl.
+
+    Only `submitting` has `jobs`, its requests, and `after`, the account's newest batch until then.
+    """
 
     event: Literal["submitting", "submitted", "closed"]
     tag: str
     batch: str | None = None
     after: str | None = None
-    jobs: tuple[Job, ...] = ()
+    jobs: tuple[RequestId, ...] = ()
 
 
 class Batches:
-    """A request's id is its submission's tag and its place in `jobs`."""
+    """A run's batches. A request's custom id is its submission's tag and its place in `jobs`."""
 
-    def __init__(self, asker: Asker, form: Form, path: Path | None) -> None:
-        self._asker, self._api, self._retrier = asker, asker.api, asker.retrier
-        self._form, self._path = form, path
-        self._open: dict[str, Event] = {}
-        for event in read_log(path, Event):
+    def __init__(
+        self, dispatcher: Dispatcher, template: RequestTemplate, path: Path | None
+    ) -> None:
+        self._dispatcher, self._api, self._retrier = dispatcher, dispatcher.api, dispatcher.retrier
+        self._template, self._file = template, JsonLines(path, BatchEvent)
+        self._pending: dict[str, BatchEvent] = {}
+        self._most_queued = sys.maxsize  # Requests. The service tells only when there are too many.
+        for event in self._file.read():
             self._apply(event)
 
-    def _apply(self, event: Event) -> None:
+    def _apply(self, event: BatchEvent) -> None:
         if event.event == "submitting":
-            self._open[event.tag] = event
-        elif (intent := self._open.pop(event.tag, None)) and event.event == "submitted":
-            self._open[event.tag] = intent.model_copy(update={"batch": event.batch})
+            self._pending[event.tag] = event
+        elif (submission := self._pending.pop(event.tag, None)) and event.event == "submitted":
+            self._pending[event.tag] = submission.model_copy(update={"batch": event.batch})
 
-    def _record(self, event: Event) -> None:
-        append_log(self._path, event, sync=True)
+    def _record(self, event: BatchEvent) -> None:
+        self._file.append(event, sync=True)
         self._apply(event)
 
-    async def ask(self, jobs: Sequence[Job]) -> None:
-        """In rounds, until every job is final. Nothing may be pending."""
-        ledger, idle = self._asker.ledger, 0
-        while jobs := [job for job in jobs if not ledger.final(job)]:
+    async def ask(self, requests: Sequence[RequestId]) -> None:
+        """Submit and collect in rounds until each has a final reply. Call `collect` first."""
+        ledger, budget, idle = self._dispatcher.ledger, self._dispatcher.budget, 0
+        while requests := [request for request in requests if not ledger.final(request)]:
             if idle == _IDLE_ROUNDS:
                 raise LandwaterError(
-                    f"{idle} batches in a row brought no reply to {len(jobs):,} requests; "
+                    f"{idle} batches in a row brought no reply to {len(requests):,} requests; "
                     "repeat the command later, or without --batch"
                 )
-            if not (due := jobs[: self._asker.budget.room(self._form, batch=True)]):
-                raise self._asker.budget.exhausted()
-            each_bytes = len(json.dumps(self._form.request(due[0]))) + 200
+            room = min(budget.room(self._template, batch=True), self._most_queued)
+            if not (due := requests[:room]):
+                raise budget.exhausted()
+            each_bytes = len(json.dumps(self._template.body(due[0].point))) + 200
             size = min(self._api.batch_requests, self._api.batch_bytes // each_bytes)
+            before = ledger.usage.replies, self._most_queued
             for start in range(0, len(due), size):
                 await self._submit(due[start : start + size])
-            before = ledger.usage.replies
             await self.collect()
-            idle = idle + 1 if ledger.usage.replies == before else 0
+            idle = idle + 1 if (ledger.usage.replies, self._most_queued) == before else 0
 
-    async def _submit(self, jobs: Sequence[Job]) -> None:
-        """Where the outcome is unknown, `collect` looks for the batch before any job is resent."""
+    def _halve_queue(self, submission: BatchEvent, error: ServiceError) -> None:
+        """Send fewer requests in each later round, since this submission did not fit the queue."""
+        if len(submission.jobs) == 1:
+            raise error
+        self._most_queued = min(self._most_queued, len(submission.jobs) // 2)
+        log.info("The account's batch queue is full; sending %d at a time", self._most_queued)
+
+    async def _submit(self, requests: Sequence[RequestId]) -> None:
+        """Create a batch. If unconfirmed, `collect` searches for it before anything is resent."""
         tag = secrets.token_hex(8)
-        bodies = {f"{tag}-{i}": self._form.request(job) for i, job in enumerate(jobs)}
+        bodies = {f"{tag}-{i}": self._template.body(each.point) for i, each in enumerate(requests)}
         after = await self._retrier.retry(self._newest)
-        self._record(Event(event="submitting", tag=tag, after=after, jobs=tuple(jobs)))
+        submission = BatchEvent(event="submitting", tag=tag, after=after, jobs=tuple(requests))
+        self._record(submission)
         try:
             with self._api.failures():
                 batch = await self._api.submit(tag, bodies)
         except ServiceError as error:
-            if not error.may_pass:
-                self._record(Event(event="closed", tag=tag))
+            if error.retryable:
+                log.info("The submission was not confirmed (%s)", error)
+                await self._retrier.wait(min(error.wait_s, pacing.LONGEST_WAIT_S))
+                return
+            self._record(BatchEvent(event="closed", tag=tag))
+            if error.cause is not Cause.QUEUE_FULL:
                 raise
-            log.info("The submission was not confirmed (%s)", error)
-            await self._retrier.wait(min(error.wait_s, pacing.LONGEST_WAIT_S))
+            self._halve_queue(submission, error)
         else:
-            self._record(Event(event="submitted", tag=tag, batch=batch))
-            log.info("Submitted %s requests as %s", f"{len(jobs):,}", batch)
+            self._record(BatchEvent(event="submitted", tag=tag, batch=batch))
+            log.info("Submitted %s requests as %s", f"{len(requests):,}", batch)
 
     async def _newest(self) -> str | None:
         try:
@@ -96,42 +116,45 @@ class Batches:
                 async for state in self._api.batches():
                     return state.id
         except ServiceError as error:
-            if error.cause is Cause.ABSENT:
+            if error.cause is Cause.NOT_FOUND:
                 url = self._api.endpoint.url
                 raise LandwaterError(f"{url} takes no batches; drop --batch") from None
             raise
         return None
 
     async def collect(self) -> None:
-        """Waits for every submission, and keeps its replies."""
-        for intent in list(self._open.values()):
-            problems = []
-            for batch in [intent.batch] if intent.batch else await self._find(intent):
-                problems += await self._take(intent, batch)
-            self._record(Event(event="closed", tag=intent.tag))
-            if problems:
-                raise problems[0]
+        """Wait for every pending submission, and keep its replies."""
+        for submission in list(self._pending.values()):
+            errors = []
+            for batch in [submission.batch] if submission.batch else await self._search(submission):
+                errors += await self._download(submission, batch)
+            self._record(BatchEvent(event="closed", tag=submission.tag))
+            for error in errors:
+                if not (isinstance(error, ServiceError) and error.cause is Cause.QUEUE_FULL):
+                    raise error
+                self._halve_queue(submission, error)
 
-    async def _find(self, intent: Event) -> list[str]:
+    async def _search(self, submission: BatchEvent) -> list[str]:
         """The batches that may be this submission. The ids in their results then tell."""
 
-        async def look() -> list[str]:
-            found = []
+        async def matches() -> list[str]:
+            ids = []
             async for state in self._api.batches():
-                if state.id == intent.after:
+                if state.id == submission.after:
                     break
-                if state.size == len(intent.jobs) if state.tag is None else state.tag == intent.tag:
-                    found.append(state.id)
-            return found
+                same_size = state.size == len(submission.jobs)
+                if same_size if state.tag is None else state.tag == submission.tag:
+                    ids.append(state.id)
+            return ids
 
         log.info("Looking for a batch whose submission was never confirmed")
-        for turn in range(_LOOKS):
+        for turn in range(_SEARCHES):
             await self._retrier.wait(pacing.FIRST_WAIT_S * 2**turn)
-            if found := await self._retrier.call(look):
-                return found
+            if ids := await self._retrier.call(matches):
+                return ids
         return []
 
-    async def _ended(self, batch: str) -> BatchState:
+    async def _wait_for_end(self, batch: str) -> BatchState:
         wait_s, shown = pacing.FIRST_WAIT_S, None
         while not (state := await self._retrier.call(lambda: self._api.batch(batch))).ended:
             if state.done != shown:
@@ -140,42 +163,44 @@ class Batches:
             wait_s, shown = min(wait_s * 1.5, pacing.LONGEST_WAIT_S), state.done
         return state
 
-    async def _take(self, intent: Event, batch: str) -> list[LandwaterError]:
-        """Keeps every reply before it gives the errors that must stop the run."""
+    async def _download(self, submission: BatchEvent, batch: str) -> list[LandwaterError]:
+        """Keep every reply of a batch, and return the errors that it ended with."""
         try:
-            state = await self._ended(batch)
+            state = await self._wait_for_end(batch)
             results = await self._retrier.call(lambda: self._api.results(batch))
         except ServiceError as error:
-            if error.cause is not Cause.ABSENT:
+            if error.cause is not Cause.NOT_FOUND:
                 raise
             raise LandwaterError(
                 f"the service has no results of {batch}; use the key that submitted it, or delete "
-                f"{self._path} to pay for its requests again"
+                f"{self._file.path} to pay for its requests again"
             ) from None
-        if state.problem:
-            reason = brief(self._api.endpoint.redacted(state.problem))
-            return [
-                LandwaterError(f"{batch} was turned down ({reason}); mend that, or drop --batch")
-            ]
-        problems = []
-        for i, job in enumerate(intent.jobs):
-            kept = any(entry.batch == batch for entry in self._asker.ledger.entries(job))
-            if not kept and (result := results.get(f"{intent.tag}-{i}")):
+        if state.error:
+            refusal = failure(self._api.endpoint, state.error, 400)
+            message = f"{batch} was turned down ({refusal.detail}); mend that, or drop --batch"
+            return [LandwaterError(message) if refusal.cause is Cause.REJECTED else refusal]
+        errors, ledger = [], self._dispatcher.ledger
+        for i, request in enumerate(submission.jobs):
+            kept = any(reply.batch == batch for reply in ledger.replies(request))
+            if not kept and (result := results.get(f"{submission.tag}-{i}")):
                 try:
-                    self._keep(job, result, batch)
+                    self._keep(request, result, batch)
                 except LandwaterError as error:
-                    problems.append(error)
-        return problems
+                    errors.append(error)
+        if state.cancelled and (left := sum(not ledger.final(each) for each in submission.jobs)):
+            message = f"{batch} was cancelled with {left:,} requests unanswered; its replies are "
+            errors.append(LandwaterError(message + "kept, so repeat the command to buy the rest"))
+        return errors
 
-    def _keep(self, job: Job, result: Json, batch: str) -> None:
-        """An expired or failed request is not charged, and goes into the next batch."""
+    def _keep(self, request: RequestId, result: Json, batch: str) -> None:
+        """Log one result. An expired or failed request is not charged, and is left for later."""
         try:
             with self._api.failures():
                 completion = self._api.read(result)
         except ServiceError as error:
-            if error.may_pass:
+            if error.retryable:
                 return
             if error.cause is not Cause.FILTERED:
                 raise
-            completion = filtered(self._form)
-        self._asker.keep(self._form, job, completion, batch)
+            completion = filtered(self._template)
+        self._dispatcher.keep(self._template, request, completion, batch)

@@ -1,62 +1,105 @@
 """The estimate of a run's cost, and its cap."""
 
 import logging
+import math
 import sys
+from dataclasses import dataclass
 from statistics import fmean
 
-from landwater.backends.hosted.forms import Form
 from landwater.backends.hosted.ledger import Ledger
+from landwater.backends.hosted.templates import RequestTemplate
 from landwater.errors import InputError, LandwaterError
 from landwater.store.served import format_usd
 
 log = logging.getLogger(__name__)
 
-_MARGIN = 1.1  # A request in flight counts as this much of the dearest reply so far.
+DEFAULT_CAP_USD = 5
+TRIAL_REQUESTS = 20  # The most that a run sends with a key at an unknown price.
+_MARGIN = 1.1  # A request in flight counts as this much of the costliest reply so far.
 _ANSWER_TOKENS = 5
+_GIVE_PRICE = "give the dollars for a million tokens with --price IN,OUT"
 
 
+@dataclass(frozen=True)
 class Budget:
-    """`others_usd` is what the earlier runs of a sweep have spent of the same cap."""
+    """Keeps a run within --max-cost, or within `DEFAULT_CAP_USD` if that is not given."""
 
-    def __init__(self, ledger: Ledger, cap_usd: float | None, others_usd: float = 0) -> None:
-        self._ledger, self._cap_usd, self._others_usd = ledger, cap_usd, others_usd
+    ledger: Ledger
+    max_cost_usd: float | None
+    others_usd: float  # What a sweep's other runs have spent of the same cap.
+    sends_key: bool  # A server that gets no key has no account to charge.
 
-    def _guess_usd(self, form: Form) -> float | None:
-        price = self._ledger.price
-        return price(form.guessed_tokens, 0, _ANSWER_TOKENS, False) if price else None
+    @property
+    def _cap_usd(self) -> float:
+        return DEFAULT_CAP_USD if self.max_cost_usd is None else self.max_cost_usd
 
-    def room(self, form: Form, *, batch: bool = False) -> int:
+    @property
+    def _spent_usd(self) -> float:
+        return self.others_usd + self.ledger.spent_usd
+
+    def _guess_usd(self, template: RequestTemplate) -> float | None:
+        """The cost of one request, from the length of its prompt."""
+        price = self.ledger.price
+        return price(template.guessed_tokens, 0, _ANSWER_TOKENS, template.tier) if price else None
+
+    def room(self, template: RequestTemplate, *, batch: bool = False) -> int:
         """How many requests may be in flight. Until a reply shows their cost, at most one."""
-        if self._cap_usd is None:
-            return sys.maxsize
-        if self._ledger.unpriced:
-            raise InputError(
-                "the server reports no tokens, so the cost is unknown; drop --max-cost"
-            )
-        left_usd = self._cap_usd - self._others_usd - self._ledger.spent_usd
-        if (dearest_usd := self._ledger.dearest_usd.get(form.key)) is None:
-            return int((self._guess_usd(form) or 0) <= left_usd)
-        each_usd = dearest_usd * _MARGIN / (2 if batch else 1)
-        return max(0, int(left_usd / each_usd)) if each_usd else sys.maxsize
+        highest_usd = self.ledger.highest_usd.get(template.key)
+        each_usd = self._guess_usd(template) if highest_usd is None else highest_usd * _MARGIN
+        if self.max_cost_usd is not None:
+            if each_usd is None and not self.ledger.costs_usd:
+                raise InputError(
+                    f"the price of {template.priced_name} is not known; {_GIVE_PRICE}, "
+                    "or drop --max-cost"
+                )
+            if self.ledger.unpriced:
+                raise InputError(
+                    "the server reports no tokens, or a service tier with no list price, so the "
+                    "cost is unknown; drop --max-cost, or give that tier's --price"
+                )
+        left_usd = self._cap_usd - self._spent_usd
+        if highest_usd is None and not self.ledger.unpriced:
+            return int(not each_usd or each_usd <= left_usd)
+        if highest_usd and each_usd:
+            return max(0, int(left_usd / each_usd * (2 if batch else 1)))
+        return sys.maxsize
 
     def exhausted(self) -> LandwaterError:
-        spent = format_usd(self._others_usd + self._ledger.spent_usd)
+        """The error for a run that has no room left."""
         return LandwaterError(
-            f"stopped with {spent} spent, since another request could pass --max-cost "
-            f"{self._cap_usd:g}; the answers are kept, so repeat the command with a higher cap"
+            f"stopped with {format_usd(self._spent_usd)} spent, since another request could pass "
+            f"--max-cost {self._cap_usd:g}{' (the default)' * (self.max_cost_usd is None)}; "
+            "the answers are kept, so repeat the command with a higher cap"
         )
 
-    def announce(self, form: Form, requests: int, *, batch: bool) -> None:
-        """Logs what `requests` more would cost."""
-        seen = self._ledger.costs_usd.get(form.key)
-        each_usd = fmean(seen) if seen else self._guess_usd(form)
+    def approve(self, template: RequestTemplate, requests: int, *, batch: bool) -> None:
+        """Log what `requests` more would cost, and refuse a cost that the user has not allowed."""
+        seen = self.ledger.costs_usd.get(template.key)
+        each_usd = fmean(seen) if seen else self._guess_usd(template)
+        if each_usd is None or self.ledger.unpriced:
+            self._approve_unpriced(template, requests)
         if each_usd is None:
-            if not self._ledger.usage.replies:
-                log.info("No estimate: the price of %s is not known (--price)", form.model.name)
             return
-        total_usd = each_usd * requests / (2 if batch else 1)
+        more_usd = each_usd * requests / (2 if batch else 1)
         basis = f"the mean of {len(seen):,} replies" if seen else "prompt length, with no reasoning"
-        log.info("Estimate: %s for %s requests (%s)", format_usd(total_usd), f"{requests:,}", basis)
-        total_usd += self._others_usd + self._ledger.spent_usd
-        if seen and self._cap_usd is not None and total_usd > self._cap_usd:
+        log.info("Estimate: %s for %s requests (%s)", format_usd(more_usd), f"{requests:,}", basis)
+        total_usd = self._spent_usd + more_usd
+        if not more_usd or total_usd <= self._cap_usd:
+            return
+        if self.max_cost_usd is None:
+            raise InputError(
+                f"{requests:,} requests would bring the cost to about {format_usd(total_usd)}, "
+                f"past the default cap of ${DEFAULT_CAP_USD}; allow that with --max-cost "
+                f"{math.ceil(total_usd * 1.2)}, or ask fewer points"
+            )
+        if seen:
             log.warning("Warning: --max-cost %g will stop the run before its end.", self._cap_usd)
+
+    def _approve_unpriced(self, template: RequestTemplate, requests: int) -> None:
+        if not self.ledger.usage.replies:  # The first replies may report their cost.
+            log.info("No estimate: the price of %s is not known (--price)", template.priced_name)
+        elif self.sends_key and requests > TRIAL_REQUESTS and not self.ledger.fixed:
+            raise InputError(
+                f"the cost of {requests:,} more requests to {template.priced_name} is not known; "
+                f"{_GIVE_PRICE}, which is 0,0 for a server of your own"
+            )

@@ -22,11 +22,11 @@ _SHORTEST_SECRET = 8  # A shorter key, such as `none`, would be found in innocen
 
 
 def _variable(name: str) -> str:
-    """The environment wins over .env, which is never loaded into it."""
-    found = os.environ.get(name, "").strip()
-    if not found and _DOTENV.is_file():
-        found = dotenv_values(stream=StringIO(read_text(_DOTENV))).get(name) or ""
-    return found.strip()
+    """A variable from the environment, or else from .env, which is never loaded into it."""
+    value = os.environ.get(name, "").strip()
+    if not value and _DOTENV.is_file():
+        value = dotenv_values(stream=StringIO(read_text(_DOTENV))).get(name) or ""
+    return value.strip()
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
@@ -34,7 +34,7 @@ def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
 
 
 def _parsed(address: str) -> httpx2.URL:
-    """The address is never quoted, since a bad one may hold a key."""
+    """Parse --base-url. An error never quotes it, since a bad one may hold a key."""
     try:
         url = httpx2.URL(address.strip())
     except httpx2.InvalidURL:
@@ -60,7 +60,7 @@ class Endpoint:
                 f"unset it, or say where to ask with --base-url"
             )
         self._url = _parsed(options.base_url or service.url)
-        self.is_own = _origin(self._url) == _origin(httpx2.URL(service.url))
+        self.is_official = _origin(self._url) == _origin(httpx2.URL(service.url))
         path = self._url.path.rstrip("/").removesuffix("/chat/completions")
         if service.maker == "anthropic":  # Its SDK adds the /v1.
             path = path.removesuffix("/messages").removesuffix("/v1")
@@ -69,11 +69,11 @@ class Endpoint:
         self.url = str(self._url.copy_with(path=path)).rstrip("/")
         if options.key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", options.key_env):
             raise InputError("--key-env takes a variable's name in capitals, not the key itself")
-        self.key_variable = options.key_env or (service.key_variable if self.is_own else None)
+        self.key_variable = options.key_env or (service.key_variable if self.is_official else None)
 
     @cached_property
     def key(self) -> str | None:
-        """Read only when a request is due, so that a finished run needs none."""
+        """The API key, read only when a request is due, so that a finished run needs none."""
         if not self.key_variable:
             return None
         if not (key := _variable(self.key_variable)):
@@ -83,12 +83,12 @@ class Endpoint:
         return key
 
     def redacted(self, text: str) -> str:
-        """A server may quote the key back."""
+        """`text` without the key, which a server may quote back."""
         key = self.key or ""
         return text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
 
     async def prepare(self, request: httpx2.Request) -> None:
-        """Sees every request before it leaves, and sets its credentials.
+        """Check each request's address before it leaves, and set its credentials.
 
         The SDKs follow redirects and addresses in replies, and add headers from the environment.
         """
@@ -97,7 +97,7 @@ class Endpoint:
                 f"{self.url} points on to another server, {request.url.netloc.decode()}; "
                 "if you trust that one, give it as --base-url"
             )
-        if not (self.is_own and self.service.name == self.service.maker):
+        if not (self.is_official and self.service.name == self.service.maker):
             plain = [each for each in request.headers.raw if _PLAIN_HEADERS.fullmatch(each[0])]
             request.headers = httpx2.Headers(plain)
         if self.key and self.service.maker == "anthropic":

@@ -10,21 +10,23 @@ from landwater.errors import LandwaterError, brief
 
 
 class Cause(Enum):
-    BUSY = auto()  # A rate limit: try again, with fewer requests at once.
-    PASSING = auto()  # Try again.
-    SILENT = auto()  # No reply at all: try again.
-    FILTERED = auto()  # The service's form of a refusal.
-    REJECTED = auto()  # The request is not one that it takes.
-    ABSENT = auto()
+    RATE_LIMITED = auto()  # Try again, with fewer requests at once.
+    TRANSIENT = auto()  # Try again.
+    NO_RESPONSE = auto()  # Try again.
+    QUEUE_FULL = auto()  # The account may not have so many requests in batches at once.
+    FILTERED = auto()  # Refused by the service's content filter.
+    REJECTED = auto()  # The service does not accept such a request.
+    NOT_FOUND = auto()
     FATAL = auto()
 
 
-_SPENT = re.compile(
+_OUT_OF_CREDIT = re.compile(
     r"insufficient_quota|spend_limit_reached|billing_(error|hard_limit)|credit balance"
     r"|all available credits|specified (api |workspace api )?usage limits"
 )
 _BAD_KEY = re.compile(r"(incorrect|invalid)[ _](x-)?api[ _-]key|api key not valid")
 _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt")
+_QUEUE_FULL = re.compile(r"enqueued (token|request)")
 # For errors inside a 200 or a batch, which have a type but no status.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -38,30 +40,30 @@ _STATUS_OF_TYPE = {
 
 
 class ServiceError(LandwaterError):
-    """`said` is the service's own part of the message, and `wait_s` how long it asks for."""
+    """A failed request. `detail` is the service's message, and `wait_s` its Retry-After."""
 
-    def __init__(self, cause: Cause, message: str, said: str = "", wait_s: float = 0) -> None:
+    def __init__(self, cause: Cause, message: str, detail: str = "", wait_s: float = 0) -> None:
         super().__init__(message)
-        self.cause, self.said, self.wait_s = cause, said, wait_s
+        self.cause, self.detail, self.wait_s = cause, detail, wait_s
 
     @property
-    def may_pass(self) -> bool:
-        return self.cause in (Cause.BUSY, Cause.PASSING, Cause.SILENT)
+    def retryable(self) -> bool:
+        return self.cause in (Cause.RATE_LIMITED, Cause.TRANSIENT, Cause.NO_RESPONSE)
 
 
 def failure(endpoint: Endpoint, body: Any, status: int = 0, wait_s: float = 0) -> ServiceError:
-    """`body` is an error as the service gave it, in any number of `error` wrappers."""
+    """Classify an error as the service gave it, in any number of `error` wrappers."""
     whole = json.dumps(body, default=str).lower()
     while isinstance(body, dict) and body.get("error"):
         body = body["error"]
     error = body if isinstance(body, dict) else {"message": body}
     marks = [str(error.get(key)) for key in ("code", "type")]
-    own = (int(m) if re.fullmatch(r"[45]\d\d", m) else _STATUS_OF_TYPE.get(m) for m in marks)
-    status = status or next(filter(None, own), 500)
+    statuses = (int(m) if re.fullmatch(r"[45]\d\d", m) else _STATUS_OF_TYPE.get(m) for m in marks)
+    status = status or next(filter(None, statuses), 500)
     text = brief(endpoint.redacted(str(error.get("message") or body or "no reason given")))
-    said = f"HTTP {status}: {ascii(text)[1:-1].rstrip('.')}"
-    if status == 402 or _SPENT.search(whole):
-        problem = f"the account at {endpoint.url} is out of credit ({said}); add some"
+    detail = f"HTTP {status}: {ascii(text)[1:-1].rstrip('.')}"
+    if status == 402 or _OUT_OF_CREDIT.search(whole):
+        problem = f"the account at {endpoint.url} is out of credit ({detail}); add some"
         return ServiceError(Cause.FATAL, f"{problem}, and repeat the command")
     if status == 401 or (status < 500 and _BAD_KEY.search(whole)):
         # Its message is left out, as it may quote part of the key.
@@ -69,14 +71,17 @@ def failure(endpoint: Endpoint, body: Any, status: int = 0, wait_s: float = 0) -
         if not endpoint.key_variable:
             problem = f"needs a key (HTTP {status}); name the variable that holds it with --key-env"
         return ServiceError(Cause.FATAL, f"{endpoint.url} {problem}")
+    if _QUEUE_FULL.search(whole):
+        problem = f"the account's batch queue is full ({detail}); repeat the command later"
+        return ServiceError(Cause.QUEUE_FULL, f"{problem}, or without --batch")
     if status in (408, 409, 429) or status >= 500:
-        cause = Cause.BUSY if status in (429, 503, 529) else Cause.PASSING
-        return ServiceError(cause, said, said, wait_s)
+        cause = Cause.RATE_LIMITED if status in (429, 503, 529) else Cause.TRANSIENT
+        return ServiceError(cause, detail, detail, wait_s)
     if status == 404:
-        problem = f"{endpoint.url} found nothing there ({said}); check --model and --base-url"
-        return ServiceError(Cause.ABSENT, problem)
+        problem = f"{endpoint.url} found nothing there ({detail}); check --model and --base-url"
+        return ServiceError(Cause.NOT_FOUND, problem)
     return ServiceError(
         Cause.FILTERED if _FILTERED.search(whole) else Cause.REJECTED,
-        f"{endpoint.url} rejected the request ({said}); check --model, --effort and --param",
-        said,
+        f"{endpoint.url} rejected the request ({detail}); check --model, --effort and --param",
+        detail,
     )

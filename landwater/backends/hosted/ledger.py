@@ -1,28 +1,26 @@
 """replies.jsonl: every reply that was paid for, written as it arrives, and their totals."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from pydantic import NonNegativeFloat, NonNegativeInt, ValidationError
+from pydantic import NonNegativeFloat, NonNegativeInt
 
-from landwater.backends.hosted.prices import Price
-from landwater.base.files import naming
+from landwater.backends.hosted.json_lines import JsonLines
+from landwater.backends.hosted.prices import BATCH, Price
 from landwater.base.settings import Settings
-from landwater.errors import InputError
 from landwater.geo.grid import Point
 from landwater.store.served import Usage
 
-ASKS = 3  # A sample with this many unusable replies is left unanswered.
-OTHER_MODEL = "another model"
+MAX_ASKS = 3  # A sample with this many unusable replies is left unanswered.
+# The values of a reply's `problem`.
+REFUSED, CUT_OFF, UNREADABLE = "refused", "cut off", "unreadable"
+MALFORMED, OTHER_MODEL = "malformed", "another model"
 
-Line = TypeVar("Line", bound=Settings)
 
-
-class Job(NamedTuple):
-    """One sample at one point. `form` is the key of the way in which it is asked."""
+class RequestId(NamedTuple):
+    """One sample at one point. `form` is the key of the request's template."""
 
     form: str
     lat: float
@@ -35,20 +33,25 @@ class Job(NamedTuple):
 
 
 class Completion(Settings):
-    """`top` lists the likeliest first tokens. A reply with a `problem` is never data."""
+    """A reply, in the same fields for every API. One with a `problem` is never data."""
 
     model: str
     provider: str | None = None
+    fingerprint: str | None = None
     text: str = ""
-    top: tuple[tuple[str, float], ...] = ()
+    thought: bool = False  # Whether the model thought before it wrote `text`.
+    top: tuple[tuple[str, float], ...] = ()  # The likeliest first tokens.
     problem: str | None = None
     input_tokens: NonNegativeInt | None = None
     cached_tokens: NonNegativeInt = 0
     output_tokens: NonNegativeInt = 0
+    service_tier: str | None = None
     cost_usd: NonNegativeFloat | None = None
 
 
-class Entry(Completion):
+class LoggedReply(Completion):
+    """A line of replies.jsonl."""
+
     form: str
     lat: float
     lon: float
@@ -56,44 +59,20 @@ class Entry(Completion):
     batch: str | None = None
 
     @property
-    def job(self) -> Job:
-        return Job(self.form, self.lat, self.lon, self.sample)
-
-
-def read_log(path: Path | None, kind: type[Line]) -> Iterator[Line]:
-    """A last line that a crash cut short is removed."""
-    if not (path and path.exists()):
-        return
-    *lines, torn = path.read_bytes().split(b"\n")
-    if torn:
-        os.truncate(path, path.stat().st_size - len(torn))
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                yield kind.model_validate_json(line)
-        except ValidationError as error:
-            raise InputError(f"{path}, line {number} is damaged; restore or delete it") from error
-
-
-def append_log(path: Path | None, line: Settings, *, sync: bool = False) -> None:
-    if path:
-        with naming(path), path.open("ab") as file:
-            file.write(line.model_dump_json(exclude_defaults=True).encode() + b"\n")
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+    def request_id(self) -> RequestId:
+        return RequestId(self.form, self.lat, self.lon, self.sample)
 
 
 class Ledger:
-    """With no `path` nothing is kept. A `fixed` price beats what the service says it charged."""
+    """A run's replies and their cost. A `fixed` price overrides the charge that a reply reports."""
 
     def __init__(self, path: Path | None, price: Price | None, *, fixed: bool = False) -> None:
-        self._path, self.price, self._fixed = path, price, fixed
-        self._entries: dict[Job, list[Entry]] = {}
+        self._file, self.price, self.fixed = JsonLines(path, LoggedReply), price, fixed
+        self._replies: dict[RequestId, list[LoggedReply]] = {}
         self._prompt_tokens: dict[Point, int] = {}
-        # What each reply would cost outside a batch, by form.
+        # What each reply would cost outside a batch, by template.
         self.costs_usd: dict[str, list[float]] = defaultdict(list)
-        self.dearest_usd: dict[str, float] = {}
+        self.highest_usd: dict[str, float] = {}
         self.spent_usd, self.unpriced = 0.0, 0
         self.usage = Usage(
             replies=0,
@@ -103,51 +82,52 @@ class Ledger:
             cost_usd=0,
             answered_by=(),
         )
-        for entry in read_log(path, Entry):
-            self._count(self._priced(entry))
+        for reply in self._file.read():
+            self._count(self._priced(reply))
 
-    def add(self, entry: Entry) -> None:
-        entry = self._priced(entry)
-        append_log(self._path, entry)
-        self._count(entry)
+    def add(self, reply: LoggedReply) -> None:
+        reply = self._priced(reply)
+        self._file.append(reply)
+        self._count(reply)
 
-    def entries(self, job: Job) -> list[Entry]:
-        return self._entries.get(job, [])
+    def replies(self, request: RequestId) -> list[LoggedReply]:
+        return self._replies.get(request, [])
 
-    def final(self, job: Job) -> Entry | None:
-        """The usable reply, or else the last of `ASKS`. None if the job is still to be asked."""
-        own = [entry for entry in self.entries(job) if entry.problem != OTHER_MODEL]
-        usable = next((entry for entry in own if not entry.problem), None)
-        return usable or (own[-1] if len(own) >= ASKS else None)
+    def final(self, request: RequestId) -> LoggedReply | None:
+        """The usable reply, or else the last of `MAX_ASKS`. None if it is still to be asked."""
+        replies = [reply for reply in self.replies(request) if reply.problem != OTHER_MODEL]
+        usable = next((reply for reply in replies if not reply.problem), None)
+        return usable or (replies[-1] if len(replies) >= MAX_ASKS else None)
 
     def prompt_tokens(self, points: Iterable[Point]) -> int:
-        """In one prompt for each point, as the server counted them."""
+        """The tokens in one prompt for each point, as the server counted them."""
         return sum(self._prompt_tokens.get(point, 0) for point in points)
 
-    def _priced(self, entry: Entry) -> Entry:
-        known = entry.cost_usd is not None and not self._fixed
-        if known or not self.price or entry.input_tokens is None:
-            return entry
-        tokens = entry.input_tokens, entry.cached_tokens, entry.output_tokens
-        return entry.model_copy(update={"cost_usd": self.price(*tokens, bool(entry.batch))})
+    def _priced(self, reply: LoggedReply) -> LoggedReply:
+        known = reply.cost_usd is not None and not self.fixed
+        if known or not self.price or reply.input_tokens is None:
+            return reply
+        tokens = reply.input_tokens, reply.cached_tokens, reply.output_tokens
+        cost_usd = self.price(*tokens, BATCH if reply.batch else reply.service_tier)
+        return reply.model_copy(update={"cost_usd": cost_usd})
 
-    def _count(self, entry: Entry) -> None:
-        self._entries.setdefault(entry.job, []).append(entry)
-        if entry.input_tokens:
-            self._prompt_tokens[entry.job.point] = entry.input_tokens
-        if entry.cost_usd is None:
+    def _count(self, reply: LoggedReply) -> None:
+        self._replies.setdefault(reply.request_id, []).append(reply)
+        if reply.input_tokens:
+            self._prompt_tokens[reply.request_id.point] = reply.input_tokens
+        if reply.cost_usd is None:
             self.unpriced += 1
-        else:
-            self.spent_usd += entry.cost_usd
-            full_usd = entry.cost_usd * (2 if entry.batch else 1)
-            self.costs_usd[entry.form].append(full_usd)
-            self.dearest_usd[entry.form] = max(full_usd, self.dearest_usd.get(entry.form, 0))
-        usage, name = self.usage, " via ".join(filter(None, (entry.model, entry.provider)))
+        elif reply.input_tokens != 0 or reply.cost_usd:  # A filtered request is no guide to others.
+            self.spent_usd += reply.cost_usd
+            full_usd = reply.cost_usd * (2 if reply.batch else 1)
+            self.costs_usd[reply.form].append(full_usd)
+            self.highest_usd[reply.form] = max(full_usd, self.highest_usd.get(reply.form, 0))
+        usage, name = self.usage, " via ".join(filter(None, (reply.model, reply.provider)))
         self.usage = Usage(
             replies=usage.replies + 1,
-            unusable_replies=usage.unusable_replies + bool(entry.problem),
-            input_tokens=usage.input_tokens + (entry.input_tokens or 0),
-            output_tokens=usage.output_tokens + entry.output_tokens,
+            unusable_replies=usage.unusable_replies + bool(reply.problem),
+            input_tokens=usage.input_tokens + (reply.input_tokens or 0),
+            output_tokens=usage.output_tokens + reply.output_tokens,
             cost_usd=None if self.unpriced else round(self.spent_usd, 8),
-            answered_by=tuple(sorted({*usage.answered_by, *[name] * (not entry.problem)})),
+            answered_by=tuple(sorted({*usage.answered_by, *[name] * (not reply.problem)})),
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Service:
-    """`maker` names the SDK and the protocol. `price_id` is the service's in genai-prices."""
+    """A hosted service. `maker` names its SDK and API; `price_id` is its id in genai-prices."""
 
     name: str
     url: str

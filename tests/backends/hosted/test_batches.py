@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from landwater.backends.hosted import batches
+from landwater.backends.hosted.batches import Batches
 from landwater.backends.hosted.ledger import Ledger
 from tests.support.running import answers
 from tests.support.service import cut, error, place
@@ -61,11 +61,11 @@ def test_an_unconfirmed_submission_is_looked_for(ask, service, model, created, f
     ],
 )
 def test_a_restart_at_any_step_pays_once(ask, service, model, monkeypatch, moment):
-    append, add = batches.append_log, Ledger.add
+    append, add = Batches._record, Ledger.add
 
-    def append_or_die(path, event, **options):
+    def append_or_die(batches, event):
         if event.event != moment or moment == "submitting":
-            append(path, event, **options)
+            append(batches, event)
         if event.event == moment:
             raise OSError(28, "No space left on device")
 
@@ -75,7 +75,7 @@ def test_a_restart_at_any_step_pays_once(ask, service, model, monkeypatch, momen
         add(ledger, entry)
 
     with monkeypatch.context() as patch:
-        patch.setattr(batches, "append_log", append_or_die)
+        patch.setattr(Batches, "_record", append_or_die)
         patch.setattr(Ledger, "add", add_or_die)
         ask(model, "--batch").refused("No space", code=1)
     # Also without --batch, what was submitted is collected.
@@ -118,3 +118,39 @@ def test_large_runs_are_split(ask, service, monkeypatch):
     monkeypatch.setattr("landwater.backends.hosted.openai_api.Api.batch_requests", 30)
     ask("openai:m", "--batch").ok()
     assert [batch["size"] for batch in service.batches.values()] == [30, 30, 8]
+
+
+def test_a_cancelled_batch_is_not_bought_again_until_the_command_is_repeated(ask, service, model):
+    service.fate = lambda body: "canceled" if place(body)[0] < 0 else None
+    ask(model, "--batch").refused("was cancelled", "repeat the command", code=1)
+    assert len(service.batches) == 1 and answers(RUN).count(b"\n") == service.sold.total() + 1
+    service.fate = lambda body: None
+    ask(model, "--batch").ok()
+    assert bought_once(service)
+
+
+@pytest.mark.parametrize("at_creation", [False, True])
+def test_batches_shrink_to_the_accounts_queue(ask, service, at_creation):
+    code, message = "token_limit_exceeded", "Enqueued token limit reached. Limit: 2,000."
+    most = 0
+
+    def batch_fault(request, created):
+        uploads = [text for name, text in service.files.items() if name.startswith("file")]
+        return error(400, code, message) if uploads[-1].count("\n") > most else None
+
+    if at_creation:
+        service.batch_fault = batch_fault
+    else:
+        service.batch_error = lambda size: size > most and {"code": code, "message": message}
+    ask("openai:m", "--batch").refused("queue is full", "later", code=1)
+    most = 20
+    service.batches.clear()
+    ask("openai:m", "--batch").ok()
+    accepted = [batch["size"] for batch in service.batches.values() if "errors" not in batch]
+    assert accepted == [17] * 4 and bought_once(service)
+
+
+def test_a_batch_that_is_turned_down_stops_the_run(ask, service):
+    service.batch_error = lambda size: {"code": "invalid_request", "message": "No such model"}
+    ask("openai:m", "--batch").refused("turned down", "No such model", code=1)
+    assert len(service.batches) == 1

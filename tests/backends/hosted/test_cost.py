@@ -1,10 +1,12 @@
+import json
+import resource
 from pathlib import Path
 
 import pytest
 from genai_prices import Usage, calc_price
 
 from landwater.workflows import run as workflow
-from tests.support.running import record
+from tests.support.running import finish, record, start
 
 RUN, PRICE, EACH_USD = Path("run"), ("--price", "50,500"), 0.01
 
@@ -81,3 +83,99 @@ def test_a_sweep_ranks_served_models_beside_a_local_one_under_one_cap(
     names = {run["run"]: run["readout"] for run in board["runs"]}
     assert names["openai-m-land-water-hemisphere-90deg"] == "logits"
     assert names["anthropic-m-low-land-water-votes-hemisphere-90deg"] == "votes"
+
+
+def test_a_costly_run_needs_a_cap_before_its_first_request(ask, service, model):
+    dear = "--price", "2000,2000"  # $0.22 a reply.
+    ask(model, *dear).refused("default cap of $5", "--max-cost")
+    assert not service.headers
+    assert ask(model, *dear, "--max-cost", 17).json["usage"]["cost_usd"] == pytest.approx(15.84)
+
+
+def test_a_run_that_its_first_replies_show_to_be_costly_needs_a_cap(ask, service):
+    service.edit = lambda reply, _: reply | {"usage": reply["usage"] | {"cost": 0.1}}
+    ask("openai:m").refused("about $7.20", "--max-cost 9")
+    assert service.sold.total() == 4
+    assert ask("openai:m", "--max-cost", 9).json["points"] == service.sold.total()
+
+
+def test_the_default_cap_stops_a_run_whose_estimate_was_too_low(ask, service):
+    def edit(reply, _):
+        return reply | {
+            "usage": reply["usage"] | {"cost": 0.5 if service.sold.total() > 4 else 0.01}
+        }
+
+    service.edit = edit
+    ask("openai:m", "--concurrency", 1).refused("--max-cost 5 (the default)", code=1)
+    assert record(RUN)["usage"]["cost_usd"] == pytest.approx(4.54)
+
+
+def test_a_key_at_an_unknown_price_buys_only_a_trial(ask, service, model, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "key-of-this-test")
+    ask(model, "--key-env", "MY_KEY").refused("not known", "--price IN,OUT", "0,0")
+    assert service.sold.total() == 4
+    ask(model, "--key-env", "MY_KEY", "--price", "0,0").ok()
+    assert service.sold.total() == 72
+    ask(model, "--key-env", "MY_KEY", "--points", 20, out="trial").ok()
+
+
+@pytest.mark.parametrize(
+    ("cost", "upstream", "more", "each_usd"),
+    [
+        (0, 0.01, {"is_byok": True}, 0.01),
+        (0.0005, 0.01, {"is_byok": True}, 0.0105),
+        (0, 0.01, {}, 0.01),
+        (0.01, 0.01, {"is_byok": False}, 0.01),
+        (0.01, 0.01, {}, 0.01),
+        (0.01, None, {}, 0.01),
+    ],
+)
+def test_openrouters_upstream_cost_counts_once(ask, service, cost, upstream, more, each_usd):
+    charged = {"cost": cost, "cost_details": {"upstream_inference_cost": upstream}} | more
+    service.edit = lambda reply, _: reply | {"usage": reply["usage"] | charged}
+    ask("openai:gpt-4o-mini", "--max-cost", 0.1).refused("higher cap", code=1)
+    assert service.sold.total() == 9
+    assert record(RUN)["usage"]["cost_usd"] == pytest.approx(9 * each_usd)
+
+
+@pytest.mark.parametrize(
+    ("asked", "served", "factor"),
+    [("priority", None, 2), (None, "priority", 2), ("flex", "flex", 0.5), ("fast", "default", 1)],
+)
+def test_a_reply_is_priced_at_the_tier_that_served_it(ask, service, asked, served, factor):
+    standard = calc_price(Usage(input_tokens=100, output_tokens=10), "gpt-5", provider_id="openai")
+    service.edit = lambda reply, _: reply | {"service_tier": served}
+    flags = ["--param", f"service_tier={asked}"] * bool(asked)
+    usage = ask("openai:gpt-5", "--points", 5, *flags).json["usage"]
+    assert usage["cost_usd"] == pytest.approx(5 * factor * float(standard.total_price))
+
+
+def test_anthropics_fast_mode_is_priced(ask):
+    flags = "anthropic:claude-opus-4-8", "--points", 5
+    standard = ask(*flags).json["usage"]["cost_usd"]
+    assert ask(*flags, "--param", "speed=fast", out="fast").json["usage"]["cost_usd"] > standard
+
+
+def test_a_tier_with_no_list_price_is_not_priced_as_standard(ask, service):
+    flags = "--param", "service_tier=ultrafast", "--max-cost", 1
+    ask("openai:gpt-4o-mini", *flags).refused("ultrafast tier", "--price")
+    assert not service.headers
+
+
+def test_a_charged_reply_in_an_unknown_form_is_counted_and_stops_the_run(ask, service, model):
+    service.edit = lambda reply, _: reply | {"choices": [], "content": 7}
+    ask(model, "--effort", "low", *PRICE).refused("malformed", code=1)
+    replies = map(json.loads, (RUN / "replies.jsonl").read_text().splitlines())
+    assert [reply["cost_usd"] for reply in replies] == [EACH_USD] * service.sold.total()
+    assert service.sold.total() == 12
+
+
+def test_a_low_limit_on_open_files_loses_no_reply(service):
+    service.delay_s = 0.3
+    process = start(
+        *("run", "--model", "openai:m", "--base-url", service.url, "--step", 15, "--out", RUN),
+        *("--truth", "builtin", "--json"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)),
+    )
+    assert finish(process).json["usage"]["replies"] == service.sold.total() == 288
+    assert service.most_in_flight < 64

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from landwater.backends.hosted.forms import is_same_model
-from landwater.backends.hosted.pacing import Limit
+from landwater.backends.hosted.json_lines import JsonLines
+from landwater.backends.hosted.ledger import Completion
+from landwater.backends.hosted.pacing import ConcurrencyLimit
+from landwater.backends.hosted.templates import is_same_model
 from tests.support.running import answers, finish, record, start, wait_for_rows
 from tests.support.service import cut, error, place, standing_in
 
@@ -44,8 +46,10 @@ def test_passing_faults_lose_nothing_and_buy_nothing_twice(ask, service, model):
 
 
 def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, service, monkeypatch):
-    limits, grow, service.delay_s = [], Limit.grow, 0.005
-    monkeypatch.setattr(Limit, "grow", lambda limit: (limits.append(int(limit)), grow(limit)))
+    limits, grow, service.delay_s = [], ConcurrencyLimit.grow, 0.005
+    monkeypatch.setattr(
+        ConcurrencyLimit, "grow", lambda limit: (limits.append(int(limit)), grow(limit))
+    )
     service.fault = lambda *_: error(429) if 4 < service.seen.total() <= 24 else None
     ask("openai:m", "--samples", 2, "--concurrency", 8).ok()
     assert set(service.sold.values()) == {2} and service.most_in_flight <= 8
@@ -53,7 +57,7 @@ def test_a_rate_limit_lowers_the_requests_in_flight_and_they_recover(ask, servic
 
 
 def test_the_limit_falls_by_a_fifth_once_a_round():
-    limit = Limit(256)
+    limit = ConcurrencyLimit(256)
     for _ in range(256):
         limit.cut(0)
     assert int(limit) == 204
@@ -138,3 +142,33 @@ def test_a_killed_run_resumes(ask, service, how):
     assert ask("openai:m", *flags).json["usage"]["replies"] == 144
     assert answers(RUN) == answers(Path("clean"))
     assert service.sold.total() <= 144 + 4 * (how == signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'{"prompt": "a", "reply": "b"}',
+        b'{"prompt": "a"}\n{"prompt": "b"}',
+        b'{"model":"m","reply":"b"}',
+        b"my notes",
+        b"\xff\xfe",
+    ],
+)
+@pytest.mark.parametrize("name", ["replies.jsonl", "batches.jsonl"])
+def test_a_foreign_log_is_refused_and_left_alone(ask, service, name, content):
+    RUN.mkdir()
+    (RUN / name).write_bytes(content)
+    ask("openai:m").refused(name, "line 1", "--out")
+    assert [path.read_bytes() for path in RUN.iterdir()] == [content] and not service.headers
+
+
+def test_a_log_cut_at_any_byte_keeps_its_whole_lines():
+    path, lines = Path("log.jsonl"), [Completion(model="m", text=text) for text in ("é", "b")]
+    whole = "".join(line.model_dump_json(exclude_defaults=True) + "\n" for line in lines).encode()
+    for size in range(len(b'{"model":"'), len(whole) + 1):
+        path.write_bytes(whole[:size])
+        log = JsonLines(path, Completion)
+        kept = log.read()
+        assert kept == lines[: whole[:size].count(b"}")] and path.stat().st_size == size
+        log.append(lines[0])
+        assert JsonLines(path, Completion).read() == [*kept, lines[0]]

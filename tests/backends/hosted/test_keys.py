@@ -29,7 +29,7 @@ def test_each_service_gets_its_own_address_and_key(monkeypatch, name, url, heade
     for maker in ("OPENAI", "ANTHROPIC", "XAI"):
         monkeypatch.setenv(f"{maker}_API_KEY", maker)
     with choose_backend(RunOptions(f"{name}:m"), Cache()) as backend:
-        client = backend.connection.asker.api.client
+        client = backend.connection.dispatcher.api.client
         assert str(client.base_url).rstrip("/") == url.rstrip("/") and client.max_retries == 0
         unsent = httpx2.Request("POST", url)
         asyncio.run(backend.endpoint.prepare(unsent))

@@ -65,7 +65,9 @@ def test_float_weights_give_our_own_engines_log_odds(tiny, cli, monkeypatch):
             "max_tokens=1",
         )
         other.refused("smol answered", "--model anthropic:smol", code=1)
-        theirs = landwater.run("openai:smol", base_url=url, key_env="SERVER_KEY", **options)
+        theirs = landwater.run(
+            "openai:smol", base_url=url, key_env="SERVER_KEY", price="0,0", **options
+        )
     ours = landwater.run(model, threads=1, **options)
     assert record(theirs)["prompt_tokens"] == record(ours)["prompt_tokens"]
     assert (log_odds(theirs) - log_odds(ours)).abs().max() < 0.01

@@ -1,9 +1,14 @@
 import json
+import math
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from landwater.readouts.top_k import TopK
+from landwater.store.read import read_run
 from landwater.store.record import read_record
 from landwater.tasks.choose import is_builtin
 from tests.support.running import record
@@ -25,7 +30,7 @@ def test_log_probabilities_make_a_run_that_is_scored_shown_and_audited(ask, cli,
         "name": "m",
         "service": "openai",
         "base_url": f"{service.url}/v1",
-        "request": {"max_tokens": 1, "logprobs": True, "top_logprobs": 200},
+        "request": {"max_tokens": 1, "temperature": 1, "logprobs": True, "top_logprobs": 200},
     }
     assert (
         scores["usage"]
@@ -182,3 +187,24 @@ def test_prompt_shows_the_message_and_the_reply(cli, service, model):
 def test_options_that_cannot_be_honoured_are_refused(ask, service, model, flags, words):
     ask(model, *flags).refused(words)
     assert not service.headers and not RUN.exists()
+
+
+def test_stored_rows_that_total_over_one_verify_and_are_scored_as_corrected(
+    ask, cli, service, monkeypatch
+):
+    def each_at_the_last_entry(readout, listed, **options):
+        reply = read(readout, listed, **options)
+        logp = [listed[-1][1] if i in reply.bounded else p for i, p in enumerate(reply.logp)]
+        return replace(reply, logp=logp)
+
+    read = TopK.reply
+    service.top = lambda body: [(service.say(body), math.log(0.7)), ("x", math.log(0.1))]
+    with monkeypatch.context() as earlier:
+        earlier.setattr(TopK, "reply", each_at_the_last_entry)
+        earlier.setattr(TopK, "recounted", lambda _, table: table)
+        stored = ask("openai:m", "--task", "moon", whole=True).json
+    assert np.exp(table().filter(like="logp_")).sum(axis=1).tolist() == pytest.approx([1.8] * 72)
+    scores = cli("score", RUN, "--json").json
+    assert "at 72 points differently" in str(scores["notes"]) and scores["mae_m"] != stored["mae_m"]
+    assert np.exp(read_run(RUN).table.filter(like="logp_")).sum(axis=1).max() == pytest.approx(1)
+    cli("verify", RUN).ok()

@@ -1,4 +1,4 @@
-"""What the two makers' APIs have in common."""
+"""What the clients of the two makers' APIs have in common."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,11 +13,12 @@ import httpx2
 
 from landwater.backends.hosted.endpoint import Endpoint
 from landwater.backends.hosted.failures import Cause, ServiceError, failure
-from landwater.backends.hosted.ledger import Completion
+from landwater.backends.hosted.ledger import MALFORMED, Completion
 from landwater.errors import LandwaterError, brief
 
 Json = dict[str, Any]
 _CONNECT_S = 20
+_PARSE_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,17 @@ class BatchState:
     done: int
     ended: bool
     tag: str | None = None
-    problem: str | None = None  # Why the whole batch was turned down.
+    cancelled: bool = False
+    error: Json | None = None  # Why the whole batch was turned down.
 
 
-class Protocol(ABC):
+class ApiClient(ABC):
     """A client of one maker's SDK. Call its methods inside `failures`."""
 
     sdk: ModuleType
     client_class: ClassVar[type]
     path: ClassVar[str]
+    tier_field: ClassVar[str]  # The field of a request that changes its price.
     batch_requests: ClassVar[int]
     batch_bytes: ClassVar[int]
 
@@ -66,33 +69,46 @@ class Protocol(ABC):
                 raise error.__cause__ from None
             reason = brief(self.endpoint.redacted(str(error.__cause__ or error)))
             problem = reason or f"no reply in {self._timeout_s:g} s"
-            raise ServiceError(Cause.SILENT, problem) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise ServiceError(Cause.PASSING, "the reply was not in this API's form") from None
+            raise ServiceError(Cause.NO_RESPONSE, problem) from None
+        except _PARSE_ERRORS:
+            raise ServiceError(Cause.TRANSIENT, "the reply was not in this API's form") from None
 
     async def send(self, body: Json) -> Completion:
-        """Past the SDK's typed models, which would double the CPU time of a request."""
+        """Send one request. The SDK's typed models would double its CPU time, so are not used."""
         response = await self.client.post(
             self.endpoint.url + self.path, body=body, cast_to=httpx2.Response
         )
         return self.read(json.loads(response.content.decode(errors="replace")))
 
     def read(self, reply: Json) -> Completion:
+        """Parse a reply. One that reports usage was charged, so it is kept even if malformed."""
         if reply.get("error"):
             raise failure(self.endpoint, reply)
-        return self.completion(reply)
+        usage = {}
+        try:
+            usage = self.usage(reply) if reply.get("usage") else {}
+            return Completion(**self.content(reply), **usage)
+        except _PARSE_ERRORS:
+            if not reply.get("usage"):
+                raise
+        return Completion(model=self.endpoint.model, problem=MALFORMED, **usage)
 
     @staticmethod
     @abstractmethod
-    def fields(effort: str | None) -> Json:
-        """Of a request for a reply in text."""
+    def effort_variants(effort: str | None) -> list[Json]:
+        """The fields of a request at this effort, in each way that some model wants them."""
 
     @staticmethod
     @abstractmethod
     def messages(system: str | None, message: str) -> Json: ...
 
     @abstractmethod
-    def completion(self, reply: Json) -> Completion: ...
+    def content(self, reply: Json) -> Json:
+        """The fields of a `Completion` that say who answered, and what."""
+
+    @abstractmethod
+    def usage(self, reply: Json) -> Json:
+        """The fields of a `Completion` that decide its cost."""
 
     @abstractmethod
     async def submit(self, tag: str, bodies: dict[str, Json]) -> str:
@@ -100,14 +116,14 @@ class Protocol(ABC):
 
     @abstractmethod
     def batches(self) -> AsyncIterator[BatchState]:
-        """The account's, newest first."""
+        """The account's batches, newest first."""
 
     @abstractmethod
     async def batch(self, batch_id: str) -> BatchState: ...
 
     @abstractmethod
     async def results(self, batch_id: str) -> dict[str, Json]:
-        """For `read`, by request id. Some may be missing."""
+        """A batch's replies for `read`, by custom id. Some may be missing."""
 
 
 def _wait_s(headers: httpx2.Headers) -> float:
