@@ -54,7 +54,8 @@ class Options:
             field.name: value
             for field in fields(self)
             if (value := getattr(self, field.name)) is not None and value is not False
-            if value != {} and (field.name in named or value != field.default)
+            if not (isinstance(value, Mapping) and len(value) == 0)
+            if field.name in named or value != field.default
         }
 
     def refuse(self, names: Iterable[str], reason: str) -> None:

@@ -77,7 +77,7 @@ def test_thoughts_are_stored_hashed_and_summed_up(whole, cli):
 
 def test_prompt_shows_the_runs_thought_and_a_row_is_the_mean_of_its_samples(whole, cli, tiny):
     first, second, *_ = read_thoughts(whole)
-    shown = ["prompt", "--model", tiny(habit="brief"), "--threads", 1, *THINK[:6]]
+    shown = ["prompt", "--model", tiny(habit="brief"), "--threads", 1, *THINK[:2], *THINK[4:6]]
     shown += ["--lat", first.lat, "--lon", first.lon]
     assert cli(*shown, "--json").json["thought"] == first.model_dump(mode="json")
     assert "Answer: '█" in cli(*shown).ok().out
