@@ -99,12 +99,12 @@ def read_run(folder: Path, *, recount: bool = True) -> Answers:
         readings.pop("mass", None)
     if "top_token" in rows.table:
         readings["top_token"] = rows.table["top_token"].to_numpy()[order]
-    answered = pd.notna(next(iter(readings.values())))
+    answered, notes = pd.notna(next(iter(readings.values()))), _caveats(record, rows)
     if not answered.any():
         raise InputError(
             f"no reply in {folder} gives a clear answer; see its {ANSWERS}, and reword the question"
+            + "".join(f". {note.rstrip('.')}" for note in notes)
         )
-    notes = _caveats(record, rows)
     thoughts = ThoughtFile(folder, record, rows.points)
     if lacking := int((~thoughts.complete[rows.index]).sum()):
         notes.append(f"{THOUGHTS} lacks the thoughts of {lacking:,} of the answered points.")
@@ -131,7 +131,7 @@ def _caveats(record: Record, rows: Rows) -> list[str]:
     if changed := int((~same.all(axis=1)).sum()):
         notes.append(
             f"Recounted: an earlier release read the replies at {changed:,} points differently. "
-            f"These scores use the corrected reading, so they may differ from {ANSWERS}, {SCORES} "
+            f"Scores use the corrected reading, so they may differ from {ANSWERS}, {SCORES} "
             "and the stored map."
         )
     if record.self_check and not record.self_check.passed:
