@@ -97,7 +97,8 @@ def _draw_truth(sheet: Sheet, run: ScoredRun) -> None:
 
 def _title(run: ScoredRun, limit: int = 80) -> str:
     partial = "Partial run. " * run.answers.is_partial
-    return f"{shorten(run.name, limit)}\n{partial}{run.task.headline(run.scores)}"
+    lines = shorten(run.name, limit), partial + run.task.headline(run.scores), run.worst_case_line
+    return "\n".join(filter(None, lines))
 
 
 def _truth_title(run: ScoredRun) -> str:

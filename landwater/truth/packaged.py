@@ -35,7 +35,7 @@ class _TiledRaster(Raster):
         bits = 8 * tiles.shape[2] // width
         byte, bit = np.divmod(column % width * bits, 8)
         packed = tiles[index[row // height, column // width], row % height, byte]
-        counts = (packed >> (8 - bits - bit)) & (2**bits - 1)
+        counts = (packed >> (8 - bits - bit).astype(np.uint8)) & (2**bits - 1)
         return counts, np.zeros(counts.shape, bool)
 
 

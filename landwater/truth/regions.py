@@ -9,10 +9,12 @@ import numpy as np
 from landwater.errors import InputError
 from landwater.geo.regions import Region
 from landwater.geo.worlds import EARTH
-from landwater.questions.places import CONTINENTS, COUNTRIES
+from landwater.questions.places import CONTINENTS, COUNTRIES, find_country
 from landwater.truth.places import builtin_classes
 
 _KINDS = dict.fromkeys(COUNTRIES, "countries") | dict.fromkeys(CONTINENTS, "continents")
+# Countries' ISO codes that also abbreviate a continent.
+_AMBIGUOUS = {"af": "Africa", "as": "Asia", "na": "North America", "sa": "South America"}
 
 
 def _folded(name: str) -> str:
@@ -23,7 +25,11 @@ def find_region(text: str | None, world: str | None) -> Region | None:
     if text is None:
         return None
     names = {_folded(name): name for name in _KINDS}
-    if name := names.get(_folded(text)):
+    if continent := _AMBIGUOUS.get(_folded(text)):
+        raise InputError(
+            f"--region {text} could be {find_country(text)} or {continent}; give the whole name"
+        )
+    if name := names.get(_folded(text)) or find_country(text):
         if world != EARTH:
             raise InputError(f"{name} is on the Earth; for this task give a box, as W,S,E,N")
         return Region.of_box(*builtin_classes(_KINDS[name]).bounds(name), name)

@@ -5,6 +5,8 @@ The script scores nothing. Every figure, at every stride and threshold, comes fr
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -71,6 +73,7 @@ def _layers(run: ScoredRun) -> dict[str, Layer]:
     return run.layers | {"mass": Layer(_MASS.label, run["mass"], _MASS, meaning=meaning)}
 
 
+@lru_cache(maxsize=64)
 def colours(scale: Scale, count: int = _RAMP_COLOURS) -> list[str]:
     channels = np.rint(255 * style.colour_map(scale)(np.linspace(0, 1, count))[:, :3])
     return ["#" + bytes(rgb).hex() for rgb in channels.astype(int).tolist()]
@@ -99,7 +102,7 @@ def _layer(layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
             "high": scale.high,
             "kinds": kinds,
             "groups": scale.groups,
-            "colours": colours(scale, len(kinds) or _RAMP_COLOURS),
+            "colours": colours(replace(scale, low=0, high=1), len(kinds) or _RAMP_COLOURS),
             "infinite": scale.infinite,
             **_notation(scale),
         },
@@ -139,25 +142,39 @@ def _thresholds(run: ScoredRun) -> dict[str, Any]:
 
     A point changes its answer once, so all the changes together are about the size of a layer.
     """
+
+    @cache
+    def statistics_at(i: int) -> dict[Metric, np.ndarray]:
+        return run.task.threshold_statistics(run.at_threshold(THRESHOLDS[i]))
+
+    def figures_at(i: int) -> list[float | None]:
+        return [number(statistic[0]) for statistic in statistics_at(i).values()]
+
+    def steps(low: int, high: int) -> set[int]:
+        """Where the figures change after `low`. Answers never change back, so none is missed."""
+        if figures_at(low) == figures_at(high):
+            return set()
+        middle = (low + high) // 2
+        return {high} if middle == low else steps(low, middle) | steps(middle, high)
+
     scores: list[dict[str, list[str]]] = []
-    before, last = run.layers, None
+    before, moves = run.layers, {0} | steps(0, len(THRESHOLDS) - 1)
     changes: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {key: [] for key in before}
-    for moved in map(run.at_threshold, THRESHOLDS):
-        statistics = run.task.threshold_statistics(moved)
-        now = [number(statistic[0]) for statistic in statistics.values()]
-        after = before if now == last else moved.layers
-        scores.append(scores[-1] if now == last else _written(statistics, run))
+    for i, threshold in enumerate(THRESHOLDS):
+        after = run.at_threshold(threshold).layers if i in moves else before
+        scores.append(_written(statistics_at(i), run) if i in moves else scores[-1])
         for key, layer in after.items():
             new, old = layer.values, before[key].values
-            changed = np.flatnonzero((new != old) & ~(np.isnan(new) & np.isnan(old)))
+            differs = new is not old and (new != old) & ~(np.isnan(new) & np.isnan(old))
+            changed = np.flatnonzero(differs)
             changes[key].append((changed, new[changed]))
-        before, last = after, now
+        before = after
     layers = {
         key: {
-            "ends": np.cumsum([len(points) for points, _ in steps]),
-            "points": np.concatenate([points for points, _ in steps]),
-            "values": np.concatenate([new for _, new in steps]),
+            "ends": np.cumsum([len(points) for points, _ in own]),
+            "points": np.concatenate([points for points, _ in own]),
+            "values": np.concatenate([new for _, new in own]),
         }
-        for key, steps in changes.items()
+        for key, own in changes.items()
     }
     return {"label": run.task.threshold_label, "scores": scores, "layers": layers}
