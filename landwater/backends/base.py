@@ -14,6 +14,7 @@ from landwater.geo.grid import Point
 from landwater.geo.points import Points
 from landwater.questions.question import Question
 from landwater.readouts.base import Row
+from landwater.store.arithmetic import Origin
 from landwater.store.record import Prompt, Record, SelfCheck, Worker
 from landwater.store.served import Usage
 from landwater.store.thoughts import Thought
@@ -51,6 +52,7 @@ class Batch:
     seconds: float
     check: SelfCheck | None = None
     address: str = ""
+    arithmetic: str | None = None
     usage: Usage | None = None  # Of the whole run so far.
     thoughts: Sequence[Thought] = ()  # Those of all its points.
 
@@ -135,6 +137,10 @@ class Backend(ABC):
     @abstractmethod
     def count_tokens(self, question: Question, points: Sequence[Point]) -> int:
         """In the prompts for these points."""
+
+    def origin(self, record: Record) -> Origin:
+        """What would compute the answers. A run in the stock arithmetic goes on in it."""
+        return Origin()
 
     @abstractmethod
     def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]: ...

@@ -13,13 +13,14 @@ import numpy as np
 
 from landwater.backends.base import Batch, Cache, Preview
 from landwater.backends.llama.asker import Asker, with_checks
-from landwater.backends.llama.backend import LlamaBackend, load_runner
+from landwater.backends.llama.backend import LlamaBackend, load_asker
 from landwater.backends.llama.resources import usable_cores
 from landwater.base.settings import Compute
 from landwater.errors import InputError, LandwaterError, brief
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
 from landwater.models.weights import Source, hashes
+from landwater.store.arithmetic import Origin
 from landwater.store.record import Record
 
 try:
@@ -68,7 +69,11 @@ class Job:
                 "copy the client's file there"
             )
         compute = self.compute.model_copy(update={"threads": threads})
-        return Asker(load_runner(_cache, paths[0], compute), self.record, compute.engine)
+        return load_asker(_cache, paths[0], compute, self.record)
+
+
+def _origin(job: Job) -> Origin:
+    return job.on_worker(lambda asker: asker.runner.arithmetic.origin)
 
 
 def _preview(job: Job, points: Sequence[Point]) -> list[Preview]:
@@ -109,6 +114,10 @@ class DaskBackend(LlamaBackend):
     def _job(self, record: Record) -> Job:
         # A fresh copy leaves behind the coordinates that the grid has cached.
         return Job(self.source, Record.of(record.model_dump()), self.compute)
+
+    def origin(self, record: Record) -> Origin:
+        [origin] = self._share_out(_origin, self._job(record), [()])
+        return origin
 
     def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
         [previews] = self._share_out(_preview, self._job(record), [(points,)])

@@ -83,8 +83,12 @@ Truth = Annotated[
         "TRUTH",
     ),
 ]
-Threads = Annotated[int | None, Flag("Default: the cores that this process may use.", "N")]
-Kernels = Annotated[str, Flag("The matrix kernels: own, or stock for llama.cpp's.", "NAME")]
+Threads = Annotated[
+    int | None, Flag("Default: the performance cores that this process may use.", "N")
+]
+Kernels = Annotated[
+    str, Flag("own, which give the same bits on every CPU, or stock for llama.cpp's.", "NAME")
+]
 Lanes = Annotated[int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")]
 Numa = Annotated[str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")]
 Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th row and column.", "K")]

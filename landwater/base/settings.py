@@ -28,21 +28,9 @@ class Settings(BaseModel):
         """Validate, or raise a one-line InputError. A value of None means the default."""
         return validated(cls, values, cls.model_fields, where)
 
-    @property
-    def has_later_keys(self) -> bool:
-        """Whether a key made by `later` is in use, here or further in."""
-        for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            inner = value if isinstance(value, tuple) else [value]
-            if (field.exclude_if and not field.exclude_if(value)) or any(
-                isinstance(each, Settings) and each.has_later_keys for each in inner
-            ):
-                return True
-        return False
 
-
-def later(default: Any, **limits: Any) -> Any:
-    """A key that format 1 lacks. It is written only when in use, and then makes a format 2 run."""
+def optional(default: Any, **limits: Any) -> Any:
+    """A key that is written only when it is in use."""
     return Field(default=default, exclude_if=lambda value: value == default, **limits)
 
 
@@ -97,7 +85,7 @@ class Sampling(Settings):
 
 
 class Compute(Settings):
-    """How the answers are computed. None of it changes them."""
+    """How the answers are computed. Only `kernels` changes them."""
 
     engine: Literal["shared", "plain"] = "shared"
     kernels: Literal["own", "stock"] = "own"

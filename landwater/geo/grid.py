@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from landwater.base.settings import Settings, later
+from landwater.base.settings import Settings, optional
 from landwater.geo.regions import GLOBE, Region
 
 QUADRANTS = ("NW", "NE", "SW", "SE")
@@ -59,9 +59,9 @@ class Grid(Settings):
     stride: int = Field(default=1, ge=1, le=720)
     points: int | None = Field(default=None, ge=1)
     seed: int = Field(default=0, ge=0, lt=2**32)
-    region: Region | None = later(None)
-    jitter: bool = later(False)
-    at: str | None = later(None)
+    region: Region | None = optional(None)
+    jitter: bool = optional(False)
+    at: str | None = optional(None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -104,6 +104,11 @@ class Grid(Settings):
     @property
     def lon(self) -> np.ndarray:
         return self.where["lon"]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its points are cell centres from the whole globe, and so need no list."""
+        return not (self.region or self.jitter or self.at)
 
     @property
     def label(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import gguf
 import numpy as np
 
+from landwater.base.portable_math import exp, log
 from landwater.models.checkpoint import UnsupportedError
 
 _ARCHITECTURES = {
@@ -92,7 +93,7 @@ class Architecture:
         if rope["rope_type"] != "llama3":
             return None
         size, low, high = self.head_size, rope["low_freq_factor"], rope["high_freq_factor"]
-        wavelengths = 2 * np.pi * rope["rope_theta"] ** (np.arange(0, size, 2) / size)
+        wavelengths = 2 * np.pi * exp(log(rope["rope_theta"]) * np.arange(0, size, 2) / size)
         turns = rope["original_max_position_embeddings"] / wavelengths
         kept = np.clip((turns - low) / (high - low), 0, 1)
         return (1 / (kept + (1 - kept) / rope["factor"])).astype(np.float32)

@@ -1,5 +1,6 @@
 """Activations on disk, in blocks of texts, so that reading resumes and no layer is held whole."""
 
+import hashlib
 import io
 import shutil
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,13 @@ class Activations:
 
     def missing(self) -> list[int]:
         return [block for block in self.blocks if self._open(block) is None]
+
+    def sha256(self) -> str:
+        """Of the numbers alone, block by block, as little-endian float32."""
+        digest = hashlib.sha256()
+        for block in self.blocks:
+            digest.update(np.ascontiguousarray(self._open(block), "<f4").data)
+        return digest.hexdigest()
 
     def require_room(self, texts: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

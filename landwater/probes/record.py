@@ -8,18 +8,18 @@ from pydantic import Field
 from landwater.base.files import write_text
 from landwater.base.settings import Settings
 from landwater.errors import InputError
+from landwater.store.arithmetic import STOCK, Machine, Origin
 from landwater.store.record import (
+    FORMAT_VERSION,
     MAP,
     PROBE_RECORD,
     SCORES,
     FileName,
-    Machine,
     Weights,
     read_json,
     to_json,
 )
 
-FORMAT_VERSION = 1
 PREDICTIONS: Final = "predictions.csv"
 DEPTH: Final = "depth.png"
 RESULTS: Final = (PREDICTIONS, SCORES, MAP, DEPTH)
@@ -61,6 +61,7 @@ class Reading(Settings):
     decoded_tokens: int = 0
     seconds: float = 0
     machines: tuple[Machine, ...] = ()
+    sha256: str | None = None  # Of all the activations, once they are read.
 
 
 class Method(Settings):
@@ -92,10 +93,15 @@ class ProbeRecord(Settings):
     """It has no `fitting` and no `sha256` until the probe is finished."""
 
     format_version: int = FORMAT_VERSION
+    arithmetic: str = STOCK  # Of the activations. Format 1 had only llama.cpp's.
     inputs: Inputs
     reading: Reading
     fitting: Fitting | None = None
     sha256: dict[FileName, str] = Field(default_factory=dict)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.arithmetic, self.reading.machines)
 
 
 def read_probe_record(folder: Path) -> ProbeRecord:
@@ -103,7 +109,7 @@ def read_probe_record(folder: Path) -> ProbeRecord:
     if not path.is_file():
         raise InputError(f"{folder} has no {PROBE_RECORD}; give a folder made by `landwater probe`")
     values = read_json(path)
-    if (version := values.get("format_version")) != FORMAT_VERSION:
+    if (version := values.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{path} has format_version {version!r}, and this landwater reads up to "
             f"{FORMAT_VERSION}; upgrade landwater"
@@ -112,4 +118,5 @@ def read_probe_record(folder: Path) -> ProbeRecord:
 
 
 def write_probe_record(folder: Path, record: ProbeRecord) -> None:
-    write_text(folder / PROBE_RECORD, to_json(record.model_dump(mode="json")))
+    values = record.model_dump(mode="json") | {"format_version": FORMAT_VERSION}
+    write_text(folder / PROBE_RECORD, to_json(values))

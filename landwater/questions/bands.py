@@ -9,6 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from landwater.base.portable_math import exp, total
+
 _COLUMN = re.compile(r"logp_(-?\d+)_to_(-?\d+)")
 
 
@@ -26,8 +28,8 @@ def find_columns(header: Iterable[str]) -> tuple[list[str], np.ndarray]:
 
 
 def softmax(logp: np.ndarray) -> np.ndarray:
-    shares = np.exp(logp - logp.max(axis=-1, keepdims=True))
-    return shares / shares.sum(axis=-1, keepdims=True)
+    shares = exp(logp - logp.max(axis=-1, keepdims=True))
+    return shares / total(shares)[..., None]
 
 
 def quantile(shares: np.ndarray, edges_m: np.ndarray, q: float) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from landwater.base.portable_math import exp
 from landwater.base.settings import Settings
 from landwater.questions import bands
 from landwater.questions.words import words
@@ -73,7 +74,7 @@ def _repeated(items: Iterable[str]) -> str | None:
 def two_way(logp_land: np.ndarray, logp_water: np.ndarray) -> dict[str, np.ndarray]:
     """The columns that follow from a pair of log-probabilities or logits."""
     log_odds = logp_land - logp_water
-    return {"log_odds": log_odds, "p_land": np.exp(-np.logaddexp(0, -log_odds))}
+    return {"log_odds": log_odds, "p_land": 1 / (1 + exp(-log_odds))}
 
 
 class Words(Candidates):

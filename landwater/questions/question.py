@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from landwater.base.settings import MAX_TEXT, Settings, later
+from landwater.base.settings import MAX_TEXT, Settings, optional
 from landwater.geo.grid import Point, format_deg
 from landwater.questions.candidates import Bands, Candidates, Classes, Word, Words
 
@@ -31,11 +31,11 @@ class Question(Settings):
     compass: tuple[Word, Word, Word, Word] = ("N", "S", "E", "W")
     answers: Words | None = None
     bands: Bands | None = None
-    classes: Classes | None = later(None)
-    prefill: str = later("", max_length=MAX_TEXT)
-    readout: str | None = later(None)
-    quantity: str = later("elevation_m", pattern=r"^[a-z]\w*$")
-    truth: dict[str, JsonValue] | None = later(None)
+    classes: Classes | None = optional(None)
+    prefill: str = optional("", max_length=MAX_TEXT)
+    readout: str | None = optional(None)
+    quantity: str = optional("elevation_m", pattern=r"^[a-z]\w*$")
+    truth: dict[str, JsonValue] | None = optional(None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -42,7 +42,6 @@ class Distance(NamedTuple):
     """Between two tables of rows for the same points. Each has one value a point."""
 
     largest: np.ndarray  # In any log-probability, or in the log-odds of any two candidates.
-    typical: np.ndarray  # The mean over pairs of candidates, so it does not grow with their number.
     other_texts: np.ndarray  # The share of the generated texts that differ.
 
 
@@ -126,10 +125,6 @@ def too_probable(logp: np.ndarray) -> Fault:
     )
 
 
-def logp_distance(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`Distance.largest` and `Distance.typical` of two (points, candidates) arrays."""
-    change, count = np.sort(one - other, axis=1), one.shape[1]
-    largest = np.maximum(np.ptp(change, axis=1), np.abs(change).max(axis=1))
-    if count == 1:
-        return largest, largest
-    return largest, change @ (2 * np.arange(count) - count + 1) / (count * (count - 1) / 2)
+def logp_distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """`Distance.largest` of two (points, candidates) arrays."""
+    return np.maximum(np.ptp(one - other, axis=1), np.abs(one - other).max(axis=1))

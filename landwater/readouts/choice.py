@@ -1,6 +1,5 @@
 """The log-probability of each candidate: of its first token, or of its whole text."""
 
-import math
 from collections.abc import Iterator, Sequence
 from statistics import mode
 from typing import ClassVar
@@ -8,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from landwater.base.portable_math import log, log_sum_exp
 from landwater.questions.question import Question
 from landwater.readouts.base import (
     CandidateReadout,
@@ -25,9 +25,8 @@ from landwater.readouts.base import (
 
 def average(logp: np.ndarray) -> np.ndarray:
     """Of (samples, candidates): its softmax is the mean softmax, and its sum the mean mass."""
-    mass = np.logaddexp.reduce(logp, axis=1, keepdims=True)
-    shares = np.logaddexp.reduce(logp - mass, axis=0)
-    return shares + np.logaddexp.reduce(mass, axis=0) - 2 * math.log(len(logp))
+    mass = log_sum_exp(logp)[:, None]
+    return log_sum_exp(logp - mass, axis=0) + log_sum_exp(mass, axis=0) - 2 * log(len(logp))
 
 
 class WholeAnswer(CandidateReadout):
@@ -70,7 +69,7 @@ class WholeAnswer(CandidateReadout):
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         logp = (table[self._logp].to_numpy() for table in (one, other))
-        return Distance(*logp_distance(*logp), np.zeros(len(one)))
+        return Distance(logp_distance(*logp), np.zeros(len(one)))
 
 
 class FirstToken(WholeAnswer):

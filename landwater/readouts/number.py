@@ -107,4 +107,4 @@ class Number(Readout):
             for a, b in zip(one["answers"], other["answers"], strict=True)
         ]
         logp = (table[["logp_number"]].to_numpy() for table in (one, other))
-        return Distance(*logp_distance(*logp), np.array(other_texts))
+        return Distance(logp_distance(*logp), np.array(other_texts))

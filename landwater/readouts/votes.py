@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from landwater.base.portable_math import log
 from landwater.questions.candidates import Candidates
 from landwater.questions.question import Question
 from landwater.readouts.base import (
@@ -34,7 +35,7 @@ def vote_readings(candidates: Candidates, counts: np.ndarray) -> dict[str, np.nd
     own, no_class, votes = counts[:, :-2], counts[:, -2], counts[:, :-1].sum(axis=1)
     chosen = own.max(axis=1) > no_class
     with np.errstate(divide="ignore", invalid="ignore"):
-        logp = np.log(own * chosen[:, None] / votes.clip(min=1e-300)[:, None])
+        logp = log(own * chosen[:, None] / votes.clip(min=1e-300)[:, None])
         readings = candidates.readings(logp)
     derived = candidates.derive(np.where(chosen[:, None], logp, 0))
     derived[~chosen] = "" if derived.dtype == object else np.nan
@@ -136,4 +137,4 @@ class Votes(CandidateReadout):
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         pairs = zip(map(_replies, one["replies"]), map(_replies, other["replies"]), strict=True)
         changed = [1 - (a & b).total() / max(a.total(), b.total(), 1) for a, b in pairs]
-        return Distance(np.zeros(len(one)), np.zeros(len(one)), np.array(changed))
+        return Distance(np.zeros(len(one)), np.array(changed))

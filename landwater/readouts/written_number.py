@@ -70,4 +70,4 @@ class WrittenNumber(Number):
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         changed = one["answers"].to_numpy() != other["answers"].to_numpy()
-        return Distance(np.zeros(len(one)), np.zeros(len(one)), changed.astype(float))
+        return Distance(np.zeros(len(one)), changed.astype(float))

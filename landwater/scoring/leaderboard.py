@@ -140,9 +140,10 @@ def _run_notes(given: Sequence[ScoredRun], base: ScoredRun) -> list[str]:
     if np.isnan(base.statistics[key := base.task.metrics[0].key][0]):
         notes.append(f"The runs are not ranked: {key} is undefined, as the truth never varies.")
     records = (run.answers.record for run in given if run.answers.record)
-    if len({machine.build for record in records for machine in record.machines}) > 1:
+    origins = [record.origin for record in records if record.arithmetic]
+    if any(origin.conflict(origins[0]) for origin in origins):
         notes.append(
-            "These answers come from unlike builds of llama.cpp. That alone moves log-odds by "
-            "tenths, and with them the scores of a model whose answers barely vary."
+            "These answers come from unlike arithmetics or builds of llama.cpp. That alone moves "
+            "log-odds by tenths, and with them the scores of a model whose answers barely vary."
         )
     return notes + base.task.ranking_notes(list(given))

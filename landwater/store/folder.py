@@ -139,6 +139,10 @@ class RunFolder:
         """After a failed self-check, forget every row. The disk follows at the next `appending`."""
         (self.path / _INEXACT).touch()
         self.lines[:] = ""
+        self.forget_workers()
+
+    def forget_workers(self) -> None:
+        """Clear the record of who answered, when none of their rows is left."""
         self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
 
     def _wrote(self, name: str) -> bool:

@@ -86,7 +86,12 @@ def unread_answers(grid: Grid, points: Points) -> Answers:
 def read_run(folder: Path, *, recount: bool = True) -> Answers:
     """Without `recount`, the replies count as they did when stored, which an audit needs."""
     record = read_record(folder)
-    rows, readout = read_rows(folder, record), readout_of(record.question)
+    return answers_of(folder, record, read_rows(folder, record), recount=recount)
+
+
+def answers_of(folder: Path, record: Record, rows: Rows, *, recount: bool = True) -> Answers:
+    """The run in `folder`, as if it held these rows."""
+    readout = readout_of(record.question)
     if not rows.lines:
         raise InputError(f"{folder} holds no answers yet; repeat its `landwater run` command")
     order = np.argsort(rows.index)

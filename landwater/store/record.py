@@ -8,14 +8,14 @@ from pydantic import Discriminator, Field, Tag
 
 from landwater.base.files import read_text, write_text
 from landwater.base.options import MAX_SAMPLES
-from landwater.base.settings import PromptOptions, Sampling, Settings, later
+from landwater.base.settings import PromptOptions, Sampling, Settings, optional
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.questions.question import Question
+from landwater.store.arithmetic import STOCK, Machine, Origin
 from landwater.store.served import Served, Usage
 
-FORMAT_VERSIONS = (1, 2)
-_FORMAT_1_TASKS, _FORMAT_1_SAMPLES = ("land-water", "moon", "mars", "mercury"), 64
+FORMAT_VERSION = 3
 RECORD: Final = "run.json"
 PROBE_RECORD: Final = "probe.json"  # A probe's folder has this in place of RECORD.
 ANSWERS: Final = "answers.csv"
@@ -27,7 +27,7 @@ THOUGHTS: Final = "thoughts.jsonl"
 REPLIES: Final = "replies.jsonl"
 BATCHES: Final = "batches.jsonl"
 RESULTS = (ANSWERS, SCORES, MAP)  # Every finished run has these, and format 1 hashes no others.
-# Float weights round differently in batches of other sizes, by up to about 1e-5 in log-odds.
+# llama.cpp's float products round differently in other batches, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # In the run folder.
@@ -84,9 +84,9 @@ class Prompt(Settings):
     tokens: tuple[int, ...] = ()
     answer_tokens: tuple[int, ...] = ()  # The first token of each candidate.
     answer_pieces: tuple[str, ...] = ()
-    whole_answers: tuple[tuple[int, ...], ...] = later(())
-    closing: str = later("")  # Between a thought and the answer.
-    time_up: str = later("")  # Before the closing, when the budget has run out.
+    whole_answers: tuple[tuple[int, ...], ...] = optional(())
+    closing: str = optional("")  # Between a thought and the answer.
+    time_up: str = optional("")  # Before the closing, when the budget has run out.
 
     @property
     def answers(self) -> tuple[tuple[int, ...], ...]:
@@ -100,24 +100,6 @@ class TruthUsed(Settings):
     source: Literal["builtin", "official", "file", "column"]
     name: str
     sha256: str | None = None
-
-
-class Machine(Settings):
-    """What can change the last bits of an answer."""
-
-    cpu: str
-    cpu_features: str
-    platform: str
-    versions: dict[str, str]
-
-    @property
-    def build(self) -> tuple[str, str | None]:
-        """What decides llama.cpp's arithmetic."""
-        return self.cpu_features, self.versions.get("llama-cpp-python")
-
-    def rounds_as(self, other: "Machine") -> bool:
-        """Whether the two must give the same bits. Our kernels and Python's version change none."""
-        return (self.cpu, self.platform, self.build) == (other.cpu, other.platform, other.build)
 
 
 class Worker(Settings):
@@ -147,34 +129,27 @@ class Reuse(Settings):
 
 
 class Record(Settings):
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     model: Model
+    arithmetic: str | None = None  # None for a served model, and until a point is answered.
     question: Question
     samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
-    think: int | None = later(None, ge=1)  # The most tokens in a thought.
-    sampling: Sampling | None = later(None)
+    think: int | None = optional(None, ge=1)  # The most tokens in a thought.
+    sampling: Sampling | None = optional(None)
     grid: Grid
-    points_sha256: str | None = later(None)  # Of POINTS, where the grid alone does not give them.
+    points_sha256: str | None = optional(
+        None
+    )  # Of POINTS, where the grid alone does not give them.
     prompt: Prompt
     truth: TruthUsed
     prompt_tokens: int = 0
     decoded_tokens: int = 0
     seconds: float = 0
-    usage: Usage | None = later(None)
+    usage: Usage | None = optional(None)
     stints: tuple[Worker, ...] = ()
     reused: tuple[Reuse, ...] = ()
     self_check: SelfCheck | None = None
     sha256: dict[FileName, str] = Field(default_factory=dict)
-
-    @property
-    def fits_format_1(self) -> bool:
-        """Such a run is written as format 1, so that the first release can open it."""
-        return (
-            self.question.task in _FORMAT_1_TASKS
-            and (self.samples or 0) <= _FORMAT_1_SAMPLES
-            and not self.has_later_keys
-            and set(self.sha256) <= set(RESULTS)
-        )
 
     @property
     def thoughts_a_point(self) -> int:
@@ -185,11 +160,11 @@ class Record(Settings):
         return ANSWERS in self.sha256
 
     @property
-    def machines(self) -> list[Machine]:
-        """Each kind of machine that answered a point."""
-        found = [worker.machine for worker in self.stints if worker.machine]
-        found += [machine for reuse in self.reused for machine in reuse.machines]
-        return [one for i, one in enumerate(found) if not any(map(one.rounds_as, found[:i]))]
+    def origin(self) -> Origin:
+        """The arithmetic, and each kind of machine that answered a point."""
+        machines = [worker.machine for worker in self.stints if worker.machine]
+        machines += [machine for reuse in self.reused for machine in reuse.machines]
+        return Origin(self.arithmetic, [*{machine.build: machine for machine in machines}.values()])
 
     def identity(self) -> dict[str, Any]:
         """Everything that decides the answer at a point, under the name a user would know."""
@@ -246,14 +221,17 @@ def read_record(folder: Path) -> Record:
     if not path.is_file():
         raise InputError(f"{folder} has no {RECORD}; give a run folder, or a CSV of answers")
     values = read_json(path)
-    if (version := values.get("format_version")) not in FORMAT_VERSIONS:
+    if (version := values.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{path} has format_version {version!r}, and this landwater reads up to "
-            f"{FORMAT_VERSIONS[-1]}; upgrade landwater"
+            f"{FORMAT_VERSION}; upgrade landwater"
         )
-    return Record.of(values, path)
+    record = Record.of(values, path)
+    if record.origin.machines and not record.arithmetic:  # Formats 1 and 2 had only llama.cpp's.
+        return record.model_copy(update={"arithmetic": STOCK})
+    return record
 
 
 def write_record(folder: Path, record: Record) -> None:
-    version = {"format_version": 1 if record.fits_format_1 else 2}
+    version = {"format_version": FORMAT_VERSION}
     write_text(folder / RECORD, to_json(record.model_dump(mode="json") | version))

@@ -17,10 +17,6 @@ class Served(Settings):
     request: dict[str, JsonValue]
 
     @property
-    def has_later_keys(self) -> bool:
-        return True
-
-    @property
     def identity(self) -> dict[str, Any]:
         return {
             "weights": f"{self.service}:{self.name}",

@@ -137,7 +137,7 @@ class Audit:
         grid = self.record.grid
         stored = read_rows(self.folder, self.record).points
         sample = f", sampled with the author's seed {grid.seed}" if grid.points else ""
-        if self.record.points_sha256 is None and not grid.has_later_keys:
+        if self.record.points_sha256 is None and grid.is_plain:
             return f"the {len(stored):,} points of the grid {grid.label}{sample}"
         run = self._open()
         if grid.at or (run.truth.reader is None):
@@ -201,7 +201,7 @@ class Audit:
         return f"recomputed against {whose}, {equal}"
 
     def _self_check(self) -> str:
-        if not self.record.machines:
+        if not self.record.origin.machines:
             raise LandwaterError(f"{RECORD} names no machine that answered; restore it")
         if (check := self.record.self_check) is None:
             if any(worker.engine == "shared" for worker in self.record.stints):

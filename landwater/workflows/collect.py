@@ -13,6 +13,7 @@ from tqdm import tqdm
 from landwater.backends.base import Batch
 from landwater.errors import InputError
 from landwater.geo.points import Points
+from landwater.store.arithmetic import STOCK, Origin
 from landwater.store.folder import RunFolder
 from landwater.store.read import Rows, read_rows
 from landwater.store.record import Record, Reuse, SelfCheck, Worker, read_record
@@ -29,12 +30,21 @@ class SelfCheckError(Exception):
     """The shared engine is not exact here. The record says by how much."""
 
 
-def reusable(path: Path, record: Record, points: Points) -> Reusable:
-    """The rows of the run at `path`, their places among `points` or -1, and its thoughts."""
+def reusable(path: Path, record: Record, points: Points, origin: Origin) -> Reusable:
+    """The rows of the run at `path`, their places among `points` or -1, and its thoughts.
+
+    `origin` is what computes the rest.
+    """
     other = read_record(path)
     if differences := record.differences(other):
         raise InputError(
             f"cannot reuse {path}: it differs in {', '.join(differences)}; drop --reuse"
+        )
+    if conflict := other.origin.conflict(origin):
+        stock = other.arithmetic == STOCK != origin.arithmetic
+        raise InputError(
+            f"cannot reuse {path}: it was computed {conflict}; drop --reuse to ask every point anew"
+            + ", or add --kernels stock" * stock
         )
     rows = read_rows(path, other)
     if rows.edited:
@@ -49,7 +59,7 @@ def reusable(path: Path, record: Record, points: Points) -> Reusable:
         raise InputError(
             f"cannot reuse {path}: none of its points is one of this run's; drop --reuse"
         )
-    name, machines = path.resolve().name, tuple(other.machines)
+    name, machines = path.resolve().name, tuple(other.origin.machines)
     reuse = Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines)
     return reuse, index, rows, thoughts
 
@@ -77,6 +87,16 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
             batches, len(folder.missing), folder.record.thoughts_a_point or 1
         ):
             record, new = folder.record, batch.address not in workers
+            machine = batch.worker.machine
+            if (
+                new
+                and machine
+                and (conflict := record.origin.conflict(Origin(batch.arithmetic, [machine])))
+            ):
+                raise InputError(
+                    f"worker {batch.address} cannot join a run computed {conflict}; the rows so "
+                    "far are kept, so remove that worker and repeat the command"
+                )
             worker = workers.get(batch.address, batch.worker)
             workers[batch.address] = worker.model_copy(
                 update={"started": started, "points": worker.points + len(batch.rows)}
@@ -146,10 +166,13 @@ def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | Non
     )
 
 
-def progress_bar(total: int, *, done: int = 0, unit: str = "points") -> tqdm:
+def progress_bar(
+    total: int, *, done: int = 0, unit: str = "points", items: Iterable[object] | None = None
+) -> tqdm:
     """On stderr. A log file gets an update every 15 s."""
     every_s = 0.2 if sys.stderr.isatty() else 15
     return tqdm(
+        items,
         total=total,
         initial=done,
         unit=f" {unit}",

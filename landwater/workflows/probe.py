@@ -87,6 +87,8 @@ def probe(options: ProbeOptions) -> Probe:
                     f"{path} holds a probe that differs in its {' and '.join(other)}; "
                     f"choose another {flag}"
                 )
+        if own and "kernels" in options.given:
+            own.origin.require_kernels(options.kernels, folder)
         if own and (finished := _stored_fit(folder, own, method, sides, options.overwrite)):
             log.info("%s is finished; nothing to fit", folder)
             return finished
@@ -100,7 +102,9 @@ def probe(options: ProbeOptions) -> Probe:
         seconds = round(time.perf_counter() - started, 1)
         # Until the predictions are replaced, no record may vouch for them.
         own_places = record.inputs.model_copy(update={"places": inputs.places})
-        record = ProbeRecord(inputs=own_places, reading=record.reading)
+        record = ProbeRecord(
+            arithmetic=record.arithmetic, inputs=own_places, reading=record.reading
+        )
         write_probe_record(folder, record)
         write_predictions(folder, places, sides, fit)
         fitting = Fitting(method=method, layers=layers, seconds=seconds)

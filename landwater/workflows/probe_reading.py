@@ -24,7 +24,8 @@ from landwater.probes.record import (
     Reading,
     write_probe_record,
 )
-from landwater.store.record import Machine, read_json, to_json
+from landwater.store.arithmetic import STOCK
+from landwater.store.record import read_json, to_json
 from landwater.workflows.collect import progress_bar
 
 log = logging.getLogger(__name__)
@@ -106,6 +107,9 @@ def read(
         )
     if not (record and activations) or activations.missing():
         record, activations = _read(folder, record, activations, inputs, paths, places, compute)
+    if not record.reading.sha256:
+        hashed = record.reading.model_copy(update={"sha256": activations.sha256()})
+        record = record.model_copy(update={"reading": hashed})
     write_text(folder / ACTIVATIONS / _PLACES, places.to_csv(index=False, lineterminator="\n"))
     return record, activations
 
@@ -120,27 +124,34 @@ def _read(
     compute: Compute,
 ) -> tuple[ProbeRecord, Activations]:
     from landwater.backends.llama.activations import ActivationReader
-    from landwater.backends.llama.native import describe_machine
 
     texts = {name: prompted(inputs.prompt, name) for name in shown_names(places, inputs)}
+    if record and activations and record.arithmetic == STOCK:
+        compute = compute.model_copy(update={"kernels": "stock"})
     reader = ActivationReader(paths[0], compute, [*texts.values()], bare=not inputs.prompt.strip())
-    if reader.notice:
-        log.warning("%s", reader.notice)
+    if notice := reader.arithmetic.notice:
+        log.warning("%s", notice)
+    origin = reader.arithmetic.origin
     if not (record and activations):
         first = next(iter(texts.values()))
         model = inputs.model.model_copy(update={"architecture": reader.model.architecture})
         reading = Reading(
             layers=reader.layers, width=reader.width, text=first, tokens=reader.tokens[first]
         )
-        record = ProbeRecord(inputs=inputs.model_copy(update={"model": model}), reading=reading)
+        record = ProbeRecord(
+            arithmetic=reader.arithmetic.name,
+            inputs=inputs.model_copy(update={"model": model}),
+            reading=reading,
+        )
         names = sorted(texts, key=lambda name: (len(reader.tokens[texts[name]]), name))
         activations = Activations(folder / ACTIVATIONS, names, reader.layers, reader.width)
         write_probe_record(folder, record)
         write_text(activations.folder / _NAMES, to_json({"names": names}))
+    record.origin.require_joinable(origin, folder)
     missing, before = activations.missing(), record.reading
     left = sum(len(activations.texts_of(block)) for block in missing)
     activations.require_room(left)
-    machine = Machine.of(describe_machine())
+    [machine] = origin.machines
     machines = before.machines + (machine,) * (machine not in before.machines)
     log.info("Reading %d layers at %s names into %s", reader.layers, f"{len(texts):,}", folder)
     started = time.perf_counter()

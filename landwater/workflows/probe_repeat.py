@@ -7,19 +7,19 @@ import numpy as np
 
 from landwater.base.options import ProbeOptions, VerifyOptions
 from landwater.base.settings import Compute
-from landwater.errors import LandwaterError, some
+from landwater.errors import LandwaterError
 from landwater.probes import scores
 from landwater.probes.fitting import Fit
 from landwater.probes.results import Probe, layer_fits, rounded
-from landwater.scoring.agreement import Verdict
+from landwater.scoring.agreement import Outcome, Verdict
+from landwater.store.arithmetic import PORTABLE, STOCK
 from landwater.workflows import probe_reading as reading
 from landwater.workflows.audit import Finding, mismatches
 from landwater.workflows.probe import fit_places
 
-# For another CPU's rounding. docs/probes.md has the measurement behind them.
-R2_TOLERANCE = 0.01
-SHIFT_TOLERANCE = 0.1  # As a share of the probe's own error, both by root mean square.
-_ADVICE = "to rule out rounding, audit on the kind of CPU and the versions in probe.json"
+# The fit is made by the linear algebra library, which rounds by the CPU and the number of threads.
+R2_ROUNDING = 1e-3
+SHIFT_ROUNDING = 0.01  # As a share of the probe's own error, both by root mean square.
 
 
 def repeat(folder: Path, options: VerifyOptions) -> list[Finding]:
@@ -30,21 +30,25 @@ def repeat(folder: Path, options: VerifyOptions) -> list[Finding]:
         if inputs.differences(recorded):
             detail = f"{paths[0].name} is not the recorded {recorded.model.name}"
             return [Finding("weights", False, f"{detail}; give the weights that the probe used")]
-        compute = Compute.of(options.pick("threads"))
+        kernels = "stock" if probe.record.arithmetic == STOCK else "own"
+        compute = Compute.of(options.pick("threads") | {"kernels": kernels})
         with tempfile.TemporaryDirectory() as scratch:
-            _, activations = reading.read(Path(scratch), None, inputs, paths, places, compute)
+            again, activations = reading.read(Path(scratch), None, inputs, paths, places, compute)
+            portable = probe.record.arithmetic == again.arithmetic == PORTABLE
+            if portable and again.reading.sha256 != probe.record.reading.sha256:
+                raise LandwaterError("read again, the activations do not have the recorded sha256")
             sides = places["split"].to_numpy()
             fit = fit_places(activations, inputs, places, sides, method, compute)
-        verdict, detail = compare(probe, fit)
+        verdict, detail = compare(probe, fit, portable=portable)
     except LandwaterError as error:
         verdict, detail = Verdict.FAILED, str(error)
-    if refused := options.exact and verdict is Verdict.WITHIN_TOLERANCE:
+    if options.exact and verdict is Verdict.WITHIN_TOLERANCE:
         detail += "; --exact does not accept that"
-    return [Finding("predictions", not (refused or verdict is Verdict.FAILED), detail, verdict)]
+    return [Finding("predictions", verdict.passes(exact=options.exact), detail, verdict)]
 
 
-def compare(probe: Probe, fit: Fit) -> tuple[Verdict, str]:
-    """Raises if the fit does not bear the probe out."""
+def compare(probe: Probe, fit: Fit, *, portable: bool) -> Outcome:
+    """`portable` says that the activations behind the two are known to be the same."""
     true, stored, layers = probe.true, probe.fitting.layers, layer_fits(probe.true, fit)
     if len(layers) != len(stored):
         raise LandwaterError(f"the model has {len(layers)} layers, not {len(stored)}")
@@ -53,7 +57,8 @@ def compare(probe: Probe, fit: Fit) -> tuple[Verdict, str]:
     ours = {name: rounded(positions, true) for name, positions in ours.items()}
     differ = any(mismatches([a.model_dump() for a in stored], [b.model_dump() for b in layers], ""))
     if not differ and all(np.array_equal(ours[name], theirs[name]) for name in ours):
-        return Verdict.EXACT, "read and fitted again, they and every layer's scores are identical"
+        detail = "read and fitted again, they and every layer's scores are identical"
+        return Outcome(Verdict.EXACT, detail)
 
     gaps = {
         f"layer {i}": max(abs((a.r2 or 0) - (b.r2 or 0)), abs(a.r2_train - b.r2_train))
@@ -62,16 +67,17 @@ def compare(probe: Probe, fit: Fit) -> tuple[Verdict, str]:
     gaps |= {
         name: abs(scores.r2(true, ours[name]) - scores.r2(true, theirs[name])) for name in ours
     }
-    if far := [name for name, gap in gaps.items() if gap > R2_TOLERANCE]:
-        raise LandwaterError(
-            f"fitted again, R² is off by more than {R2_TOLERANCE}: {some(far)}; {_ADVICE}"
-        )
     apart, off = (scores.errors_km(at, probe.predicted) for at in (ours["predicted"], true))
-    shift = np.linalg.norm(apart) / np.linalg.norm(off)
-    moved = f"the predictions move by {shift:.1%} of their error"
-    if shift > SHIFT_TOLERANCE:
-        raise LandwaterError(f"fitted again, {moved}, past {SHIFT_TOLERANCE:.0%}; {_ADVICE}")
-    return Verdict.WITHIN_TOLERANCE, (
-        f"read and fitted again, {moved} and R² by at most {max(gaps.values()):.2g}, as another "
-        "CPU or number of threads can make them"
+    shift, worst = np.linalg.norm(apart) / np.linalg.norm(off), max(gaps, key=gaps.__getitem__)
+    detail = (
+        f"read and fitted again, the predictions move by {shift:.2%} of their error, and R² by up "
+        f"to {gaps[worst]:.2g} ({worst})"
     )
+    if gaps[worst] <= R2_ROUNDING and shift <= SHIFT_ROUNDING:
+        return Outcome(Verdict.WITHIN_TOLERANCE, f"{detail}, which is the fit's rounding")
+    fresh, kept = (scores.r2(true, at) for at in (ours["predicted"], probe.predicted))
+    detail += f"; they have R² {fresh:.3f}, and the stored ones {kept:.3f}"
+    if portable and not probe.fitting.method.mlp:  # Training a network amplifies rounding.
+        return Outcome(Verdict.FAILED, detail)
+    advice = "to rule out rounding, audit on the kind of CPU and the versions in probe.json"
+    return Outcome(Verdict.INCONCLUSIVE, f"{detail}; {advice}")

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from landwater.backends.llama.asker import Asker
 from landwater.backends.llama.generation import Thinker
 from landwater.errors import LandwaterError, some
-from landwater.scoring.agreement import TEXT_TOLERANCE
+from landwater.scoring.agreement import Outcome, Verdict
 from landwater.store.record import THOUGHTS
 from landwater.store.thoughts import Thought
 
@@ -35,16 +35,18 @@ def require_whole(thinker: Thinker, thoughts: Iterable[Thought]) -> None:
         raise LandwaterError(f"in {THOUGHTS}, the text or closing is not the tokens': {some(bad)}")
 
 
-def require_drawn(asker: Asker, thoughts: Iterable[Thought], *, exact: bool) -> str:
-    """What was found. Where the rows were not `exact`, rounding may tip a few draws."""
+def check_draws(asker: Asker, thoughts: Iterable[Thought], *, portable: bool) -> Outcome:
+    """Outside the portable arithmetic, another CPU's rounding can tip a draw as an edit would."""
     draws = strays = 0
     names = []
     for followed in asker.rethink(thoughts):
         draws, strays = draws + followed.draws, strays + followed.strays
         names += [_name(followed.thought)] * bool(followed.strays)
     if not strays:
-        return f"each of their thoughts' {draws:,} tokens is the one that its seed draws"
-    found = f"{strays:,} of their thoughts' {draws:,} tokens are not those that their seeds draw"
-    if exact or strays > TEXT_TOLERANCE * draws:
-        raise LandwaterError(f"the rows follow from the thoughts, but {found}: {some(names)}")
-    return f"{found}, which can be rounding or edits"
+        detail = f"each of their thoughts' {draws:,} tokens is the one that its seed draws"
+        return Outcome(Verdict.EXACT, detail)
+    return Outcome(
+        Verdict.FAILED if portable else Verdict.INCONCLUSIVE,
+        f"{strays:,} of their thoughts' {draws:,} tokens are not those that their seeds draw: "
+        f"{some(names)}",
+    )

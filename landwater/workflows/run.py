@@ -14,6 +14,7 @@ from landwater.geo.grid import Grid
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
 from landwater.scoring.task import Columns
+from landwater.store.arithmetic import STOCK, Origin
 from landwater.store.columns import format_columns, format_points
 from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.folder import RunFolder, claim
@@ -43,17 +44,19 @@ def run(request: Request) -> Path:
         record = request.record(truth.used).model_copy(update=_record_of_points(grid, points))
         resumed = _resumed(stored, record, path) if stored else record
         folder = RunFolder(path, resumed, points, true_columns)
+        if "kernels" in options.given and len(folder.missing) < len(points):
+            folder.record.origin.require_kernels(options.kernels, path)
         if folder.inexact:
             _fall_back(folder, backend)
 
         if len(folder.missing) or not folder.record.finished:
             folder.require_replaceable(*_derived_files(truth))
-            reused = (
-                collect.reusable(Path(options.reuse), record, points) if options.reuse else None
-            )
+            origin = _settle_arithmetic(folder, backend)
+            record = record.model_copy(update={"arithmetic": origin.arithmetic})
+            reused = options.reuse and collect.reusable(Path(options.reuse), record, points, origin)
             previews = backend.preview(record, points.spread(preview.PREVIEW_POINTS))
             preview.require_answers(previews, force=options.force)
-            while not _fill(folder, backend, reused):
+            while not _fill(folder, backend, reused or None):
                 _fall_back(folder, backend)
         else:
             log.info("%s is finished; nothing to ask", path)
@@ -66,6 +69,8 @@ def rescore(request: Request) -> None:
     path, scorer = request.folder, Scorer()
     with claim(path) as stored:
         assert stored
+        if "kernels" in request.options.given and stored.arithmetic:
+            stored.origin.require_kernels(request.options.kernels, path)
         truth = _open_truth(request, stored, scorer)
         grid, points, true_columns = plan(request, truth)
         _resumed(stored, stored.model_copy(update=_record_of_points(grid, points)), path)
@@ -80,7 +85,7 @@ def _open_truth(request: Request, stored: Record | None, scorer: Scorer) -> Trut
 
 
 def _record_of_points(grid: Grid, points: Points) -> dict[str, object]:
-    listed = grid.has_later_keys or not np.array_equal(points.ids, Points.of_grid(grid).ids)
+    listed = not grid.is_plain or not np.array_equal(points.ids, Points.of_grid(grid).ids)
     return {"grid": grid, "points_sha256": text_sha256(format_points(points)) if listed else None}
 
 
@@ -111,6 +116,22 @@ def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
             "repeat its options to resume it, or choose another --out"
         )
     return stored
+
+
+def _settle_arithmetic(folder: RunFolder, backend: Backend) -> Origin:
+    """Record what computes the missing rows, or raise if the stored rows have another origin."""
+    if not len(folder.missing):
+        return folder.record.origin
+    if len(folder.missing) == len(folder.points) and folder.record.arithmetic:
+        folder.forget_workers()
+        folder.note(arithmetic=None)
+    origin = backend.origin(folder.record)
+    if folder.record.arithmetic:
+        folder.record.origin.require_joinable(origin, folder.path)
+    if folder.record.arithmetic == STOCK and "kernels" not in backend.options.given:
+        log.info("Going on with llama.cpp's slower kernels, in which this run was begun")
+    folder.note(arithmetic=origin.arithmetic)
+    return origin
 
 
 def _fall_back(folder: RunFolder, backend: Backend) -> None:

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from landwater.backends.llama import native, resources
-from landwater.backends.llama.context import Context, Work, cells_for, state_bytes
-from landwater.backends.llama.kernels.choice import Choice, choose
+from landwater.backends.llama.arithmetic import try_model
+from landwater.backends.llama.context import Context, Work, cells_for
 from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.model import Model, Tokens
 from landwater.backends.llama.native import llama
@@ -116,8 +116,7 @@ class ActivationReader:
             )
         first, last = min(self.tokens.values()), max(self.tokens.values())
         self._prefix = first[: min(shared_length(first, last), len(first) - 1)]
-        choice = choose() if compute.kernels == "own" else Choice()
-        self.notice = choice.notice
+        self.arithmetic = try_model(model, threads=self.threads, stock=compute.kernels == "stock")
         self.lanes = max(2, compute.lanes or self._lanes_that_fit(length))
         self._context = _WatchedContext(  # The last lane keeps the prefix.
             model,
@@ -125,7 +124,8 @@ class ActivationReader:
             length=length,
             threads=self.threads,
             work=self.work,
-            kernels=choice.kernels,
+            kernels=self.arithmetic.kernels,
+            portable=self.arithmetic.is_portable,
         )
         self.layers, self.width = self._context.layers, self._context.width
         if self._prefix:
@@ -135,7 +135,7 @@ class ActivationReader:
         self._check()
 
     def _lanes_that_fit(self, length: int) -> int:
-        fixed, per_token = state_bytes(self.model, self.threads)
+        fixed, per_token = self.arithmetic.fixed_bytes, self.arithmetic.token_bytes
         lane = fixed + per_token * cells_for(length) + 8 * self.model.n_vocab
         return min(2 * resources.DEFAULT_LANES, CACHE_BYTES // lane - 2)
 
@@ -177,8 +177,8 @@ class ActivationReader:
             self._holding = max(self._holding, lane + 1)
 
     def _outputs(self, tails: list[Tokens]) -> np.ndarray:
-        """A lone tail is doubled, since a product with one row rounds differently."""
-        found = self._context.append(tails * 2 if len(tails) == 1 else tails)
+        """A lone tail is doubled for kernels that round a product with one row differently."""
+        found = self._context.append(tails * self._context.min_rows if len(tails) == 1 else tails)
         if found is None:
             raise self._unreadable("llama.cpp does not name each layer's output")
         if not np.isfinite(found).all():

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from landwater.backends.base import EXAMPLE, Batch, Preview
-from landwater.backends.llama import native
 from landwater.backends.llama.generation import Rethinking, Thinking
 from landwater.backends.llama.queries import Query
 from landwater.backends.llama.requests import Requests, describe_prompt
@@ -21,7 +20,7 @@ from landwater.errors import InputError
 from landwater.geo.grid import Point
 from landwater.readouts import readout_of
 from landwater.readouts.base import Row
-from landwater.store.record import ROUNDING, Machine, Record, SelfCheck, Worker
+from landwater.store.record import ROUNDING, Record, SelfCheck, Worker
 from landwater.store.thoughts import Thought
 
 log = logging.getLogger(__name__)
@@ -29,11 +28,6 @@ log = logging.getLogger(__name__)
 SELF_CHECK_POINTS = 8
 _LIKELIEST = 10
 _AUDITED_TOGETHER = 256
-
-
-def this_machine(**versions: str) -> Machine:
-    machine = Machine.of(native.describe_machine())
-    return machine.model_copy(update={"versions": machine.versions | versions})
 
 
 def with_checks(blocks: list[np.ndarray]) -> list[tuple[np.ndarray, int]]:
@@ -57,7 +51,7 @@ class Asker:
 
     def preview(self, points: Sequence[Point]) -> list[Preview]:
         """With thinking, after each point's first thought."""
-        if notice := self.runner.kernels_notice(self.engine):
+        if notice := self.runner.arithmetic.notice:
             log.warning("%s", notice)
         requests, model, recorded = self.requests, self.runner.model, self.record.prompt
         prompts = [describe_prompt(requests.prompter, self.record.question, p) for p in points]
@@ -97,7 +91,7 @@ class Asker:
         """Yields points as they finish, labelled by their entries in `index`."""
         runner = self.runner
         since, decoded = time.perf_counter(), runner.work.tokens
-        machine = this_machine(kernels=runner.kernels(engine))
+        [machine] = runner.arithmetic.origin.machines
         worker = Worker(engine=engine, threads=runner.threads, lanes=self.lanes, machine=machine)
         queries = runner.pool.map(queries_at or self.requests.queries, points)
         each = len(queries[0])
@@ -115,6 +109,7 @@ class Asker:
                     rows=self.readout.rows(replies),
                     thoughts=[thought for i in done for thought in _taken(queries[i], points[i])],
                     worker=worker,
+                    arithmetic=runner.arithmetic.name,
                     prompt_tokens=sum(len(queries[i][0].prompt) for i in done),
                     decoded_tokens=runner.work.tokens - decoded,
                     seconds=time.perf_counter() - since,

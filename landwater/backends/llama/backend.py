@@ -33,13 +33,18 @@ from landwater.models.weights import Source, find_source
 from landwater.questions.land_water import is_published
 from landwater.questions.question import Question
 from landwater.readouts import readout_of
+from landwater.store.arithmetic import STOCK, Origin
 from landwater.store.record import Record, Weights
 
 log = logging.getLogger(__name__)
 
 
-def load_runner(cache: Cache, path: Path, compute: Compute) -> Runner:
-    return cache.get("weights", (hashing.stamp(path), compute), lambda: Runner(path, compute))
+def load_asker(cache: Cache, path: Path, compute: Compute, record: Record) -> Asker:
+    """A record in the stock arithmetic gets llama.cpp's kernels."""
+    if record.arithmetic == STOCK:
+        compute = compute.model_copy(update={"kernels": "stock"})
+    runner = cache.get("weights", (hashing.stamp(path), compute), lambda: Runner(path, compute))
+    return Asker(runner, record, compute.engine)
 
 
 class LlamaBackend(Backend):
@@ -174,8 +179,10 @@ class LlamaBackend(Backend):
         self.compute = self.compute.model_copy(update={"engine": "plain"})
 
     def asker(self, record: Record) -> Asker:
-        runner = load_runner(self.cache, self.paths[0], self.compute)
-        return Asker(runner, record, self.compute.engine)
+        return load_asker(self.cache, self.paths[0], self.compute, record)
+
+    def origin(self, record: Record) -> Origin:
+        return self.asker(record).runner.arithmetic.origin
 
     def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
         return self.asker(record).preview(points)

@@ -1,8 +1,8 @@
 """A llama.cpp context whose results do not depend on how tokens are batched.
 
 A lane is a sequence with a KV stream of its own. Every decode is one rectangle, adjacent lanes by
-an equal number of tokens, so it is exactly one micro-batch. Within the limits below llama.cpp
-picks the same arithmetic for every rectangle, and a token's logits depend only on its own lane.
+an equal number of tokens, so it is exactly one micro-batch. In the portable arithmetic a token's
+logits depend only on its own lane. llama.cpp's kernels need the two limits below for that.
 """
 
 import time
@@ -17,13 +17,14 @@ from landwater.backends.llama import native
 from landwater.backends.llama.kernels.library import Kernels
 from landwater.backends.llama.model import Model, Tokens
 from landwater.backends.llama.native import llama
+from landwater.backends.llama.sampler import Exponentiate, numpy_exponentiate
 from landwater.errors import InputError, LandwaterError
 
 # From 64 tokens a lane, flash attention switches to a tiled kernel with other rounding.
-MAX_WIDTH = 63
+STOCK_MAX_WIDTH = 63
 # A lone token takes other paths: attention over more than 256 cells is split across threads, and
 # float products (an expert router, F16 weights) round differently. So it is given company.
-MIN_ROWS = 2
+STOCK_MIN_ROWS = 2
 # A cache that keeps only the sliding window loses tokens that a rewind needs, and reports success.
 FULL_WINDOW = True
 BATCH_TOKENS = 512
@@ -44,7 +45,10 @@ def cells_for(length: int) -> int:
 
 
 class Context:
-    """`lanes` lanes of `length` tokens. Lane i is sequence i + 1; sequence 0 only takes filler."""
+    """`lanes` lanes of `length` tokens. Lane i is sequence i + 1; sequence 0 only takes filler.
+
+    `portable` promises that the `kernels` compute all of this model, and every decode checks it.
+    """
 
     def __init__(
         self,
@@ -55,9 +59,12 @@ class Context:
         threads: int,
         work: Work | None = None,
         kernels: Kernels | None = None,
+        portable: bool = False,
     ) -> None:
         self.model, self.lanes, self.cells = model, lanes, cells_for(length)
-        self.work, self.kernels = work or Work(), kernels
+        self.work, self.kernels, self.portable = work or Work(), kernels, portable
+        self.exponentiate: Exponentiate = kernels.exponentiate if kernels else numpy_exponentiate
+        self.min_rows = 1 if portable else STOCK_MIN_ROWS
         self.held = dict.fromkeys(range(-1, lanes), 0)
         refusal = InputError(
             f"{model.name} ({model.architecture}) does not predict a next token; "
@@ -96,18 +103,18 @@ class Context:
         return params
 
     def max_width(self, lanes: int) -> int:
-        return min(MAX_WIDTH, self._batch_tokens // lanes)
+        return min(BATCH_TOKENS if self.portable else STOCK_MAX_WIDTH, self._batch_tokens // lanes)
 
     def decode(self, pieces: Mapping[int, Tokens], read: Collection[int]) -> dict[int, np.ndarray]:
         """Append equally long pieces to their lanes; return the last logits of the `read` lanes.
 
-        Lanes between the given ones, and the one before a lone token, are overwritten by filler.
+        Filler overwrites the lanes between the given ones, and any that `min_rows` needs before.
         The logits are views that the next decode overwrites.
         """
         first, last = min(pieces), max(pieces)
         filler = pieces[first]
         width = len(filler)
-        if first == last and width < MIN_ROWS:
+        if first == last and width < self.min_rows:
             first -= 1
         if width > self.max_width(last - first + 1) or any(
             len(p) != width for p in pieces.values()
@@ -125,7 +132,7 @@ class Context:
             if lane in read:
                 ends[lane] = row - 1
                 batch.logits[row - 1] = True
-        if 0 < len(ends) < MIN_ROWS:  # The last layer is computed for the output rows alone.
+        if 0 < len(ends) < self.min_rows:  # The last layer computes only the output rows.
             batch.logits[1 if batch.logits[0] else 0] = True
         batch.n_tokens = row
         self._run()
@@ -144,6 +151,11 @@ class Context:
             raise LandwaterError(
                 f"llama_decode failed with status {status}: {native.reason()}; "
                 "try fewer --lanes, or --engine plain"
+            )
+        if self.portable and self.kernels and (operation := self.kernels.undefined_operation()):
+            raise LandwaterError(
+                f"{self.model.name} needs {operation} for some batches, which is not portable; "
+                "use --kernels stock with another --out"
             )
         self.work.tokens += self._batch.n_tokens
         self.work.decodes += 1
@@ -171,20 +183,6 @@ class Context:
 
     def state_bytes(self, lane: int) -> int:
         return llama.llama_state_seq_get_size(self._handle, lane + 1)
-
-
-def state_bytes(model: Model, threads: int) -> tuple[int, int]:
-    """A sequence's fixed and per-token memory, as llama.cpp itself reports it.
-
-    Measured, because a formula would need a case for each architecture.
-    """
-    context = Context(model, lanes=1, length=4, threads=threads)
-    sizes = []
-    for _ in range(2):
-        context.feed(0, (0, 0))
-        sizes.append(context.state_bytes(0))
-    per_token = (sizes[1] - sizes[0]) // 2
-    return sizes[0] - 2 * per_token, per_token
 
 
 def _free(handle: "llama.llama_context_p", batch: "llama.llama_batch", _model: Model) -> None:

@@ -25,9 +25,8 @@ def ask_plain(context: Context, queries: Sequence[Query]) -> Iterator[list[int]]
             if keep != context.held[0]:
                 keep *= context.model.rewinds
                 context.rewind(0, keep)
-            sequence, keep = _extended(
-                sequence, query, query.read(context.feed(0, sequence[keep:]))
-            )
+            more = query.read(context.feed(0, sequence[keep:]), context.exponentiate)
+            sequence, keep = _extended(sequence, query, more)
         yield [index]
 
 
@@ -73,7 +72,10 @@ def ask_shared(context: Context, queries: Sequence[Query], pool: ThreadPool) -> 
             {lane: tokens[:width] for lane, (tokens, _) in pending.items()},
             readers,
         )
-        readings = [partial(query.read, logits[lane]) for lane, query in readers.items()]
+        readings = [
+            partial(query.read, logits[lane], context.exponentiate)
+            for lane, query in readers.items()
+        ]
         replies = dict(zip(readers, pool.map(operator.call, readings), strict=True))
         clock += width
         for lane, (tokens, query) in list(pending.items()):

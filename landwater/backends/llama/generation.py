@@ -12,7 +12,8 @@ from landwater.backends.llama.channels import IN_REPLY, TIME_UP, Channel
 from landwater.backends.llama.model import Model, Tokens
 from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Query
-from landwater.backends.llama.sampler import draw
+from landwater.backends.llama.sampler import Exponentiate, draw
+from landwater.base.portable_math import exp
 from landwater.base.settings import Sampling
 from landwater.geo.grid import Point
 from landwater.readouts.base import Reply, as_stored
@@ -44,9 +45,11 @@ class Replies(Query):
     def forks(self) -> bool:
         return len(self.seeds) > 1
 
-    def read(self, logits: np.ndarray) -> Tokens:
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
         start, seeds = self._unread.pop() if self._unread else ((), self.seeds)
-        drawn = draw(logits, self.sampling, (f"{seed} reply {len(start)}" for seed in seeds))
+        drawn = draw(
+            logits, self.sampling, (f"{seed} reply {len(start)}" for seed in seeds), exponentiate
+        )
         branches = defaultdict(list)
         for token, seed in zip(drawn, seeds, strict=True):
             branches[token].append(seed)
@@ -92,8 +95,10 @@ class Thinker:
         time_up = prompter.continuation(TIME_UP + closing)
         return cls(prompter.model, channel, sampling, budget, closings, time_up)
 
-    def next_token(self, logits: np.ndarray, seed: str, position: int) -> int:
-        return draw(logits, self.sampling, [f"{seed} thought {position}"])[0]
+    def next_token(
+        self, logits: np.ndarray, seed: str, position: int, exponentiate: Exponentiate
+    ) -> int:
+        return draw(logits, self.sampling, [f"{seed} thought {position}"], exponentiate)[0]
 
     def _tail(self, written: Sequence[int]) -> str:
         return self.model.text(tuple(written[-len(self.channel.closing) :]))
@@ -151,13 +156,13 @@ class Thinking(Query):
     def forks(self) -> bool:
         return self._answering and self.answer.forks
 
-    def read(self, logits: np.ndarray) -> Tokens:
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
         thinker, written = self.thinker, self._written
         if self._closing:
-            more = self.answer.read(logits)
+            more = self.answer.read(logits, exponentiate)
             self.back, self._answering = self.answer.back, True
             return more
-        token = thinker.next_token(logits, self.seed, len(written))
+        token = thinker.next_token(logits, self.seed, len(written), exponentiate)
         self._closing = thinker.closing_at(written, token)
         if self._closing:
             return self._closing
@@ -179,7 +184,7 @@ class Thinking(Query):
             sample=sample,
             length=len(written),
             cut=len(written) == self.thinker.budget,
-            mass=float(as_stored(math.fsum(map(math.exp, logp)))) if logp else None,
+            mass=float(as_stored(math.fsum(exp(logp)))) if logp else None,
             text=self.thinker.text(written, self._closing),
             token_ids=(*written, *self._closing),
         )
@@ -203,9 +208,9 @@ class Rethinking(Query):
     def __post_init__(self) -> None:
         self.room = self.thought.length
 
-    def read(self, logits: np.ndarray) -> Tokens:
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
         stored, position = self.thought.token_ids, self.draws
-        token = self.thinker.next_token(logits, self.seed, position)
+        token = self.thinker.next_token(logits, self.seed, position, exponentiate)
         closing = self.thinker.closing_at(stored[:position], token)
         self.draws += 1
         if position == self.thought.length:

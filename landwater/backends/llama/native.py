@@ -22,8 +22,8 @@ except ImportError as error:
         "or install landwater again without LANDWATER_SCORING_ONLY"
     ) from error
 
-# K-quant products switch to a tiled kernel, with other rounding, as the batch grows. Taking that
-# kernel for every batch makes the result independent of the batch. ggml reads these once.
+# llama.cpp's K-quant products switch to a tiled kernel, with other rounding, as the batch grows.
+# Runs in its arithmetic take that kernel for every batch. ggml reads these once.
 os.environ.update(GGML_CPU_TILED_MM="1", GGML_CPU_TILED_MM_FORCE="1")
 
 ggml: ctypes.CDLL = llama.llama_cpp._lib  # Finds the functions of the libraries it links, too.

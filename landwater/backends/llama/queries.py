@@ -11,7 +11,8 @@ from typing import ClassVar
 import numpy as np
 
 from landwater.backends.llama.model import Model, Tokens
-from landwater.backends.llama.sampler import draw, not_finite, top_token
+from landwater.backends.llama.sampler import Exponentiate, draw, not_finite, top_token
+from landwater.base.portable_math import exp, log, log_sum_exp
 from landwater.base.settings import Sampling
 from landwater.readouts.base import Reply
 
@@ -30,18 +31,17 @@ class Query(ABC):
         return False
 
     @abstractmethod
-    def read(self, logits: np.ndarray) -> Tokens:
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
         """Take the next-token logits; return tokens to append, or none when done."""
 
     @abstractmethod
     def replies(self, model: Model) -> list[Reply]: ...
 
 
-def normaliser(logits: np.ndarray) -> tuple[int, float]:
+def normaliser(logits: np.ndarray, exponentiate: Exponentiate) -> tuple[int, float]:
     """The top token, and the log-sum-exp over the whole vocabulary."""
     top = top_token(logits)
-    scaled = logits - logits[top]
-    return top, float(logits[top]) + math.log(np.exp(scaled, out=scaled).sum(dtype=np.float64))
+    return top, float(logits[top]) + float(log(exponentiate(logits - logits[top])))
 
 
 @dataclass(slots=True)
@@ -57,8 +57,8 @@ class Choice(Query):
     top: int = -1
     likeliest: list[tuple[int, float]] = field(default_factory=list)
 
-    def read(self, logits: np.ndarray) -> Tokens:
-        self.top, total = normaliser(logits)
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
+        self.top, total = normaliser(logits, exponentiate)
         self.logp = [float(logits[token]) - total for token in self.candidates]
         if not math.isfinite(lowest := min(self.logp)):
             raise not_finite(lowest)
@@ -99,11 +99,11 @@ class WholeChoice(Choice):
     def forks(self) -> bool:
         return True
 
-    def read(self, logits: np.ndarray) -> Tokens:
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
         branches = _branches(self.answers)
         start, following = branches[self._step]
         here = Choice(start, following, 0 if start else self.keep_top)
-        here.read(logits)
+        here.read(logits, exponentiate)
         so_far = self._starts.get(start, 0.0)
         for token, logp in zip(following, here.logp, strict=True):
             self._starts[*start, token] = so_far + logp
@@ -111,7 +111,8 @@ class WholeChoice(Choice):
             self.top, self.likeliest = here.top, here.likeliest
         elif start in self.answers:
             others = np.delete(logits, following)
-            self._starts[start] = so_far + normaliser(others)[1] - normaliser(logits)[1]
+            ending, anything = (normaliser(some, exponentiate)[1] for some in (others, logits))
+            self._starts[start] = so_far + ending - anything
         self._step += 1
         if self._step == len(branches):
             self.logp = [self._starts[answer] for answer in self.answers]
@@ -166,21 +167,23 @@ class Number(Query):
     logp_start: float = math.nan
     top: int = -1
 
-    def read(self, logits: np.ndarray) -> Tokens:
-        top, total = normaliser(logits)
+    def read(self, logits: np.ndarray, exponentiate: Exponentiate) -> Tokens:
+        top, total = normaliser(logits, exponentiate)
         allowed = self.grammar.allowed_after(self.text)
         logp = logits[allowed].astype(np.float64) - total
         if not self.text:
-            self.top, self.logp_start = top, float(np.logaddexp.reduce(logp))
+            self.top, self.logp_start = top, float(log_sum_exp(logp))
         may_end = any(map(str.isdigit, self.text))
         seed = f"{self.seed} {self.text}"
         if self.seed is None:
             token = top if may_end else int(allowed[logp.argmax()])
         elif self.sampling:
-            [pick] = draw(logits if may_end else logits[allowed], self.sampling, [seed])
+            [pick] = draw(
+                logits if may_end else logits[allowed], self.sampling, [seed], exponentiate
+            )
             token = pick if may_end else int(allowed[pick])
         else:
-            cumulative = np.exp(logp if may_end else logp - np.logaddexp.reduce(logp)).cumsum()
+            cumulative = exp(logp if may_end else logp - log_sum_exp(logp)).cumsum()
             share = random.Random(seed).random()
             pick = int(np.searchsorted(cumulative, share if may_end else share * cumulative[-1]))
             token = int(allowed[pick]) if pick < len(allowed) else -1

@@ -91,7 +91,9 @@ def ask_refilling(
         width = min(context.max_width(len(jobs)), *map(len, left))
         readers = [lane for lane, tokens in enumerate(left) if len(tokens) == width]
         logits = context.decode({i: tuple(rest[:width]) for i, rest in enumerate(left)}, readers)
-        readings = [partial(jobs[lane].query.read, logits[lane]) for lane in readers]
+        readings = [
+            partial(jobs[lane].query.read, logits[lane], context.exponentiate) for lane in readers
+        ]
         finished = []
         # From the last lane, so that a job which moves has had its turn.
         for lane, more in reversed([*zip(readers, pool.map(operator.call, readings), strict=True)]):

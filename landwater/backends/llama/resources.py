@@ -1,6 +1,8 @@
 """How many threads and lanes this machine has room for."""
 
 import os
+import platform
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,16 +10,37 @@ import joblib
 import psutil
 
 DEFAULT_LANES = 32
-CPUS = Path("/sys/devices/system/cpu")
+DEVICES = Path("/sys/devices")
+_MAC_FAST_CORES = ("/usr/sbin/sysctl", "-n", "hw.perflevel0.physicalcpu")
+_SLOW_SHARE = 0.6  # Of the fastest core's capacity.
 
 
 def usable_cores() -> int:
-    """Physical cores, within the affinity mask and the container's quota."""
+    """Physical performance cores, within the affinity mask and the container's quota.
+
+    Threads wait for each other after every operation, so an efficiency core holds the rest back.
+    """
     cores = joblib.cpu_count(only_physical_cores=True)  # Logical ones, under a mask or a quota.
+    if platform.system() == "Darwin":
+        count = subprocess.run(_MAC_FAST_CORES, capture_output=True, text=True, check=False).stdout
+        return min(cores, int(count.strip() or cores))
     with suppress(OSError, AttributeError):  # Only Linux has masks.
-        siblings = (f"cpu{cpu}/topology/thread_siblings_list" for cpu in os.sched_getaffinity(0))
-        cores = min(cores, len({(CPUS / name).read_text() for name in siblings}))
+        allowed = os.sched_getaffinity(0)
+        cpus = allowed - _efficiency_cpus(allowed) or allowed
+        siblings = (DEVICES / f"system/cpu/cpu{cpu}/topology/thread_siblings_list" for cpu in cpus)
+        cores = min(cores, len({path.read_text() for path in siblings}))
     return cores
+
+
+def _efficiency_cpus(cpus: set[int]) -> set[int]:
+    """Linux lists Intel's, as in `12-19,24`. On ARM they are those of much lower capacity."""
+    with suppress(OSError):
+        spans = [span.split("-") for span in (DEVICES / "cpu_atom/cpus").read_text().split(",")]
+        return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
+    with suppress(OSError):
+        capacity = {c: int((DEVICES / f"system/cpu/cpu{c}/cpu_capacity").read_text()) for c in cpus}
+        return {cpu for cpu in cpus if capacity[cpu] < _SLOW_SHARE * max(capacity.values())}
+    return set()
 
 
 def usable_memory() -> int:

@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from landwater.backends.llama import resources
-from landwater.backends.llama.context import Context, Work, cells_for, state_bytes
+from landwater.backends.llama.arithmetic import try_model
+from landwater.backends.llama.context import Context, Work, cells_for
 from landwater.backends.llama.engines import ask_plain, ask_shared
-from landwater.backends.llama.kernels.choice import Choice, choose
 from landwater.backends.llama.loading import load_safely
 from landwater.backends.llama.queries import NumberGrammar, Query
 from landwater.backends.llama.refill import ask_refilling
@@ -23,33 +23,18 @@ class Runner:
         self._memory_bytes = resources.usable_memory()
         self._wanted_lanes = compute.lanes
         self.model = load_safely(path, numa=compute.numa)
-        self._wanted_kernels = compute.kernels
+        self.arithmetic = try_model(
+            self.model, threads=self.threads, stock=compute.kernels == "stock"
+        )
         self._contexts: dict[str, Context] = {}
-
-    def _choice(self, engine: str) -> Choice:
-        """`plain` is the oracle, so it never gets our kernels."""
-        return choose() if engine != "plain" and self._wanted_kernels == "own" else Choice()
-
-    def kernels(self, engine: str) -> str:
-        """What multiplies this engine's matrices: "own (avx512-vnni)", "own (avx2)" or "stock"."""
-        own = self._choice(engine).kernels
-        return f"own ({own.name})" if own else "stock"
-
-    def kernels_notice(self, engine: str) -> str | None:
-        """One line for the user, if our kernels were wanted and cannot run here."""
-        return self._choice(engine).notice
 
     @cached_property
     def grammar(self) -> NumberGrammar:
         return NumberGrammar(self.model)
 
-    @cached_property
-    def _state_bytes(self) -> tuple[int, int]:
-        return state_bytes(self.model, self.threads)
-
     def lanes(self, length: int) -> int:
         """The number of lanes for prompts of up to `length` tokens."""
-        fixed, per_token = self._state_bytes
+        fixed, per_token = self.arithmetic.fixed_bytes, self.arithmetic.token_bytes
         sequence = fixed + per_token * cells_for(length) + 8 * self.model.n_vocab
         lane_bytes = sequence * (1 if self.model.rewinds else 2)
         fit = resources.lanes_that_fit(
@@ -78,7 +63,8 @@ class Runner:
                 length=length,
                 threads=self.threads,
                 work=self.work,
-                kernels=self._choice(engine).kernels,
+                kernels=self.arithmetic.kernels,
+                portable=self.arithmetic.is_portable,
             )
         if engine == "plain":
             return ask_plain(self._contexts[engine], queries)

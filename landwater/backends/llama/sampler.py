@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,6 +10,14 @@ from landwater.base.settings import Sampling
 from landwater.errors import LandwaterError
 
 UNCHANGED = Sampling(temperature=1, top_p=1, top_k=0)  # The model's own distribution.
+
+# Replaces float32 values by their exponentials, and returns their sum. It is part of an arithmetic.
+Exponentiate = Callable[[np.ndarray], float]
+
+
+def numpy_exponentiate(values: np.ndarray) -> float:
+    """The stock arithmetic's, whose last bits depend on the CPU."""
+    return float(np.exp(values, out=values).sum(dtype=np.float64))
 
 
 def not_finite(value: float) -> LandwaterError:
@@ -26,7 +34,9 @@ def top_token(logits: np.ndarray) -> int:
     return top
 
 
-def draw(logits: np.ndarray, sampling: Sampling, seeds: Iterable[str]) -> list[int]:
+def draw(
+    logits: np.ndarray, sampling: Sampling, seeds: Iterable[str], exponentiate: Exponentiate
+) -> list[int]:
     """One token for each seed. Temperature, top-k and top-p apply in transformers' order."""
     top = top_token(logits)
     if not sampling.temperature:
@@ -35,9 +45,9 @@ def draw(logits: np.ndarray, sampling: Sampling, seeds: Iterable[str]) -> list[i
     if 0 < (top_k := sampling.top_k or 0) < len(logits):
         tokens = np.flatnonzero(logits >= np.partition(logits, -top_k)[-top_k])
         logits = logits[tokens]
-    weights = np.exp((logits - peak) / np.float32(max(sampling.temperature, 1e-20)))
+    weights = (logits - peak) / np.float32(max(sampling.temperature, 1e-20))
+    total = np.float64(exponentiate(weights))
     if (top_p := sampling.top_p or 1) < 1:
-        total = weights.sum(dtype=np.float64)
         # The tokens below this weight cannot hold 1 - top_p between them, and need no sorting.
         kept = np.flatnonzero(weights >= (1 - top_p) * total / len(weights))
         kept = kept[np.argsort(-weights[kept], kind="stable")]

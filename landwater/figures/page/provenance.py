@@ -25,9 +25,10 @@ def _recorded(record: Record) -> dict[str, str]:
         "Thinking": f"up to {record.think:,} tokens" if record.think else "",
         "Sampling": ", ".join(f"{k} {v:g}" for k, v in sampling.items() if v is not None),
         "Work": usage.summary if usage else work,
+        "Arithmetic": record.arithmetic or "",
         "Machines": "\n".join(
             ", ".join([machine.cpu, *map(" ".join, machine.versions.items())])
-            for machine in record.machines
+            for machine in record.origin.machines
         ),
         "Self-check": f"shared and plain differed by at most {check.largest_difference:.2g}"
         if check

@@ -1,1 +1,1 @@
-"""Our own kernels: the bits of llama.cpp's, sooner. kernels.h says how."""
+"""The kernels of the portable arithmetic. kernels.h says which file does what."""

@@ -1,4 +1,4 @@
-"""Which kernels this machine gets: the fastest of ours that prove equal to llama.cpp's."""
+"""Which kernels this machine gets: the fastest that prove equal to the scalar reference."""
 
 import os
 import threading
@@ -14,45 +14,55 @@ _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Without `kernels`, llama.cpp's own run, and `notice` says why."""
+class KernelChoice:
+    """Without `kernels`, llama.cpp's are used. `notice` says why the choice is not the expected."""
 
     kernels: Kernels | None = None
     notice: str | None = None
 
 
-def choose() -> Choice:
+def choose() -> KernelChoice:
     """LANDWATER_KERNELS names an instruction set to use in place of the fastest."""
     wanted = os.environ.get("LANDWATER_KERNELS", "").lower()
     if wanted and wanted not in library.INSTRUCTION_SETS:
         raise InputError(
             f"LANDWATER_KERNELS is {brief(wanted, 40)!r}; "
-            f"set it to {' or '.join(library.INSTRUCTION_SETS)}, or unset it"
+            f"set it to one of {', '.join(library.INSTRUCTION_SETS)}, or unset it"
         )
     with _lock:
         return _choose(wanted)
 
 
 @cache
-def _choose(wanted: str) -> Choice:
+def _choose(wanted: str) -> KernelChoice:
     if llama.__version__ != library.LLAMA_CPP_PYTHON:
         return _stock(
             f"they are written for llama-cpp-python {library.LLAMA_CPP_PYTHON}, "
             f"not {llama.__version__}"
         )
     try:
-        runnable = library.install(library.locate())
+        runnable = library.install(path := library.locate())
     except build.BuildError as error:
         return _stock(str(error))
     except (OSError, AttributeError) as error:  # The second is a function that ggml lacks.
         return _stock(f"they cannot be loaded ({brief(str(error))})")
-    kernels = next((found for found in runnable if wanted in ("", found.name)), None)
-    if not kernels:
-        return _stock(f"this CPU lacks {wanted or 'avx2'}")
-    if what := proof.first_difference(kernels):
-        return _stock(f"they round {what} differently from this build of llama.cpp")
-    return Choice(kernels)
+    reasons = []
+    if wanted and wanted not in [kernels.name for kernels in runnable]:
+        reasons.append(f"this CPU lacks {wanted}")
+    elif len(runnable) == 1 and not wanted:
+        reasons.append("none is tuned for this CPU (--kernels stock is faster, but not portable)")
+    for kernels in sorted(runnable, key=lambda kernels: kernels.name != wanted):
+        if kernels.name == "scalar" or not (failure := proof.failure(str(path), kernels.name)):
+            break
+        reasons.append(f"those for {kernels.name} {failure}")
+    notice = (
+        f"Using the {kernels.name} kernels, with the same results, since {reasons and reasons[0]}."
+    )
+    return KernelChoice(kernels, notice if reasons else None)
 
 
-def _stock(reason: str) -> Choice:
-    return Choice(notice=f"Using llama.cpp's slower kernels in place of landwater's: {reason}.")
+def _stock(reason: str) -> KernelChoice:
+    return KernelChoice(
+        notice="These results are not portable between CPUs. llama.cpp's kernels are used in "
+        f"place of landwater's: {reason}."
+    )

@@ -2,49 +2,44 @@
 //
 // A context chooses its kernels without a switch that another context could see. ggml plans a graph
 // on the thread that asked for it, and there we mark each operation with that thread's choice.
-#include <utility>
+#include <cstdio>
 
-#include "product.h"
-#include "scaling.h"
-
-#define EXPORT extern "C" __attribute__((visibility("default")))
+#include "kernels.h"
 
 namespace {
 
 host::Functions ggml;  // Written once, by `install`.
 thread_local const InstructionSet* chosen = nullptr;
-thread_local int64_t claimed = 0;
+thread_local char undefined[96];  // The first operation that may differ between CPUs.
 
-template <class Operation>
-struct Offer final : host::Operator {
-    bool work_size(int threads, host::Tensor* result, size_t& bytes) override {
-        result->extra = Operation::takes(*result) ? chosen : nullptr;
-        if (!result->extra) return false;
-        claimed++;
-        bytes = Operation{*result, threads}.work_bytes();
-        return true;
-    }
+// ggml also has a repacked form of weights, which other contexts in this process may use. It marks
+// only weights through `extra`, and we only results.
+struct Hook final : host::Extension, host::Operator {
+    bool stores_weights_for(void*, const Tensor*) override { return false; }
+    host::Operator* operator_for(const Tensor*) override { return this; }
 
-    bool compute(host::Thread* thread, host::Tensor* result) override {
-        if (result->extra != &AVX512_VNNI && result->extra != &AVX2) return false;
-        Operation{*result, thread->count}.compute(ggml, *thread);
-        return true;
-    }
-};
-
-struct Kernels final : host::Extension {
-    Offer<Product> product;
-    Offer<Scaling> scaling;
-
-    bool stores_weights_for(void*, const host::Tensor*) override { return false; }
-
-    host::Operator* operator_for(const host::Tensor* result) override {
-        switch (result->op) {
-            case host::MUL_MAT:
-            case host::MUL_MAT_ID: return &product;
-            case host::MUL: return &scaling;
-            default: return nullptr;
+    bool work_size(int threads, Tensor* result, size_t& bytes) override {
+        if (result->op == host::NONE) return false;
+        result->extra = nullptr;
+        bool runs = result->flags & host::IS_COMPUTED && result->shape[0] && row_count(*result);
+        if (!chosen || !runs) return false;
+        if (!is_computed_here(*result)) {
+            if (!*undefined && !is_exact_in_ggml(*result))
+                snprintf(undefined, sizeof undefined, "%s on %s", ggml.operation_name(result),
+                         ggml.type_name((result->sources[0] ? result->sources[0] : result)->type));
+            return false;
         }
+        // ggml would fuse a norm with the next operation and not offer it, unless it is an output.
+        if (result->op == host::RMS_NORM) result->flags |= host::IS_OUTPUT;
+        result->extra = chosen;
+        bytes = work_bytes(*chosen, *result, threads);
+        return true;
+    }
+
+    bool compute(host::Thread* thread, Tensor* result) override {
+        if (!result->extra) return false;
+        ::compute(*(const InstructionSet*)result->extra, *result, *thread, ggml);
+        return true;
     }
 };
 
@@ -54,23 +49,21 @@ struct Kernels final : host::Extension {
 EXPORT void install(const host::Functions* functions) {
     ggml = *functions;
     static host::BufferType type = *ggml.cpu_buffer_type();
-    static auto* kernels = new Kernels;  // Never freed: a thread may still compute at exit.
-    type.extension = kernels;
+    type.extension = new Hook;  // Never freed: a thread may still compute at exit.
     ggml.extra_buffer_types().push_back(&type);
 }
 
-// Null if this CPU cannot run it.
-EXPORT const InstructionSet* instruction_set(const char* name) {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return nullptr;
-    if (!strcmp(name, "avx2")) return &AVX2;
-    bool vnni = __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") &&
-                __builtin_cpu_supports("avx512bw");
-    return vnni && !strcmp(name, "avx512-vnni") ? &AVX512_VNNI : nullptr;
-}
+EXPORT const InstructionSet* instruction_set(const char* name) { return find_instruction_set(name); }
 
 // For the graphs that this thread computes from now on; null means llama.cpp's own kernels.
-// Returns the number of operations that the last choice took.
-EXPORT int64_t choose(const InstructionSet* set) {
+EXPORT void choose(const InstructionSet* set) {
     chosen = set;
-    return std::exchange(claimed, 0);
+    if (set) *undefined = 0;
+}
+
+// The first operation since this thread chose a set that the portable arithmetic lacks, or "".
+EXPORT const char* undefined_operation() { return undefined; }
+
+EXPORT double exponentiate_all(const InstructionSet* set, float* values, int64_t count) {
+    return set->exponentiate(values, count);
 }

@@ -1,48 +1,105 @@
-// What an instruction set provides for matrix products. product.h shares out the work.
+// What an instruction set provides. docs/arithmetic.md says what it must compute.
 //
-// Weights come in blocks of 32 small integers with one scale. llama.cpp quantizes a token's
-// activations to such blocks too. For each output it keeps 8 float sums, one for each group of 4
-// places in a block, and adds `fma(scale_w * scale_x, float(dot of the 4), sum)` block by block.
-// We do those very operations, but a vector holds one sum of many weight rows, not the 8 sums of
-// one row. That is as wide as the CPU allows, and pays for scales and signs once, not per output.
+//   definition/     the arithmetic in scalar code, which is the reference
+//   tuned/          vector code for products and attention, with one .cpp for each kind of CPU
+//   product.h, attention.h   share those two operations out among threads
+//   operations.cpp  which code computes each of ggml's operations
+//   extension.cpp   the hook in ggml, and the entry points for Python
+//   proof.cpp       compares an instruction set with the reference
 #pragma once
-#include <cstddef>
-#include <cstdint>
-
-constexpr int BLOCK = 32, GROUPS = 8;
-
-enum class Format { Q8_0, Q4_0, Q5_0, MXFP4 };
-
-struct QuantizedBlock {  // As ggml's quantizer writes it.
-    uint16_t scale;
-    int8_t values[BLOCK];
-};
+#include "host.h"
 
 struct Token {
-    const char* input;  // As `prepare` wrote it.
+    const char* input;  // Its first chunk, as `prepare` wrote it.
     float* output;
 };
 
 // Some adjacent rows of one weight matrix, times some tokens.
 struct Tile {
-    Format format;
     const char* weights;
     size_t row_bytes;
-    int64_t blocks, first_row, rows;
+    int64_t columns, first_row, rows;
     const Token* tokens;
     int64_t token_count;
+    size_t chunk_stride;  // From one chunk of a token to its next.
 };
 
-// A panel is the weight rows that are multiplied at once, unpacked and transposed.
+constexpr int TILE_ROWS = 64;  // At most.
+
+// Multiplies one type of weights. It reads a token in chunks of `chunk_columns`.
+struct ProductKernel {
+    int column_multiple, row_multiple, chunk_columns;
+    size_t chunk_bytes, scratch_bytes;
+    void (*prepare)(const float* input, int columns, char* chunk);
+    // The weights of `next` are fetched meanwhile.
+    void (*multiply)(const Tile& tile, const Tile& next, char* scratch);
+};
+
+struct Query {
+    const float* vector;
+    const uint16_t* mask;  // A half for each cell, to add to its score.
+    float sink;            // A further score that has no value, or minus infinity.
+    float* output;
+};
+
+constexpr int CELL_MULTIPLE = 16;
+
+// Some queries that share their keys and values, which are halves.
+struct Heads {
+    int key_size, value_size, cells, query_count;
+    float scale, soft_cap;
+    const char *const *keys, *const *values;
+    const Query* queries;
+    float* scores;  // Room for every cell of every query.
+};
+
+struct AttentionKernel {
+    int size_multiple;
+    void (*attend)(const Heads& heads);
+};
+
+struct Span {
+    int64_t start, end;
+};
+
+// An operation that needs no cooperation between threads: each computes its share of the `parts`.
+struct RowKernel {
+    int64_t parts;
+    size_t scratch_bytes;
+    void (*compute)(const Tensor& result, Span parts, char* scratch);
+};
+
+// Each function gives a kernel of zeros for what it does not compute.
 struct InstructionSet {
-    int panel_rows;
-    int64_t tile_bytes;  // A tile's panels stay in the level 2 cache up to this size.
-    size_t panel_block_bytes, input_block_bytes;
-    // Writes `count` of a token's `blocks` blocks, starting at `first`.
-    void (*prepare)(const QuantizedBlock* from, int64_t first, int64_t count, int64_t blocks,
-                    char* input);
-    // `panels` has room for the tile's panels. The weights of `next` are fetched meanwhile.
-    void (*multiply)(const Tile& tile, const Tile& next, void* panels);
+    ProductKernel (*product)(host::Type weights);
+    AttentionKernel attention;
+    RowKernel (*rows)(const Tensor& result);
+    double (*exponentiate)(float* values, int64_t count);  // In place. Returns their sum.
 };
 
-extern const InstructionSet AVX512_VNNI, AVX2;
+extern const InstructionSet SCALAR, AVX2, AVX512, AVX512_VNNI, AMX, NEON;
+
+// Null unless this CPU can run it.
+const InstructionSet* find_instruction_set(const char* name);
+
+// Whether the kernels compute this operation; and if not, whether ggml's code is exact on any CPU.
+bool is_computed_here(const Tensor& result);
+bool is_exact_in_ggml(const Tensor& result);
+
+size_t work_bytes(const InstructionSet& set, const Tensor& result, int threads);
+void compute(const InstructionSet& set, const Tensor& result, const host::Thread& thread,
+             const host::Functions& ggml);
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace {
+
+inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline size_t whole_lines(size_t bytes) { return ceil_div(bytes, 64) * 64; }
+
+inline Span share(int64_t total, int64_t part, int64_t parts) {
+    return {total * part / parts, total * (part + 1) / parts};
+}
+
+}  // namespace
