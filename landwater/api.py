@@ -66,7 +66,7 @@ def run(options: RunOptions) -> Path:
 
 @takes(_Score)
 def score(options: _Score) -> dict[str, Any]:
-    """Score a run folder, a bare file, or a Dataset from `open_run` or a selection of its points.
+    """Score a run folder, an answers file, or all or part of a Dataset from `open_run`.
 
     Takes the options of `landwater score`, and returns what `--json` prints. No file is changed.
     """
@@ -86,7 +86,7 @@ def open_run(
     truth: PathLike | None = None,
     answer_column: str | None = None,
 ) -> "Dataset":
-    """Open a run folder or a bare file as an xarray Dataset on CF `lat` and `lon` coordinates.
+    """Open a run folder or an answers file as an xarray Dataset on CF `lat` and `lon` coordinates.
 
     The answers are its variables, NaN where not asked. `truth`, `weight` and `top_token` are
     coordinates. The keywords are as for `score`.

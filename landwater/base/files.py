@@ -33,7 +33,7 @@ def read_text(path: Path, *, limit_mb: int = 1) -> str:
 
 
 @contextmanager
-def naming(file: object) -> Iterator[None]:
+def with_filename(file: object) -> Iterator[None]:
     """A failed write does not say which file it was to, so this does."""
     try:
         yield
@@ -56,7 +56,7 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     try:
-        with naming(path):
+        with with_filename(path):
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())

@@ -211,9 +211,7 @@ class RunOptions(Options):
 class ScoreOptions(Options):
     """How answers are scored. `task` and `truth` default to what a stored run recorded."""
 
-    task: Annotated[
-        PathLike | None, Flag("The task of a bare file of answers, such as moon.", "T")
-    ] = None
+    task: Annotated[PathLike | None, Flag("The task of an answers file, such as moon.", "T")] = None
     answer_column: Annotated[
         str | None, Flag("The column of an answers file that holds the model's answers.", "NAME")
     ] = None
@@ -228,7 +226,7 @@ class ScoreOptions(Options):
     region: Region = None
     weights: Annotated[
         Literal["cos-lat", "equal"] | None,
-        Flag("cos-lat or equal. Needed for a bare file of points on no grid.", "KIND"),
+        Flag("cos-lat or equal. Needed for an answers file of points on no grid.", "KIND"),
     ] = None
 
     @property

@@ -19,7 +19,7 @@ def option(text: str, metavar: str | None = None, *names: str) -> Any:
     return Option(*names, help=text, metavar=metavar)
 
 
-_RUN = "A run folder, or a bare file of answers."
+_RUN = "A run folder, or an answers file."
 Run = Annotated[Path, Argument(metavar="RUN", help=_RUN)]
 Runs = Annotated[list[Path], Argument(metavar="RUN", help=_RUN)]
 Json = Annotated[bool, option("Print JSON.", None, "--json")]

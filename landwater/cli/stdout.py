@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO, cast
 
-from landwater.base.files import naming
+from landwater.base.files import with_filename
 
 
 class _Checked:
@@ -19,7 +19,7 @@ class _Checked:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
-            with naming("standard output"):
+            with with_filename("standard output"):
                 yield
         except OSError:
             # Python would try the rest again at exit, and print a second error.

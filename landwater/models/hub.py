@@ -12,7 +12,7 @@ from filelock import FileLock
 from huggingface_hub.file_download import http_get, repo_folder_name
 from huggingface_hub.utils import build_hf_headers
 
-from landwater.base.files import NO_ROOM, cache_folder, naming
+from landwater.base.files import NO_ROOM, cache_folder, with_filename
 from landwater.base.hashing import file_sha256, recall, remember, text_sha256
 from landwater.errors import InputError, LandwaterError, brief
 from landwater.models.catalog import Entry, RemoteFile, format_size
@@ -160,7 +160,7 @@ def _download_blob(entry: Entry, file: RemoteFile) -> None:
     with FileLock(partial.with_suffix(".lock")):
         if (blob := partial.with_suffix("")).exists():
             return
-        with naming(partial), partial.open("ab") as out:
+        with with_filename(partial), partial.open("ab") as out:
             if done := out.tell():
                 log.info("Resuming %s after %s", file.name, format_size(done))
             http_get(

@@ -9,8 +9,8 @@ import pandas as pd
 
 from landwater.base.hashing import text_sha256
 from landwater.errors import InputError, some
+from landwater.importers.table import column_name, coordinates, read_table
 from landwater.store.fields import Fields
-from landwater.store.table import column_name, coordinates, read_table
 
 BUILTIN = Path(__file__).parent / "data" / "populated-places.csv"
 MAX_PLACES = 200_000

@@ -11,12 +11,12 @@ import pandas as pd
 
 from landwater.base.files import write_text
 from landwater.errors import InputError
+from landwater.importers.table import read_table
 from landwater.probes import scores
 from landwater.probes.fitting import Fit, best_layer
 from landwater.probes.record import PREDICTIONS, Fitting, LayerFit, ProbeRecord, read_probe_record
 from landwater.probes.splits import TEST, TRAIN, UNUSED, groups
 from landwater.store.fields import Fields
-from landwater.store.table import read_table
 
 _FORMULA = r"^(?='*[-+=@])"  # A spreadsheet would run such text, so it gets a leading '.
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 import filelock
 import numpy as np
 
-from landwater.base.files import naming, remove_partial_files, replacing, write_text
+from landwater.base.files import remove_partial_files, replacing, with_filename, write_text
 from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
@@ -196,7 +196,7 @@ class RunFolder:
             try:
                 yield
             finally:
-                with naming(self.path / ANSWERS):
+                with with_filename(self.path / ANSWERS):
                     self._file.close()
         except BaseException:
             with suppress(OSError):  # On a full disk the older record still serves.
@@ -212,7 +212,7 @@ class RunFolder:
     ) -> None:
         self._thoughts.append(thoughts)
         lines = format_lines(self._columns, self.points.at(index), rows)
-        with naming(self.path / ANSWERS):
+        with with_filename(self.path / ANSWERS):
             self._file.write("".join(lines))
             self._file.flush()
             self.lines[index] = lines

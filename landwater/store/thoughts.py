@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field, ValidationError
 
-from landwater.base.files import naming, replacing
+from landwater.base.files import replacing, with_filename
 from landwater.base.settings import Settings
 from landwater.errors import InputError
 from landwater.geo.grid import Point
@@ -112,7 +112,7 @@ class ThoughtFile:
     def append(self, thoughts: Iterable[Thought]) -> None:
         if not self.samples:
             return
-        with naming(self.path), self.path.open("ab") as file:
+        with with_filename(self.path), self.path.open("ab") as file:
 
             def write(thought: Thought) -> tuple[int, Thought]:
                 offset = file.tell()

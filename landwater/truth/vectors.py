@@ -9,7 +9,7 @@ import shapely
 
 from landwater.errors import InputError
 from landwater.geo.grid import DECIMALS, wrap_lon
-from landwater.store.table import coordinates, read_table
+from landwater.importers.table import coordinates, read_table
 from landwater.truth.layers import Layer, is_vector, read_layer
 
 MAX_POINTS = 1_036_800

@@ -15,10 +15,10 @@ from landwater.errors import InputError, some
 from landwater.geo.grid import FINEST_STEP_DEG
 from landwater.geo.points import Points
 from landwater.geo.regions import Region
+from landwater.importers.answers_file import read_answers_file, split_choice
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import TASK_OPTIONS, Columns, Task
 from landwater.store.answers import Answers
-from landwater.store.bare import read_bare, split_choice
 from landwater.store.columns import read_columns
 from landwater.store.read import read_run
 from landwater.store.record import RECORD, SCORES, TRUTH, TruthUsed, is_probe, read_record
@@ -101,7 +101,7 @@ def _open(path: Path, named: Chosen | None, options: ScoreOptions) -> list[tuple
         (named.task, replace(answers, task=named.task.name))
         if named and named.task.column in answers
         else (TASKS[answers.task], answers)
-        for answers in read_bare(file, question, run, answer_column=column, covers=covers)
+        for answers in read_answers_file(file, question, run, answer_column=column, covers=covers)
     ]
 
 

@@ -84,5 +84,5 @@ def test_standard_output(unbuffered):
 
 
 def test_running_out_of_memory_is_one_line(cli, monkeypatch):
-    monkeypatch.setattr("landwater.store.bare.read_table", lambda path: np.zeros(2**56))
+    monkeypatch.setattr("landwater.importers.answers_file.read_table", lambda path: np.zeros(2**56))
     cli("score", saved(noisy(30))).refused("out of memory", code=1)

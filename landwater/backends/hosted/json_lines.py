@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from landwater.base.files import naming
+from landwater.base.files import with_filename
 from landwater.base.settings import Settings
 from landwater.errors import InputError
 
@@ -51,7 +51,7 @@ class JsonLines(Generic[Line]):
         """Add a line, in place of a torn one. With `sync`, it is on the disk on return."""
         if not self.path:
             return
-        with naming(self.path), self.path.open("ab") as file:
+        with with_filename(self.path), self.path.open("ab") as file:
             if self._torn_bytes:
                 file.truncate(file.tell() - self._torn_bytes)
             file.write(

@@ -7,8 +7,8 @@ import pytest
 import landwater
 from landwater import open_run, score
 from landwater.errors import InputError
+from landwater.importers.answers_file import read_answers_file
 from landwater.questions.question import Question
-from landwater.store.bare import read_bare
 from landwater.truth.places import builtin_classes
 from tests.support.maps import earth, saved
 
@@ -17,7 +17,7 @@ QUESTION = Question(name="q", task="classes", message="{lat} {lon}", classes={"a
 
 
 def read(lon, **columns):
-    [answers] = read_bare(saved(pd.DataFrame({"lat": 5, "lon": lon, **columns})), QUESTION)
+    [answers] = read_answers_file(saved(pd.DataFrame({"lat": 5, "lon": lon, **columns})), QUESTION)
     return answers
 
 

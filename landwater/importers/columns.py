@@ -6,13 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from landwater.errors import InputError, some
-from landwater.questions import bands
-from landwater.questions.candidates import two_way
-from landwater.questions.elevation import UNKNOWN_BODY
-from landwater.questions.land_water import land_water_question
-from landwater.questions.question import Question
-from landwater.readouts.number import echo_share
-from landwater.store.answer_column import (
+from landwater.importers.answer_column import (
     HEIGHT_NAMES,
     ambiguous,
     is_metadata,
@@ -20,9 +14,15 @@ from landwater.store.answer_column import (
     only_column,
     possible_columns,
 )
-from landwater.store.bare_votes import Columns, Reading, read_counts, read_votes
+from landwater.importers.table import column_name
+from landwater.importers.votes import Columns, Reading, read_counts, read_votes
+from landwater.questions import bands
+from landwater.questions.candidates import two_way
+from landwater.questions.elevation import UNKNOWN_BODY
+from landwater.questions.land_water import land_water_question
+from landwater.questions.question import Question
+from landwater.readouts.number import echo_share
 from landwater.store.fields import Fields, to_number
-from landwater.store.table import column_name
 
 _HIGHEST_M = 1e7
 _FILL_VALUES = (-9999, -32767, -32768, -99999)

@@ -1,4 +1,4 @@
-"""The runs within one bare file. Rows of unlike models or settings are never pooled unannounced."""
+"""Split an answers file into runs, so that different models or settings are not pooled."""
 
 from dataclasses import replace
 
@@ -7,8 +7,8 @@ import pandas as pd
 
 from landwater.errors import InputError
 from landwater.geo.grid import point_ids
+from landwater.importers.table import coordinates
 from landwater.store.fields import Fields, tidy
-from landwater.store.table import coordinates
 
 MAX_RUNS = 200
 _MODEL_COLUMNS = ("model", "model_name", "modelname", "model_id", "llm", "llm_name", "checkpoint")

@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from landwater.questions.candidates import Candidates
-from landwater.questions.question import Question
-from landwater.readouts.replies import ReplyReader
-from landwater.readouts.votes import vote_readings
-from landwater.store.answer_column import (
+from landwater.importers.answer_column import (
     HEIGHT_NAMES,
     is_metadata,
     is_named_as_answer,
     only_column,
     possible_columns,
 )
+from landwater.importers.table import column_name
+from landwater.questions.candidates import Candidates
+from landwater.questions.question import Question
+from landwater.readouts.replies import ReplyReader
+from landwater.readouts.votes import vote_readings
 from landwater.store.fields import Fields, is_gap, to_number
-from landwater.store.table import column_name
 
 Columns = dict[str, np.ndarray]
 UNREAD, GAP = -1, -2  # In place of a vote: a reply that gives no clear answer, and no reply.

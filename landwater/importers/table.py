@@ -11,10 +11,10 @@ import pandas as pd
 
 from landwater.errors import InputError, some
 from landwater.geo.grid import DECIMALS, wrap_lon
+from landwater.importers.delimited import read_delimited
+from landwater.importers.json_parquet import read_json, read_parquet
 from landwater.questions.words import words
-from landwater.store.delimited import read_delimited
 from landwater.store.fields import Fields, to_number, too_many_rows
-from landwater.store.json_parquet import read_json, read_parquet
 
 MAX_ROWS = 2_100_000
 _READERS = dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json) | {".parquet": read_parquet}

@@ -10,13 +10,13 @@ import pandas as pd
 from landwater.errors import Caveat, InputError, brief, some
 from landwater.geo.grid import point_ids, wrap_lon
 from landwater.geo.lattice import Lattice
+from landwater.importers.columns import read_answers
+from landwater.importers.runs import repeating_column, split_runs
+from landwater.importers.table import column_name, coordinates, read_table
+from landwater.importers.votes import GAP, UNREAD, Reading
 from landwater.questions.question import Question
 from landwater.store.answers import Answers
-from landwater.store.bare_columns import read_answers
-from landwater.store.bare_runs import repeating_column, split_runs
-from landwater.store.bare_votes import GAP, UNREAD, Reading
 from landwater.store.fields import Fields
-from landwater.store.table import column_name, coordinates, read_table
 
 Covers = Callable[..., np.ndarray]  # Which of the points at `lat` and `lon` are scored.
 _MOST_UNREAD = 0.1  # Of the rows. More suggests a word or a language that the task does not know.
@@ -32,7 +32,7 @@ def split_choice(path: Path) -> tuple[Path, str | None]:
     return path, None
 
 
-def read_bare(
+def read_answers_file(
     path: Path,
     question: Question | None = None,
     run: str | None = None,

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from landwater.errors import InputError
-from landwater.store.table import column_name, coordinates, read_table
+from landwater.importers.table import column_name, coordinates, read_table
 
 
 def points(text, name="points.csv"):

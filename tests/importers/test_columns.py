@@ -8,7 +8,7 @@ import pytest
 
 from landwater import open_run, score
 from landwater.errors import InputError
-from landwater.store.bare import read_bare
+from landwater.importers.answers_file import read_answers_file
 from tests.support.maps import noisy, saved
 
 MAP = noisy(30)
@@ -19,7 +19,7 @@ WORDS = np.where(LAND, "Land", "Water")
 
 
 def read(table, question=None):
-    [answers] = read_bare(saved(table), question)
+    [answers] = read_answers_file(saved(table), question)
     return answers
 
 
@@ -120,11 +120,11 @@ def test_other_formats(suffix):
         table.set_index(["lat", "lon"]).to_parquet(path)
     else:
         table.to_json(path, orient="records", lines=suffix == "jsonl")
-    [found] = read_bare(path)
+    [found] = read_answers_file(path)
     assert found.unanswered == 1 and found.table.equals(read(table).table)
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match=f"map.{suffix}"):
-        read_bare(path)
+        read_answers_file(path)
 
 
 def test_two_models_are_never_pooled(cli):
@@ -145,7 +145,7 @@ def test_settings_split_a_file_and_repeats_do_not():
         for phrasing in ("signed", "nsew")
         for sample in (1, 2)
     ]
-    runs = read_bare(saved(pd.concat(asked)))
+    runs = read_answers_file(saved(pd.concat(asked)))
     assert [(run.name, run["votes"].max()) for run in runs] == [
         ("phrasing=signed", 2),
         ("phrasing=nsew", 2),

@@ -1,0 +1,1 @@
+"""Read other people's tables: their points, their columns and the answers in them."""
