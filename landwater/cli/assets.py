@@ -77,7 +77,7 @@ def build(
     from landwater.truth import build as builder
     from landwater.truth.build_places import build_places
     from landwater.truth.choose import builtin_path
-    from landwater.truth.earth import EarthKey
+    from landwater.truth.earth import LandMask
     from landwater.truth.places import PLACES_FILE
 
     bodies = {"moon": moon, "mars": mars, "mercury": mercury}
@@ -91,7 +91,7 @@ def build(
         if land:
             table = staged / f"earth-{format_deg(step)}deg.csv"
             builder.build_earth(land, lakes, earth)
-            builder.write_key_csv(EarthKey(earth), grid, table)
+            builder.write_mask_csv(LandMask(earth), grid, table)
         if countries:
             build_places(countries, earth, staged / PLACES_FILE)
         for body, source in bodies.items():

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter
 from sklearn.metrics import roc_curve
 
 from landwater.figures import fonts, style, tables
-from landwater.figures.style import USUAL, Look, shorten, styled, wrapped
+from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled, wrapped
 from landwater.geo.grid import QUADRANTS
 from landwater.scoring.bootstrap import number
 from landwater.scoring.leaderboard import Leaderboard
@@ -21,9 +21,9 @@ _CALIBRATION_BINS = 10
 
 
 @styled
-def quadrant_bars(run: ScoredRun, look: Look = USUAL) -> Figure:
-    inches = look.width or 5.2
-    figure, found = look.figure(inches, 0.8 + inches / 2), run.quadrants
+def quadrant_bars(run: ScoredRun, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
+    inches = styling.width or 5.2
+    figure, found = styling.figure(inches, 0.8 + inches / 2), run.quadrants
     axes = figure.subplots()
     rows = [row for row in run.task.quadrant_rows() if row.charted]
     series = [metric for row in rows for metric in (row.metric, row.truth) if metric]
@@ -40,16 +40,18 @@ def quadrant_bars(run: ScoredRun, look: Look = USUAL) -> Figure:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: series[0].form(value)))
     axes.yaxis.set_visible(not is_narrow)
     axes.set_xticks(places, QUADRANTS)
-    axes.set_title(look.title(shorten(run.name), inches - 0.8))
+    axes.set_title(styling.title(shorten(run.name), inches - 0.8))
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
 @styled
-def curves(runs: Sequence[ScoredRun], look: Look = USUAL) -> Figure:
+def curves(runs: Sequence[ScoredRun], styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     """ROC and calibration, both weighted as the scores are, for a task that has a `ranking`."""
-    inches = look.width or 7.2
-    figure = look.figure(inches, 0.15 + inches / 2 + 0.19 * len(runs) + 0.2 * (not look.no_titles))
+    inches = styling.width or 7.2
+    figure = styling.figure(
+        inches, 0.15 + inches / 2 + 0.19 * len(runs) + 0.2 * (not styling.no_titles)
+    )
     roc, calibration = figure.subplots(1, 2)
     labels = []  # Given by hand, since a legend leaves out one that starts with an underscore.
     kinds = cycle(product(("-", "--", ":"), style.SERIES))
@@ -69,10 +71,12 @@ def curves(runs: Sequence[ScoredRun], look: Look = USUAL) -> Figure:
         calibration.plot(said, true, **line)
         calibration.scatter(said, true, 3 + 120 * share, color=colour, clip_on=False)
     roc.set(
-        title=look.title("ROC", inches), xlabel="False positive rate", ylabel="True positive rate"
+        title=styling.title("ROC", inches),
+        xlabel="False positive rate",
+        ylabel="True positive rate",
     )
     calibration.set(
-        title=look.title("Calibration (large dots hold more)", inches / 2 - 0.6),
+        title=styling.title("Calibration (large dots hold more)", inches / 2 - 0.6),
         xlabel=f"{runs[0].layers['map'].scale.label}, binned",
         ylabel="Share that is so",
     )
@@ -91,9 +95,9 @@ def _calibration(p: np.ndarray, fact: np.ndarray, weights: np.ndarray) -> tuple[
 
 
 @styled
-def leaderboard(board: Leaderboard, look: Look = USUAL) -> Figure:
+def leaderboard(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     """Each run and baseline as a dot, with its 95% interval."""
-    metric, entries, inches = board.task.metrics[0], tables.entries(board), look.width or 7.8
+    metric, entries, inches = (board.task.metrics[0], tables.entries(board), styling.width or 7.8)
     runs = board.scores["runs"]
     is_mixed = len({run["readout"] for run in runs}) > 1
     names = [
@@ -101,7 +105,7 @@ def leaderboard(board: Leaderboard, look: Look = USUAL) -> Figure:
         + f" ({row['readout']})" * (is_mixed and place < len(runs))
         for place, row in enumerate(entries)
     ]
-    figure = look.figure(inches, 1 + 0.27 * len(entries))
+    figure = styling.figure(inches, 1 + 0.27 * len(entries))
     axes = figure.subplots()
     for place, row in enumerate(entries):
         colour = style.BLUE if place < len(runs) else style.GREY
@@ -117,6 +121,6 @@ def leaderboard(board: Leaderboard, look: Look = USUAL) -> Figure:
     label = f"{metric.label(board.scores['weights'])}, with 95% intervals"
     axes.set(ylim=(len(entries) - 0.5, -0.5), xlabel=wrapped(label, 0.6 * inches))
     axes.grid(axis="x", linewidth=0.4)
-    if title := look.title(tables.title(board), 0.85 * inches):
+    if title := styling.title(tables.title(board), 0.85 * inches):
         figure.suptitle(title)
     return figure

@@ -12,7 +12,7 @@ from landwater.base.options import ScoreOptions
 from landwater.figures import keys, style
 from landwater.figures.frames import FRAMES, Frame
 from landwater.figures.sheet import Sheet
-from landwater.figures.style import USUAL, Look, shorten, styled
+from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled
 from landwater.geo.regions import GLOBE, Region
 from landwater.scoring.layers import Layer, on_one_scale
 from landwater.scoring.scored import ScoredRun
@@ -44,8 +44,6 @@ def window(runs: Sequence[ScoredRun]) -> Region:
 def _sampled(
     sample: Callable[..., np.ndarray | None], truth: Truth, options: ScoreOptions, box: Region
 ) -> np.ndarray | None:
-    if truth.reader is None:
-        return None
     step = max(box.east - box.west, box.north - box.south) / _PIXELS
     lat = np.arange(box.north - step / 2, box.south, -step)
     lon = (np.arange(box.west + step / 2, box.east, step) + 180) % 360 - 180
@@ -88,7 +86,8 @@ def _draw(sheet: Sheet, panel: int, run: ScoredRun, layer: Layer) -> None:
 def _draw_truth(sheet: Sheet, run: ScoredRun) -> None:
     """In the last panel."""
     axes, frame, layer = sheet.panels[-1], sheet.frame, run.layers["truth"]
-    if (image := _sampled(run.task.true_map, run.truth, run.options, frame.box)) is None:
+    image = run.truth.reader and _sampled(run.task.true_map, run.truth, run.options, frame.box)
+    if image is None:
         _draw(sheet, -1, run, layer)
         return
     frame.image(axes, image.astype(np.float32), frame.extent, **keys.paint(layer.scale))
@@ -106,27 +105,31 @@ def _truth_title(run: ScoredRun) -> str:
 
 
 @styled
-def single(run: ScoredRun, layer: Layer, look: Look = USUAL, title: str = "") -> Figure:
-    titles = ["" if look.no_titles else title or _title(run)]
-    sheet = Sheet(FRAMES[look.projection](window([run])), titles, {0: [layer]}, look)
+def single(
+    run: ScoredRun, layer: Layer, styling: FigureStyle = DEFAULT_STYLE, title: str = ""
+) -> Figure:
+    titles = ["" if styling.no_titles else title or _title(run)]
+    sheet = Sheet(FRAMES[styling.projection](window([run])), titles, {0: [layer]}, styling)
     _draw(sheet, 0, run, layer)
     return sheet.figure
 
 
 @styled
-def gallery(runs: Sequence[ScoredRun], name: str = "map", look: Look = USUAL) -> Figure:
+def gallery(
+    runs: Sequence[ScoredRun], name: str = "map", styling: FigureStyle = DEFAULT_STYLE
+) -> Figure:
     """One layer of runs of one task on one colour scale, then their truth if it has that scale."""
     layers, truth = on_one_scale([run.layers[name] for run in runs]), runs[0].layers["truth"]
     with_truth = name != "truth" and truth.scale == layers[0].scale
     count = len(runs) + with_truth
     columns = 1 if count <= 2 else 2 if count <= 8 and count != 3 else 3
-    columns = max(1, min(columns, int((look.width or 99) / 2.4)))
+    columns = max(1, min(columns, int((styling.width or 99) / 2.4)))
     limit = 80 if columns == 1 else 57
     # With no titles, a panel still needs its name.
-    titles = [shorten(run.name, limit) if look.no_titles else _title(run, limit) for run in runs]
-    titles += ["Truth" if look.no_titles else _truth_title(runs[0])] * with_truth
-    frame, keyed = FRAMES[look.projection](window(runs)), layers + [truth] * with_truth
-    sheet = Sheet(frame, titles, {-1: keyed}, look, columns)
+    titles = [shorten(run.name, limit) if styling.no_titles else _title(run, limit) for run in runs]
+    titles += ["Truth" if styling.no_titles else _truth_title(runs[0])] * with_truth
+    frame, keyed = FRAMES[styling.projection](window(runs)), layers + [truth] * with_truth
+    sheet = Sheet(frame, titles, {-1: keyed}, styling, columns)
     for panel, (run, layer) in enumerate(zip(runs, layers, strict=True)):
         _draw(sheet, panel, run, layer)
     if with_truth:
@@ -145,7 +148,7 @@ def beside_truth(run: ScoredRun) -> Figure:
         for row, layer in enumerate(layers)
         if layer is layers[-1] or layer.scale != layers[row + 1].scale
     }
-    sheet = Sheet(Frame(window([run])), titles, keyed, USUAL)
+    sheet = Sheet(Frame(window([run])), titles, keyed, DEFAULT_STYLE)
     for panel, layer in enumerate(layers[:-1]):
         _draw(sheet, panel, run, layer)
     _draw_truth(sheet, run)

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from landwater.figures import style
 from landwater.figures.frames import FRAMES
 from landwater.figures.probe_summary import COMPARISONS, km, ratio
-from landwater.figures.style import USUAL, Look, shorten, styled, wrapped
+from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled, wrapped
 from landwater.geo.regions import GLOBE, Region
 from landwater.probes.results import Probe
 from landwater.probes.targets import unit_vectors
@@ -36,13 +36,13 @@ _COLOURS = {
 class _Map:
     """The coast around the test places, and each one's continent."""
 
-    def __init__(self, true: np.ndarray, look: Look) -> None:
+    def __init__(self, true: np.ndarray, styling: FigureStyle) -> None:
         lat, lon = true.T
         span = np.ptp(true, axis=0).max()
         box = self.box = (
             GLOBE if span > 120 else Region.around(lat=lat, lon=lon, margin_deg=span / 8)
         )
-        self._frame = FRAMES[look.projection](box)
+        self._frame = FRAMES[styling.projection](box)
         key, step = builtin_classes("continents"), (box.east - box.west) / _PIXELS
         lats = np.linspace(box.north, box.south, _PIXELS + 1)[1::2]
         lons = np.arange(box.west + step / 2, box.east, step)
@@ -89,12 +89,12 @@ def _title(probe: Probe) -> str:
 
 
 @styled
-def predicted_map(probe: Probe, look: Look = USUAL) -> Figure:
+def predicted_map(probe: Probe, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     """The test places where the probe puts them; below, where spelling does and where they are."""
-    width, places = look.width or 8, _Map(probe.true, look)
+    width, places = styling.width or 8, _Map(probe.true, styling)
     whole, half = width - 0.75, width / 2 - 0.75
     titles = [
-        look.title(_title(probe), whole),
+        styling.title(_title(probe), whole),
         wrapped(_titled("Spelling alone", probe.scores["comparisons"]["spelling"]), half),
         wrapped(f"Where the {len(probe.true):,} test places are", half),
     ]
@@ -104,7 +104,7 @@ def predicted_map(probe: Probe, look: Look = USUAL) -> Figure:
     columns = min(7, int(width / 1.1))
     foot = 0.35 + 0.19 * math.ceil(len(places.legend["handles"]) / columns)
     rest = sum(heads) + 0.25 + foot
-    figure = look.figure(width, rest + (whole + half) / 2)
+    figure = styling.figure(width, rest + (whole + half) / 2)
     figure.set_layout_engine("none")  # As in `Sheet`, and for the same reason.
     size = np.tile(figure.get_size_inches(), 2)
     shape = max(0.05, (size[1] - rest) / (whole + half))
@@ -119,7 +119,7 @@ def predicted_map(probe: Probe, look: Look = USUAL) -> Figure:
     return figure
 
 
-def _depths(axes: Axes, probes: Sequence[Probe], look: Look, inches: float) -> None:
+def _depths(axes: Axes, probes: Sequence[Probe], styling: FigureStyle, inches: float) -> None:
     """Probes that were tested alike share one line for spelling, and one for shuffled positions."""
     kinds = cycle(product(("-", "-."), style.SERIES))
     spelling = [probe.scores["r2_spelling"] or 0 for probe in probes]
@@ -149,39 +149,39 @@ def _depths(axes: Axes, probes: Sequence[Probe], look: Look, inches: float) -> N
     for i, probe in enumerate(probes):
         label = "" if i else COMPARISONS["shuffled"]
         axes.axhline(probe.scores["r2_shuffled"] or 0, color=style.GREY, ls=":", lw=1, label=label)
-    title = look.title(title, inches - 0.7)
+    title = styling.title(title, inches - 0.7)
     axes.set(xlim=(0, 1.01), xlabel="Depth, as a share of the layers", ylabel="R²", title=title)
     axes.grid(axis="y", linewidth=0.3)
 
 
 @styled
-def depth_chart(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
-    figure = look.figure(6.4, 3.8 + 0.2 * len(probes))
-    _depths(figure.subplots(), probes, look, figure.get_figwidth())
+def depth_chart(probes: Sequence[Probe], styling: FigureStyle = DEFAULT_STYLE) -> Figure:
+    figure = styling.figure(6.4, 3.8 + 0.2 * len(probes))
+    _depths(figure.subplots(), probes, styling, figure.get_figwidth())
     figure.legend(loc="outside lower center")
     return figure
 
 
 @styled
-def overview(probes: Sequence[Probe], look: Look = USUAL) -> Figure:
+def overview(probes: Sequence[Probe], styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     """The best probe's map, beside every probe's scores."""
     best = max(probes, key=lambda probe: probe.scores["r2"] or 0)
-    figure, places = look.figure(10, 3.6 + 0.1 * len(probes)), _Map(best.true, look)
+    figure, places = styling.figure(10, 3.6 + 0.1 * len(probes)), _Map(best.true, styling)
     inches = 0.56 * figure.get_figwidth()
     halves: Any = figure.subfigures(1, 2, width_ratios=[1.75, 1], squeeze=False)[0]
     left, right = (half.subplots() for half in halves)
-    places.draw(left, best.predicted, look.title(_title(best), inches), inches, 0.7)
+    places.draw(left, best.predicted, styling.title(_title(best), inches), inches, 0.7)
     halves[0].legend(loc="outside lower center", ncols=4, **places.legend)
-    _depths(right, probes, look, 0.36 * figure.get_figwidth())
+    _depths(right, probes, styling, 0.36 * figure.get_figwidth())
     halves[1].legend(loc="outside lower center")
     return figure
 
 
-def figures(probes: Sequence[Probe], look: Look) -> Iterator[tuple[str, Figure]]:
+def figures(probes: Sequence[Probe], styling: FigureStyle) -> Iterator[tuple[str, Figure]]:
     """What `plot` draws, each with its file's name."""
     for probe in probes:
-        yield f"{probe.name}-map", predicted_map(probe, look)
+        yield f"{probe.name}-map", predicted_map(probe, styling)
     if probes:
-        yield "probes-depth", depth_chart(probes, look)
-    if probes and not (look.width or look.height):  # It has room for its legends at one size.
-        yield "probes-overview", overview(probes, look)
+        yield "probes-depth", depth_chart(probes, styling)
+    if probes and not (styling.width or styling.height):  # It has room for its legends at one size.
+        yield "probes-overview", overview(probes, styling)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from landwater.errors import InputError
 from landwater.figures.frames import Frame
 from landwater.figures.keys import key_of
-from landwater.figures.style import TITLE_POINTS, Look, wrapped
+from landwater.figures.style import TITLE_POINTS, FigureStyle, wrapped
 from landwater.scoring.layers import Layer
 
 _LEFT, _RIGHT, _ABOVE, _BELOW, _LINE = 0.52, 0.22, 0.09, 0.25, 0.165  # Around a panel.
@@ -26,24 +26,28 @@ class Sheet:
         frame: Frame,
         titles: Sequence[str],
         keyed: Mapping[int, Sequence[Layer]],
-        look: Look,
+        styling: FigureStyle,
         columns: int = 1,
     ) -> None:
-        width = look.width or (5.2 * columns if columns > 1 or frame.shape > 0.7 else 7.2)
+        width = styling.width or (5.2 * columns if columns > 1 or frame.shape > 0.7 else 7.2)
         across, rows = width / columns - _LEFT - _RIGHT, math.ceil(len(titles) / columns)
         titles = [wrapped(title, across + _RIGHT / 2) for title in titles]
         in_rows = [titles[row * columns :][:columns] for row in range(rows)]
         heads = [_ABOVE + _LINE * max(len(t.splitlines()) for t in row) for row in in_rows]
         keys = {row % rows: key_of(layers, width) for row, layers in keyed.items()}
         rest = sum(heads) + rows * _BELOW + sum(key.inches for key in keys.values())
-        tall = (look.height - rest) / rows if look.height else across * min(frame.shape, _TALLEST)
-        if look.height and tall < _SMALLEST:
+        tall = (
+            (styling.height - rest) / rows
+            if styling.height
+            else across * min(frame.shape, _TALLEST)
+        )
+        if styling.height and tall < _SMALLEST:
             raise InputError(
-                f"a height of {look.height:g} inches leaves no room for {rows} rows of maps; "
+                f"a height of {styling.height:g} inches leaves no room for {rows} rows of maps; "
                 f"raise --height past {rest + rows * _SMALLEST:.1f}, or drop it"
             )
         self.frame, self.inches = frame, min(across, tall / frame.shape)  # A map's width.
-        self.figure = look.figure(width, top := rest + rows * tall)
+        self.figure = styling.figure(width, top := rest + rows * tall)
         self.figure.set_layout_engine("none")
         self.panels: list[Axes] = []
         for row, head in enumerate(heads):

@@ -73,7 +73,7 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 
 
 @dataclass(frozen=True)
-class Look:
+class FigureStyle:
     """As `landwater plot` takes them."""
 
     projection: str = "plate-carree"
@@ -96,7 +96,7 @@ class Look:
         return "" if self.no_titles else wrapped(text, inches)
 
 
-USUAL = Look()
+DEFAULT_STYLE = FigureStyle()
 
 
 def text_inches(text: str, points: float = 9) -> float:

@@ -37,8 +37,9 @@ def card(run: ScoredRun, name: str | None = None) -> Table:
         _truth_line(scores["truth"]),
     ]
     ceilings = ", ".join(baseline.label for baseline in baselines if baseline.ceiling)
-    notes = [f"Ceilings, made from the truth: {ceilings}."] * bool(ceilings) + task.remarks(run)
-    if thinking := scores.get("thinking"):
+    notes = [f"Ceilings, made from the truth: {ceilings}."] * bool(ceilings)
+    notes += task.remarks(run, scores, run.layers)
+    if thinking := scores["thinking"]:
         notes.append(
             "{thoughts:,} thoughts of {shortest:,} to {longest:,} tokens, {mean_tokens:,.0f} on "
             "average; {cut_short:.1%} were cut short at {budget:,}.".format_map(thinking)

@@ -1,16 +1,13 @@
 """Scores in each quarter of the globe, where the signs of the coordinates are the same."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from landwater.geo.grid import QUADRANTS, quadrant_of
 from landwater.scoring.bootstrap import number
-from landwater.scoring.metrics import Metric, Scores
-
-if TYPE_CHECKING:
-    from landwater.scoring.scored import ScoredRun
+from landwater.scoring.joined import JoinedRun
+from landwater.scoring.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -23,16 +20,11 @@ class QuadrantRow:
     charted: bool = False
 
 
-def quadrant_masks(run: "ScoredRun") -> dict[str, np.ndarray]:
+def quadrant_masks(run: JoinedRun) -> dict[str, np.ndarray]:
     quadrant = quadrant_of(**run.answers.centres)
     return {name: quadrant == i for i, name in enumerate(QUADRANTS)}
 
 
-def quadrant_means(run: "ScoredRun", values: np.ndarray) -> dict[str, float | None]:
+def quadrant_means(run: JoinedRun, values: np.ndarray) -> dict[str, float | None]:
     parts = quadrant_masks(run).items()
     return {name: number(run.tiles.mean(values, part)[0]) for name, part in parts}
-
-
-def quadrant_heading(run: "ScoredRun") -> Scores:
-    points = {name: int(part.sum()) for name, part in quadrant_masks(run).items()}
-    return {"quadrant_points": points, "notes": run.notes()}

@@ -1,87 +1,31 @@
-"""Answers joined to their truth: what every score and figure starts from."""
+"""A scored run: what every table, figure and page starts from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
-import numpy as np
-
-from landwater.base.options import ScoreOptions
 from landwater.errors import Caveat, some
-from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, Tiles, number
+from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, number, summarise
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer
 from landwater.scoring.metrics import Scores
-from landwater.scoring.quadrants import quadrant_heading
+from landwater.scoring.quadrants import quadrant_masks
 from landwater.scoring.task import Statistics, Task
-from landwater.store.answers import Answers
-from landwater.truth.choose import Truth
 
 LOW_MASS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredRun:
-    """`answers` has gained the columns of `Task.join`, also at its unanswered points.
+class ScoredRun(JoinedRun):
+    """A run with its task, and the scores and layers that the task gives it, computed once."""
 
-    `paired_with` is a run on the same points, whose tiles and weights this one takes.
-    Without `class_tiles`, a class's interval resamples the whole map, as in earlier releases.
-    """
-
-    task: Task
-    answers: Answers
-    truth: Truth
-    options: ScoreOptions
-    paired_with: "ScoredRun | None" = None
-    class_tiles: bool = True
-
-    def __getitem__(self, column: str) -> np.ndarray:
-        return self._column(column)
-
-    @cached_property
-    def _column(self) -> Callable[[str], np.ndarray]:
-        return cache(self.answers.__getitem__)  # pandas is slow to hand one over.
-
-    def __len__(self) -> int:
-        return len(self.answers)
-
-    @property
-    def name(self) -> str:
-        return self.answers.name
-
-    def keeping(self, keep: np.ndarray) -> Self:
-        return replace(self, answers=self.answers.keeping(keep))
+    task: Task = field(kw_only=True)
 
     def at_threshold(self, threshold: float) -> Self:
-        """It shares what is slow to make and does not depend on the threshold."""
+        """The same run at another threshold. It reuses the tiles and weights."""
         other = replace(self, options=replace(self.options, threshold=threshold))
         vars(other).update(tiles=self.tiles, weights=self.weights, _column=self._column)
         return other
-
-    @cached_property
-    def tiles(self) -> Tiles:
-        if self.paired_with:
-            return self.paired_with.tiles
-        record = self.answers.record
-        if self.answers.region or (record and record.points_sha256):
-            return Tiles(**self.answers.centres, regional=True)
-        tiles = Tiles(**self.answers.centres, regional=False)
-        # A file of a region's points gets that region's intervals, or none.
-        is_file_with_intervals = not record and tiles.count >= FEWEST_TILES
-        return Tiles(**self.answers.centres, regional=True) if is_file_with_intervals else tiles
-
-    @property
-    def weighting(self) -> str:
-        """A run's own points on no grid count equally."""
-        lattice = (self.paired_with or self).answers.lattice
-        return self.options.weights or ("cos-lat" if lattice else "equal")
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        if self.weighting == "equal":
-            return np.ones(len(self))
-        lat = self.answers.centres["lat"]
-        return np.where(np.abs(lat) < 90, np.cos(np.radians(lat)), 0)
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -100,7 +44,7 @@ class ScoredRun:
         asked = answers.with_unanswered.table
         if (table := self.task.worst_answers(asked)) is None:
             return None
-        run = ScoredRun(self.task, replace(answers, table=table), self.truth, self.options)
+        run = ScoredRun(replace(answers, table=table), self.truth, self.options, task=self.task)
         return {m.key: number(run.statistics[m.key][0]) for m in self.task.metrics}
 
     @cached_property
@@ -109,35 +53,22 @@ class ScoredRun:
 
     @cached_property
     def scores(self) -> Scores:
-        return self.heading() | self.task.scores(self)
+        """What `score --json` prints."""
+        baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
+        scores = self.heading() | summarise(self.statistics) | {"baselines": baselines}
+        details = self.task.details(self, scores)
+        return scores | details | {"notes": self.notes() + details.get("notes", [])}
 
     @property
     def quadrants(self) -> Scores:
-        return {
-            "run": self.name,
-            **self.heading(),
-            **quadrant_heading(self),
-            **self.task.quadrants(self),
-        }
+        """What `quadrants --json` prints."""
+        points = {name: int(part.sum()) for name, part in quadrant_masks(self).items()}
+        heading = {"run": self.name, **self.heading(), "quadrant_points": points}
+        return heading | {"notes": self.notes()} | self.task.quadrants(self)
 
     def heading(self) -> Scores:
-        """What a score is of. It holds no name, so that a run can be renamed.
-
-        Keys that format 1 lacks come only with what they describe, since the first release's
-        audit refuses scores that it cannot recompute.
-        """
+        """Describe what was scored. The name is left out, so that a run can be renamed."""
         answers = self.answers
-        later = {
-            "unanswered": answers.unanswered,
-            "unread_replies": answers.unread,
-            "worst_case": self.worst_case,
-            "bounded": answers.bounded,
-            "usage": answers.usage and answers.usage.model_dump(mode="json"),
-            "region": answers.region and answers.region.model_dump(),
-            "jitter": answers.is_jittered,
-            "thinking": self._thinking(),
-            "tile_deg": self.tiles.size_deg != TILE_DEG and self.tiles.size_deg,
-        }
         return {
             "task": self.task.name,
             "readout": answers.readout,
@@ -148,7 +79,16 @@ class ScoredRun:
             "partial": answers.is_partial,
             "weights": self.weighting,
             "answer_mass": number(answers["mass"].mean()) if "mass" in answers else None,
-        } | {key: value for key, value in later.items() if value}
+            "unanswered": answers.unanswered,
+            "unread_replies": answers.unread,
+            "worst_case": self.worst_case,
+            "bounded": answers.bounded,
+            "usage": answers.usage and answers.usage.model_dump(mode="json"),
+            "region": answers.region and answers.region.model_dump(),
+            "jitter": answers.is_jittered,
+            "thinking": self._thinking(),
+            "tile_deg": self.tiles.size_deg,
+        }
 
     def _thinking(self) -> Scores | None:
         answers, record = self.answers, self.answers.record

@@ -4,9 +4,9 @@ Scoring, leaderboards, figures, the page, exports and audits know tasks only thr
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,18 +14,16 @@ import pandas as pd
 from landwater.base.options import ScoreOptions
 from landwater.geo.worlds import EARTH
 from landwater.questions.question import Question
-from landwater.scoring.bootstrap import summarise, values
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer
 from landwater.scoring.metrics import Metric, Scores, Table
 from landwater.scoring.quadrants import QuadrantRow, quadrant_means
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
-from landwater.truth.choose import Truth
-
-if TYPE_CHECKING:
-    from landwater.scoring.scored import ScoredRun
+from landwater.truth.choose import Truth, open_land_mask
 
 Columns = dict[str, np.ndarray]
+Layers = dict[str, Layer]
 Statistics = dict[str, np.ndarray]  # Each as `scoring.bootstrap` makes them.
 TASK_OPTIONS = ("threshold", "lakes")  # The fields of ScoreOptions that only some tasks use.
 
@@ -51,7 +49,7 @@ class Task(ABC):
     metrics: ClassVar[tuple[Metric, ...]]
     change: ClassVar[Metric]  # The mean of `differences`.
     baselines: ClassVar[Mapping[str, Baseline]] = {}
-    own_options: ClassVar[tuple[str, ...]] = ()  # Which of TASK_OPTIONS change its scores.
+    score_options: ClassVar[tuple[str, ...]] = ()  # Which of TASK_OPTIONS change its scores.
     threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task heeds it.
     # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
@@ -102,16 +100,18 @@ class Task(ABC):
     def land_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
     ) -> np.ndarray | None:
-        """Where the land is at the same places, for a coastline."""
-        return None
+        """Where the land is at the same places, for a coastline. None off the Earth."""
+        if self.world != EARTH:
+            return None
+        return open_land_mask().reader.land(lat=lat[:, None], lon=lon[None, :])
 
     # How they compare.
 
     @abstractmethod
-    def statistics(self, run: "ScoredRun") -> Statistics:
+    def statistics(self, run: JoinedRun) -> Statistics:
         """At least those of `metrics`."""
 
-    def baseline_statistics(self, run: "ScoredRun") -> dict[str, Statistics | None]:
+    def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
         """For each of `baselines`; None where this truth cannot give it."""
         return {}
 
@@ -122,33 +122,33 @@ class Task(ABC):
         """
         return None
 
-    def threshold_statistics(self, run: "ScoredRun") -> dict[Metric, np.ndarray]:
+    def threshold_statistics(self, run: JoinedRun) -> dict[Metric, np.ndarray]:
         """Those that move with --threshold, for the page's slider. Layers move only if they do."""
         return {}
 
-    def scores(self, run: "ScoredRun") -> Scores:
-        """What `score --json` prints after the heading."""
-        return summarise(run.statistics) | {"baselines": baseline_values(run), "notes": run.notes()}
+    def details(self, run: JoinedRun, scores: Scores) -> Scores:
+        """Further keys for `score --json`, such as `notes`. `scores` has the statistics."""
+        return {}
 
-    def differences(self, one: "ScoredRun", other: "ScoredRun") -> np.ndarray:
+    def differences(self, one: JoinedRun, other: JoinedRun) -> np.ndarray:
         """How far apart two runs' answers are at each point."""
-        return np.abs(1.0 * one.layers["map"].values - other.layers["map"].values)
+        return np.abs(1.0 * self.layers(one)["map"].values - self.layers(other)["map"].values)
 
-    def quadrants(self, run: "ScoredRun") -> Scores:
+    def quadrants(self, run: JoinedRun) -> Scores:
         """What `quadrants --json` prints after the heading."""
-        return {"mean_answer": quadrant_means(run, run.layers["map"].values)}
+        return {"mean_answer": quadrant_means(run, self.layers(run)["map"].values)}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
         return [QuadrantRow(Metric("mean_answer", "mean answer", self.change.form), charted=True)]
 
-    def ranking(self, run: "ScoredRun") -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    def ranking(self, run: JoinedRun) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """For ROC and calibration: the log-odds and probability of a fact, and the fact."""
         return None
 
     # How they are shown.
 
     @abstractmethod
-    def layers(self, run: "ScoredRun") -> dict[str, Layer]:
+    def layers(self, run: JoinedRun) -> Layers:
         """At least `map` (the answers), `truth` and `errors`."""
 
     def headline(self, scores: Scores) -> str:
@@ -156,7 +156,7 @@ class Task(ABC):
         first = self.metrics[:2]
         return "; ".join(f"{m.label(scores['weights'])} {m.show(scores)}" for m in first)
 
-    def remarks(self, run: "ScoredRun") -> list[str]:
+    def remarks(self, run: JoinedRun, scores: Scores, layers: Layers) -> list[str]:
         """Sentences under the score card."""
         return []
 
@@ -164,7 +164,7 @@ class Task(ABC):
         """Tables above the score card."""
         return []
 
-    def ranking_notes(self, runs: "list[ScoredRun]") -> list[str]:
+    def ranking_notes(self, runs: Sequence[JoinedRun]) -> list[str]:
         """Sentences under a leaderboard."""
         return []
 
@@ -174,7 +174,3 @@ class Task(ABC):
             "votes": ("answers given for the point", "1"),
         }
         return {n: Variable.of(answers[n], *known[n]) for n in known if n in answers}
-
-
-def baseline_values(run: "ScoredRun") -> dict[str, Scores | None]:
-    return {name: found and values(found) for name, found in run.baselines.items()}

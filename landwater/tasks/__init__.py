@@ -3,10 +3,10 @@
 from landwater.questions.elevation import UNKNOWN_BODY
 from landwater.questions.places import CONTINENTS, COUNTRIES
 from landwater.scoring.task import Task
-from landwater.tasks.class_truth import TruthSettings
-from landwater.tasks.classes import Classes, Places
-from landwater.tasks.elevation import Elevation
-from landwater.tasks.land_water import LandWater
+from landwater.tasks.classes.task import Classes, Places
+from landwater.tasks.classes.truth import TruthSettings
+from landwater.tasks.land_water.task import LandWater
+from landwater.tasks.numbers.elevation import Elevation
 
 TASKS: dict[str, Task] = {
     task.name: task

@@ -12,37 +12,37 @@ from landwater.base.files import write_bytes, write_text
 from landwater.geo.grid import Grid
 from landwater.geo.lattice import Lattice
 from landwater.geo.worlds import RADIUS_M
-from landwater.truth.earth import LAKE, LAND, WATER, EarthKey
+from landwater.truth.earth import LAKE, LAND, WATER, LandMask
 from landwater.truth.polygons import Polygons
 from landwater.truth.surface import Surface
 
 # Pixel centres are on multiples of this, which holds the points of every usual grid.
-KEY_STEP_DEG = 0.025
+MASK_STEP_DEG = 0.025
 HEIGHT_STEP_DEG = 0.5
 
 
-def key_axes() -> tuple[np.ndarray, np.ndarray]:
+def mask_axes() -> tuple[np.ndarray, np.ndarray]:
     """The latitude of each row of a key, and the longitude of each column."""
     return (
-        90 - KEY_STEP_DEG * np.arange(round(180 / KEY_STEP_DEG) + 1),
-        KEY_STEP_DEG * np.arange(round(360 / KEY_STEP_DEG)) - 180,
+        90 - MASK_STEP_DEG * np.arange(round(180 / MASK_STEP_DEG) + 1),
+        MASK_STEP_DEG * np.arange(round(360 / MASK_STEP_DEG)) - 180,
     )
 
 
-def _key_transform() -> rasterio.Affine:
-    step = KEY_STEP_DEG
+def _mask_transform() -> rasterio.Affine:
+    step = MASK_STEP_DEG
     return rasterio.transform.from_origin(-180 - step / 2, 90 + step / 2, step, step)
 
 
 def burn(polygons: Polygons, values: np.ndarray | None = None) -> np.ndarray:
     """A key's pixels: the value of the feature that holds each (1 by default), or 0."""
-    lat, lon = key_axes()
+    lat, lon = mask_axes()
     parts, rows = polygons.in_degrees()
     values = np.ones(rows.max() + 1, np.uint8) if values is None else values
     burnt = rasterio.features.rasterize(
         zip(parts, values[rows], strict=True),
         (len(lat), len(lon)),
-        transform=_key_transform(),
+        transform=_mask_transform(),
         dtype=values.dtype,
     )
     # Polygons are cut at 180° or 0° and at 90° S, and pixels centred on a cut would burn as water.
@@ -72,10 +72,10 @@ def build_earth(land: Path, lakes: Path | None, target: Path) -> None:
     classes = burn(Polygons(land))
     if lake_polygons is not None:
         classes[(classes == LAND) & (burn(lake_polygons) == 1)] = LAKE
-    write_raster(target, classes, crs="EPSG:4326", transform=_key_transform(), nbits=2, tiled=True)
+    write_raster(target, classes, crs="EPSG:4326", transform=_mask_transform(), nbits=2, tiled=True)
 
 
-def write_key_csv(key: EarthKey, grid: Grid, target: Path) -> None:
+def write_mask_csv(key: LandMask, grid: Grid, target: Path) -> None:
     where = {"lat": grid.lat, "lon": grid.lon}
     classes = key.classes(**where)
     flags = {

@@ -10,7 +10,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from landwater.errors import InputError
-from landwater.truth.build import burn, key_axes, write_raster
+from landwater.truth.build import burn, mask_axes, write_raster
 from landwater.truth.earth import WATER
 from landwater.truth.layers import read_layer
 from landwater.truth.places import OCEAN
@@ -96,7 +96,7 @@ def _classes(
         shapely.segmentize(parts[named], 0.05), return_index=True
     )
     outline, first = np.unique(outline, axis=0, return_index=True)  # No ties along a border.
-    lat, lon = key_axes()
+    lat, lon = mask_axes()
     lost = np.zeros_like(land)
     lost[land] = codes < 0
     y, x = np.nonzero(lost)
@@ -123,7 +123,7 @@ def _legend(name_of: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> str:
 
 
 def _box(rows: np.ndarray, columns: np.ndarray) -> list[float]:
-    lat, lon = key_axes()
+    lat, lon = mask_axes()
     half = (lon[1] - lon[0]) / 2
     west, east = -180.0, 180.0
     if not columns.all():

@@ -12,7 +12,7 @@ from landwater.errors import InputError
 from landwater.geo.worlds import EARTH
 from landwater.store.record import TruthUsed
 from landwater.truth import official
-from landwater.truth.earth import EarthKey
+from landwater.truth.earth import LandMask
 from landwater.truth.raster import DATA
 from landwater.truth.surface import Surface
 
@@ -85,12 +85,12 @@ def recorded_spec(used: TruthUsed) -> str | None:
     return place if place and Path(_split(place)[0]).is_file() else None
 
 
-def open_land_key(spec: str | None = None) -> Truth:
+def open_land_mask(spec: str | None = None) -> Truth:
     """The Earth has one key, so there `official` is `builtin`."""
     if spec in NAMED:
-        return packaged(_BUILTIN[EARTH], EarthKey(builtin_path(EARTH)))
+        return packaged(_BUILTIN[EARTH], LandMask(builtin_path(EARTH)))
     path, suffix = _split(str(spec))
-    return from_file(path, lambda found: EarthKey(found, suffix[1:] or None), suffix)
+    return from_file(path, lambda found: LandMask(found, suffix[1:] or None), suffix)
 
 
 def open_surface(body: str | None, spec: str | None) -> Truth:

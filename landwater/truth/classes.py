@@ -18,12 +18,12 @@ from landwater.truth.polygons import Polygons
 from landwater.truth.raster import Raster
 from landwater.truth.vectors import Points, attributes, layer_points, table_points
 
-__all__ = ["ClassKey", "Places", "builtin_classes", "open_classes"]
+__all__ = ["ClassMap", "Places", "builtin_classes", "open_classes"]
 
 _TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 
 
-class ClassKey(Protocol):
+class ClassMap(Protocol):
     names: tuple[str, ...]  # The classes that the source holds, in its own spelling.
     files: list[Path]  # What to hash.
     points: dict[str, np.ndarray] | None  # `lat` and `lon` in file order, for a truth of points.
@@ -38,7 +38,7 @@ def open_classes(
     column: str | None = None,
     values: Mapping[str, Sequence[int]] | None = None,
     layer: str | None = None,
-) -> ClassKey:
+) -> ClassMap:
     """`column` names the class of polygons and points; `values` gives each class's pixel values.
 
     `layer` names a layer of a vector file, or a variable of a NetCDF file.
@@ -55,16 +55,16 @@ def open_classes(
                 f"{path.name} is read as a raster, which has no columns; "
                 "give each class's pixel values with values, or a NetCDF variable with layer"
             )
-        return RasterKey(path, values or {}, layer)
+        return RasterClasses(path, values or {}, layer)
     if values:
         raise InputError(f"{path.name} is not a raster; name its column of classes, not values")
     if is_table:
-        return PointKey(path, table_points(path), column)
+        return PointClasses(path, table_points(path), column)
     found = read_layer(path, ("Polygon", "Point"), layer)
     if found.features.geom_type.isin(["Point", "MultiPoint"]).any():
         require_radius(path.name, found.radius_m, EARTH)
-        return PointKey(path, layer_points(path, found), column)
-    return PolygonKey(Polygons(path, found), *_labels(path, attributes(found), column))
+        return PointClasses(path, layer_points(path, found), column)
+    return PolygonClasses(Polygons(path, found), *_labels(path, attributes(found), column))
 
 
 def _labels(
@@ -92,7 +92,7 @@ def _labels(
     return tuple(spelling[folded] for folded in index), labels[rows]
 
 
-class PolygonKey:
+class PolygonClasses:
     points: dict[str, np.ndarray] | None = None
 
     def __init__(self, polygons: Polygons, names: tuple[str, ...], labels: np.ndarray) -> None:
@@ -116,7 +116,7 @@ class PolygonKey:
         return found.reshape(lat.shape)
 
 
-class PointKey:
+class PointClasses:
     def __init__(self, path: Path, points: Points, column: str | None) -> None:
         self.files = points.files
         self.points: dict[str, np.ndarray] | None = {"lat": points.lat, "lon": points.lon}
@@ -140,7 +140,7 @@ class PointKey:
         return np.where(self._ids[index] == wanted, self._labels[index], -1)
 
 
-class RasterKey:
+class RasterClasses:
     """A value that is given a class has it, even if the file calls that value no-data."""
 
     points: dict[str, np.ndarray] | None = None

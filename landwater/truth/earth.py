@@ -31,7 +31,7 @@ def _mask_raster(path: Path) -> Raster:
     return raster
 
 
-class EarthKey:
+class LandMask:
     """A land mask. `marks` is what its polygons or its pixels of 1 are: `land` or `water`.
 
     Without `marks` they are land, and a mask that looks inverted is refused.

@@ -10,7 +10,7 @@ from landwater.base.outputs import staging
 from landwater.errors import InputError, require_choice
 from landwater.figures import charts, maps, style
 from landwater.figures.probes import figures as probe_figures
-from landwater.figures.style import Figure, Look, shorten
+from landwater.figures.style import Figure, FigureStyle, shorten
 from landwater.probes.results import Probe
 from landwater.questions.words import words
 from landwater.scoring.layers import difference
@@ -42,13 +42,15 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     layers = list(dict.fromkeys(name.lower() for name in options.layers or ()))
     for name in layers:
         require_choice("layer", name, dict.fromkeys(key for run in runs for key in run.layers))
-    look = Look(**options.pick(*(field.name for field in fields(Look))))
-    figures = [_differences(_pairs(runs, reference), layers or ["map"], look)] if reference else []
+    styling = FigureStyle(**options.pick(*(field.name for field in fields(FigureStyle))))
+    figures = (
+        [_differences(_pairs(runs, reference), layers or ["map"], styling)] if reference else []
+    )
     for group in groups(runs):
-        figures.append(_chosen(group, layers, look) if layers else _usual(group, look))
+        figures.append(_chosen(group, layers, styling) if layers else _usual(group, styling))
     names: dict[str, str] = {}  # By their lower case, which is all that some disks tell apart.
     with staging(out, overwrite=options.overwrite, redraw=True) as staged:
-        for title, figure in chain(*figures, probe_figures(probes, look)):
+        for title, figure in chain(*figures, probe_figures(probes, styling)):
             stem = "-".join(words(shorten(title, 150), "._")).strip("-.")
             while stem.lower() in names:
                 stem += "_"
@@ -57,27 +59,27 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     return [out / name for name in names.values()]
 
 
-def _usual(group: Sequence[ScoredRun], look: Look) -> Figures:
+def _usual(group: Sequence[ScoredRun], styling: FigureStyle) -> Figures:
     for run in group:
         for key, layer in run.layers.items():
             if layer.plotted or layer.featured:
-                yield f"{run.name}-{key}", maps.single(run, layer, look)
-        yield f"{run.name}-quadrants", charts.quadrant_bars(run, look)
+                yield f"{run.name}-{key}", maps.single(run, layer, styling)
+        yield f"{run.name}-quadrants", charts.quadrant_bars(run, styling)
     task = group[0].task
-    yield f"{task.name}-gallery", maps.gallery(group, "map", look)
+    yield f"{task.name}-gallery", maps.gallery(group, "map", styling)
     if task.ranking(group[0]):
-        yield f"{task.name}-roc-calibration", charts.curves(group, look)
+        yield f"{task.name}-roc-calibration", charts.curves(group, styling)
     for board in leaderboards(group):
-        yield f"{task.name}-leaderboard", charts.leaderboard(board, look)
+        yield f"{task.name}-leaderboard", charts.leaderboard(board, styling)
 
 
-def _chosen(group: Sequence[ScoredRun], layers: Sequence[str], look: Look) -> Figures:
+def _chosen(group: Sequence[ScoredRun], layers: Sequence[str], styling: FigureStyle) -> Figures:
     for key in layers:
         runs = [run for run in group if key in run.layers]
         for run in runs:
-            yield f"{run.name}-{key}", maps.single(run, run.layers[key], look)
+            yield f"{run.name}-{key}", maps.single(run, run.layers[key], styling)
         if len(runs) > 1:
-            yield f"{group[0].task.name}-{key}-gallery", maps.gallery(runs, key, look)
+            yield f"{group[0].task.name}-{key}-gallery", maps.gallery(runs, key, styling)
 
 
 def _pairs(runs: Sequence[ScoredRun], reference: ScoredRun) -> list[list[ScoredRun]]:
@@ -91,13 +93,18 @@ def _pairs(runs: Sequence[ScoredRun], reference: ScoredRun) -> list[list[ScoredR
     return [on_shared_points([run, reference])[0] for run in others]
 
 
-def _differences(pairs: list[list[ScoredRun]], layers: Sequence[str], look: Look) -> Figures:
+def _differences(
+    pairs: list[list[ScoredRun]], layers: Sequence[str], styling: FigureStyle
+) -> Figures:
     for one, other in pairs:
         coarser = max(one, other, key=_step_deg)  # Its cells leave no gaps between the points.
         title = f"{shorten(one.name)} minus {shorten(other.name)}\nOn {len(one):,} shared points"
         for key in (key for key in layers if key in one.layers and key in other.layers):
             layer = difference(one.layers[key], other.layers[key], one.layers["truth"])
-            yield f"{one.name}-minus-{other.name}-{key}", maps.single(coarser, layer, look, title)
+            yield (
+                f"{one.name}-minus-{other.name}-{key}",
+                maps.single(coarser, layer, styling, title),
+            )
 
 
 def _step_deg(run: ScoredRun) -> tuple[float, bool]:

@@ -67,7 +67,7 @@ def _refuse_unused(options: ScoreOptions, opened: Sequence[tuple[Task, Answers]]
     """An option must act on at least one of the runs."""
     if not opened:
         return
-    used = {name for task, _ in opened for name in task.own_options}
+    used = {name for task, _ in opened for name in task.score_options}
     options.refuse(
         (name for name in TASK_OPTIONS if name not in used),
         f"is for land and water, and does nothing to {opened[0][0].name} answers",
@@ -177,13 +177,13 @@ class Scorer:
                 "--weights cos-lat if evenly in latitude and longitude"
             )
         if options.truth is None and (own := task.own_truth(answers)):
-            return ScoredRun(task, answers, own, options)
+            return ScoredRun(answers, own, options, task=task)
         is_carried = options.truth is None and carries_truth(answers, options)
         if used and is_carried and not self._recorded(task, used):
-            return ScoredRun(task, _joined(answers, carried_truth), Truth(used), options)
+            return ScoredRun(_joined(answers, carried_truth), Truth(used), options, task=task)
         truth = self.truth(task, options.truth, used)
         joined = _joined(_covered(task, truth, answers), lambda own: task.join(truth, own, options))
-        return ScoredRun(task, joined, truth, options)
+        return ScoredRun(joined, truth, options, task=task)
 
 
 def _joined(answers: Answers, truth_at: Callable[[Answers], Columns]) -> Answers:

@@ -14,11 +14,11 @@ import landwater
 from landwater.base.options import ScoreOptions
 from landwater.figures import charts, maps, style
 from landwater.figures.frames import FRAMES
-from landwater.figures.style import Look
+from landwater.figures.style import FigureStyle
 from landwater.geo.regions import GLOBE
 from landwater.scoring.layers import Layer, Scale, difference
 from landwater.scoring.leaderboard import leaderboards
-from landwater.tasks.land_water_maps import ERRORS, LAND, WATER
+from landwater.tasks.land_water.maps import ERRORS, LAND, WATER
 from landwater.workflows.score import open_scored
 from tests.support.maps import earth, noisy, saved
 
@@ -29,7 +29,7 @@ def test_a_point_is_drawn_where_it_is(projection, region):
     table = earth(30)
     path = saved(table.assign(p_land=1.0 * ((table["lat"] == -45) & (table["lon"] == -135))))
     [case] = open_scored([path], ScoreOptions(region=region))
-    canvas = FigureCanvasAgg(maps.single(case, case.layers["map"], Look(projection, dpi=60)))
+    canvas = FigureCanvasAgg(maps.single(case, case.layers["map"], FigureStyle(projection, dpi=60)))
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1] / 255
     frame = FRAMES[projection](maps.window([case]))
@@ -55,7 +55,7 @@ def test_equal_areas_are_drawn_equal():
 def test_dots_are_projected():
     table = pd.DataFrame({"lat": [61.237, -7.001], "lon": [-150.5, 20.25], "p_land": [1, 0]})
     [case] = open_scored([saved(table)], ScoreOptions(weights="equal"))
-    figure = maps.single(case, case.layers["map"], Look("equal-area"))
+    figure = maps.single(case, case.layers["map"], FigureStyle("equal-area"))
     [dots] = figure.findobj(PathCollection)
     wanted = Proj(proj="eqearth", R=180 / np.pi)(case["lon"], case["lat"])
     assert np.asarray(dots.get_offsets()) == pytest.approx(np.transpose(wanted))
@@ -72,7 +72,7 @@ def test_names_and_titles():
     assert all(
         "by area" not in (own := texts(each).lower()) and "equal weights" in own for each in figures
     )
-    bare = Look(no_titles=True)
+    bare = FigureStyle(no_titles=True)
     assert "_a" not in texts(maps.single(runs[0], runs[0].layers["map"], bare))
     assert "_a" in (named := texts(maps.gallery(runs, look=bare))) and "AUC" not in named
 

@@ -16,7 +16,7 @@ from landwater.figures import tables
 from landwater.figures.page import thoughts
 from landwater.scoring.layers import difference
 from landwater.scoring.pairing import on_shared_points
-from landwater.tasks.land_water_maps import ERRORS
+from landwater.tasks.land_water.maps import ERRORS
 from landwater.workflows.report import write_report
 from landwater.workflows.score import open_one, open_scored
 from tests.support.browser import (

@@ -64,7 +64,7 @@ def test_a_file_of_countries_is_whole_whatever_it_says_at_sea(at_sea):
     path = saved(table[on_land] if at_sea is None else table.replace("", at_sea))
     found = score(path, task="countries")
     assert (found["points"], found["accuracy"], found["partial"]) == (on_land.sum(), 1, False)
-    assert "unanswered" not in found
+    assert found["unanswered"] == 0
 
 
 def test_hindi_classes_keep_their_vowels_and_an_older_header_still_opens(tiny):

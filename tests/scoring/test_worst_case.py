@@ -30,7 +30,7 @@ def test_the_worst_case_is_the_score_with_those_replies_wrong(seed):
     wrong = score(saved(asked.assign(answer=np.where(unread, np.tile(WRONG, 2), said))))
     assert found["worst_case"] == pytest.approx({key: wrong[key] for key in found["worst_case"]})
     assert 2 * found["unanswered"] + found["unread_replies"] == unread.sum()
-    assert "worst_case" not in wrong
+    assert wrong["worst_case"] is None
 
 
 def test_the_card_and_the_leaderboard_show_it(cli):

@@ -10,7 +10,7 @@ import landwater
 from landwater.geo.grid import Grid
 from landwater.questions.places import CONTINENTS
 from landwater.tasks import TASKS
-from landwater.tasks.class_maps import class_scale
+from landwater.tasks.classes.maps import class_scale
 from landwater.truth.places import builtin_classes
 from tests.support.maps import saved
 from tests.support.running import answers, record

@@ -5,7 +5,7 @@ import rasterio
 
 from landwater.geo.grid import Grid
 from landwater.truth.choose import builtin_path
-from landwater.truth.earth import EarthKey
+from landwater.truth.earth import LandMask
 from landwater.truth.polygons import Polygons
 from tests.support.maps import earth
 from tests.support.running import ROOT
@@ -13,7 +13,7 @@ from tests.support.running import ROOT
 
 @pytest.fixture(scope="module")
 def key():
-    return EarthKey(builtin_path("earth"))
+    return LandMask(builtin_path("earth"))
 
 
 @pytest.mark.parametrize(

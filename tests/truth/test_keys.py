@@ -12,10 +12,10 @@ import landwater
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
-from landwater.tasks.land_water import LandWater
+from landwater.tasks.land_water.task import LandWater
 from landwater.truth import build
 from landwater.truth.classes import open_classes
-from landwater.truth.earth import EarthKey
+from landwater.truth.earth import LandMask
 from landwater.truth.places import Places
 from landwater.truth.polygons import Polygons
 from landwater.truth.raster import Raster
@@ -97,7 +97,7 @@ REFUSED = {
 
 
 def land(path):
-    return EarthKey(path).land(lat=GRID.lat, lon=GRID.lon).reshape(6, 12)
+    return LandMask(path).land(lat=GRID.lat, lon=GRID.lon).reshape(6, 12)
 
 
 @pytest.mark.parametrize("kind", SAME)
@@ -128,14 +128,14 @@ def test_a_gap_where_nothing_is_asked_cannot_fail_a_run_at_its_picture():
 
 @pytest.fixture
 def coarse(monkeypatch):
-    monkeypatch.setattr(build, "KEY_STEP_DEG", 1.5)
+    monkeypatch.setattr(build, "MASK_STEP_DEG", 1.5)
 
 
 @pytest.mark.parametrize("kind", ["0 to 360", "projected"])
 def test_a_built_key_equals_its_polygons(coarse, kind):
     build.build_earth(SAME[kind](), None, Path("earth.tif"))
     assert np.array_equal(land(Path("earth.tif")), LAND)
-    assert EarthKey(Path("earth.tif")).land(lat=np.array([45]), lon=np.array([180]))[0]
+    assert LandMask(Path("earth.tif")).land(lat=np.array([45]), lon=np.array([180]))[0]
 
 
 def test_a_projected_polygon_is_not_burnt_the_wrong_way_round(coarse):
@@ -177,7 +177,7 @@ def test_a_built_key_equals_point_in_polygon_on_ragged_shores(coarse):
     build.build_earth(path, None, Path("earth.tif"))
     grid = Grid(step_deg=3)
     built, direct = (
-        EarthKey(p).land(lat=grid.lat, lon=grid.lon) for p in (Path("earth.tif"), path)
+        LandMask(p).land(lat=grid.lat, lon=grid.lon) for p in (Path("earth.tif"), path)
     )
     assert np.array_equal(built, direct) and 0.1 < built.mean() < 0.5
 
@@ -215,8 +215,8 @@ def test_a_mask_of_another_world_is_refused():
         file.crs = moon
     geopandas.GeoSeries(ISLANDS, crs=moon).to_file("maria.gpkg")
     for read in (
-        lambda: EarthKey(path),
-        lambda: EarthKey(Path("maria.gpkg")),
+        lambda: LandMask(path),
+        lambda: LandMask(Path("maria.gpkg")),
         lambda: open_classes(path, values={"Mare": [1], "Highland": [0]}),
     ):
         with pytest.raises(InputError, match=r"is of the Moon.*not of the Earth"):

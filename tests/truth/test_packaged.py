@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from landwater.truth.build import key_axes
+from landwater.truth.build import mask_axes
 from landwater.truth.packaged import packaged_raster
 from landwater.truth.raster import DATA
 from tests.support.maps import noisy, saved
@@ -13,7 +13,7 @@ from tests.support.maps import noisy, saved
 
 @pytest.mark.parametrize("name", ["earth.tif", "places.tif"])
 def test_the_tiles_hold_what_gdal_reads(name):
-    (lat, lon), every = key_axes(), 9  # It meets every tile, bit offset and edge of a tile.
+    (lat, lon), every = mask_axes(), 9  # It meets every tile, bit offset and edge of a tile.
     found = packaged_raster(name).nearest(lat=lat[::every, None], lon=lon[::-every])
     with rasterio.open(DATA / name) as file:
         assert np.array_equal(found, file.read(1)[::every, ::-every])

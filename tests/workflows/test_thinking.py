@@ -194,7 +194,7 @@ def test_a_finished_run_with_other_thoughts_is_not_trusted(copy, command, cli):
     cli(*command, *THINK, "--out", copy).refused("thoughts.jsonl has changed")
     (copy / "thoughts.jsonl").unlink()
     scores = landwater.score(copy)
-    assert "thinking" not in scores and "lacks the thoughts of 18" in " ".join(scores["notes"])
+    assert not scores["thinking"] and "lacks the thoughts of 18" in " ".join(scores["notes"])
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import typer.main
 
 from landwater.backends.hosted import pacing
-from landwater.tasks.land_water import LandWater
+from landwater.tasks.land_water.task import LandWater
 from landwater.workflows import run as workflow
 from tests.support.service import standing_in
 

@@ -88,4 +88,4 @@ def test_both_protocols_score_a_real_model(demo):
     scores = [landwater.score(run) for run in (listed, written)]
     assert [each["readout"] for each in scores] == ["logits", "votes"]
     assert all(each["points"] >= 1 and each["accuracy"] is not None for each in scores)
-    assert "bounded" not in scores[0]
+    assert scores[0]["bounded"] == 0

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from landwater.questions.bands import softmax
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer, Scale
-from landwater.scoring.scored import ScoredRun
-from landwater.tasks.class_scores import centred, choice, credit, support
+from landwater.tasks.classes.scores import ClassList, centred, choice, credit, support
 
 # From Paul Tol's schemes, which stay distinct under the common kinds of colour blindness.
 _COLOURS = ("#ddcc77", "#44aa99", "#cc6677", "#332288", "#117733", "#aa4499", "#ee7733", "#882255")
@@ -48,8 +48,8 @@ def _first(chosen: np.ndarray) -> np.ndarray:
     return np.where(chosen.any(axis=1), chosen.argmax(axis=1), np.nan)
 
 
-def layers(run: ScoredRun, scale: Scale, land_classes: np.ndarray) -> dict[str, Layer]:
-    logp, true = support(run), run["true_class"]
+def layers(run: JoinedRun, scale: Scale, classes: ClassList) -> dict[str, Layer]:
+    logp, true, land_classes = support(run, classes), run["true_class"], classes.on_land
     said, right = _first(choice(logp)), credit(choice(logp), true)
     found = {"map": Layer("Likeliest class", said, scale, plotted=True)}
     if (level := centred(logp)) is not None:

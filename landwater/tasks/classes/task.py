@@ -12,21 +12,20 @@ import pandas as pd
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError, some
 from landwater.geo.regions import Region
-from landwater.questions import candidates
 from landwater.questions.bands import softmax
 from landwater.questions.classes import places_question
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
-from landwater.scoring.layers import Layer
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Metric, Scores, Table, percent, weighting
 from landwater.scoring.quadrants import QuadrantRow, quadrant_means
-from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Baseline, Columns, Statistics, Task
+from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
-from landwater.tasks import class_maps, class_scores
-from landwater.tasks.class_scores import NO_CLASS, choice, credit, support
-from landwater.tasks.class_truth import ClassTruth, TruthSettings
+from landwater.tasks.classes import maps
+from landwater.tasks.classes import scores as class_scores
+from landwater.tasks.classes.scores import NO_CLASS, ClassList, choice, credit, support
+from landwater.tasks.classes.truth import ClassTruth, TruthSettings
 from landwater.truth.choose import NAMED, Truth, from_file, packaged
 from landwater.truth.places import builtin_classes
 
@@ -80,14 +79,11 @@ class Classes(Task):
         "latitude_only": Baseline("Latitude only"),
     }
 
-    @property
-    def logp_columns(self) -> list[str]:
-        return candidates.Classes(answers={name: name for name in self.names}).logp_columns
-
-    @property
-    def land_classes(self) -> np.ndarray:
+    @cached_property
+    def classes(self) -> ClassList:
         water = [name.casefold() for name in self.settings.water]
-        return np.array([name.casefold() not in water for name in self.names])
+        on_land = np.array([name.casefold() not in water for name in self.names])
+        return ClassList(self.names, on_land)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -113,7 +109,7 @@ class Classes(Task):
             raise ValueError("a question about classes needs [answers]")
         names, settings = question.classes.names, TruthSettings.of(question.truth or {}, "[truth]")
         task = replace(self, names=names, settings=settings, title=f"Classes ({some(names, 3)})")
-        if (~task.land_classes).sum() != len(settings.water):
+        if (~task.classes.on_land).sum() != len(settings.water):
             raise ValueError(f"water in [truth] must list answers, which are {some(names, 20)}")
         return task
 
@@ -138,7 +134,7 @@ class Classes(Task):
         return {
             "true_class": key.classes(**answers.where),
             "land": key.land(**answers.where),
-            **class_scores.fit_baselines(reference, *known, self, answers.centres),
+            **class_scores.fit_baselines(reference, *known, len(self.names), answers.centres),
         }
 
     def true_map(
@@ -151,20 +147,15 @@ class Classes(Task):
             return np.where(found < 0, np.nan, found)
         return None
 
-    def land_map(
-        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
-    ) -> np.ndarray | None:
-        return truth.reader.land(lat=lat[:, None], lon=lon[None, :])
+    def statistics(self, run: JoinedRun) -> Statistics:
+        return class_scores.statistics(run, self.classes)
 
-    def statistics(self, run: ScoredRun) -> Statistics:
-        return class_scores.statistics(run)
-
-    def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
+    def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
         return class_scores.baselines(run)
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
         """Each unread reply cancels a vote for the true class, as one for its rival would."""
-        logp = table[self.logp_columns].fillna(-np.inf).to_numpy(copy=True)
+        logp = table[self.classes.logp_columns].fillna(-np.inf).to_numpy(copy=True)
         if "unread" in table:
             true = np.arange(len(table)), table["true_class"].to_numpy()
             votes, unread = (table[name].fillna(1).to_numpy() for name in ("votes", "unread"))
@@ -174,17 +165,20 @@ class Classes(Task):
             counts[true] = left * (left > no_class)
             with np.errstate(divide="ignore"):
                 logp = np.log(counts)
-        worst = pd.DataFrame(logp, columns=self.logp_columns)
-        return pd.concat([table.drop(columns=self.logp_columns), worst], axis=1)
+        worst = pd.DataFrame(logp, columns=self.classes.logp_columns)
+        return pd.concat([table.drop(columns=self.classes.logp_columns), worst], axis=1)
 
-    def scores(self, run: ScoredRun) -> Scores:
-        return class_scores.scores(run)
+    def details(self, run: JoinedRun, scores: Scores) -> Scores:
+        return class_scores.details(run, self.classes, scores)
 
-    def differences(self, one: ScoredRun, other: ScoredRun) -> np.ndarray:
+    def differences(self, one: JoinedRun, other: JoinedRun) -> np.ndarray:
         return one["answer"] != other["answer"]
 
-    def quadrants(self, run: ScoredRun) -> Scores:
-        true, right = run["true_class"], credit(choice(support(run)), run["true_class"])
+    def quadrants(self, run: JoinedRun) -> Scores:
+        true, right = (
+            run["true_class"],
+            credit(choice(support(run, self.classes)), run["true_class"]),
+        )
         known = 1.0 * (run["quadrant_only"] == true)
         return {"accuracy": quadrant_means(run, right), "quadrant_only": quadrant_means(run, known)}
 
@@ -192,9 +186,9 @@ class Classes(Task):
         shown = {"accuracy": "accuracy", "quadrant_only": "accuracy of its commonest class"}.items()
         return [QuadrantRow(Metric(key, name, percent), charted=True) for key, name in shown]
 
-    def layers(self, run: ScoredRun) -> dict[str, Layer]:
-        scale = class_maps.class_scale(self.names, self.land_classes, self.sizes)
-        return class_maps.layers(run, scale, self.land_classes)
+    def layers(self, run: JoinedRun) -> Layers:
+        scale = maps.class_scale(self.names, self.classes.on_land, self.sizes)
+        return maps.layers(run, scale, self.classes)
 
     def headline(self, scores: Scores) -> str:
         on_land, everywhere = self.metrics[:2]
@@ -204,14 +198,14 @@ class Classes(Task):
             f"(commonest class {commonest}), {everywhere.show(scores)} of all"
         )
 
-    def remarks(self, run: ScoredRun) -> list[str]:
+    def remarks(self, run: JoinedRun, scores: Scores, layers: Layers) -> list[str]:
         lines = [f"Centred scores are those {_CENTRED}"]
-        if "centred" in run.layers and run.layers["centred"].featured:
+        if "centred" in layers and layers["centred"].featured:
             lines.append(
                 "The model gives one answer nearly everywhere, so the map also shows the centred "
                 "answers: the class that each point favours more than other points do."
             )
-        water = np.array(self.names, dtype=object)[~self.land_classes]
+        water = np.array(self.names, dtype=object)[~self.classes.on_land]
         if len(water) and not run["land"].all() and not np.isin(run["answer"], water).any():
             lines.append(
                 f"The model never answers {some(water.tolist())}, so it is wrong all over the sea, "
@@ -231,9 +225,9 @@ class Classes(Task):
         found = {
             "answer": Variable(said, {"long_name": "the likeliest class", "units": "1"} | flags)
         }
-        if set(self.logp_columns) <= set(answers.table):
+        if set(self.classes.logp_columns) <= set(answers.table):
             with np.errstate(invalid="ignore"):
-                shares = np.nan_to_num(softmax(answers.table[self.logp_columns].to_numpy()))
+                shares = np.nan_to_num(softmax(answers.table[self.classes.logp_columns].to_numpy()))
             attrs = {"long_name": "probability of the class among the answers", "units": "1"}
             found["p_class"] = Variable(shares, attrs, "class", {"class": (names.astype(str), {})})
         return found | super().variables(answers)

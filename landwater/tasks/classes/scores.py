@@ -4,38 +4,44 @@ A `choice` is (points, classes) and true for each point's likeliest classes; tie
 credit. On land, only the land classes are chosen from.
 """
 
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass
 
 import numpy as np
 
+from landwater.questions import candidates
 from landwater.scoring.baselines import Reference
-from landwater.scoring.bootstrap import Tiles, interval, number, summarise
+from landwater.scoring.bootstrap import Tiles, interval, number
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Scores, Table, percent, show, show_interval, weighting
-from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Columns, Statistics
-
-if TYPE_CHECKING:
-    from landwater.tasks.classes import Classes
 
 BASELINES = ("commonest_class", "quadrant_only", "latitude_only")
 NO_CLASS = "No class"  # An answer such as Ocean for a country.
 _MATRIX_CLASSES, _LISTED_CLASSES = 10, 20
 
 
-def _task(run: ScoredRun) -> "Classes":
-    return cast("Classes", run.task)
+@dataclass(frozen=True)
+class ClassList:
+    """A task's classes, and whether a point on land can be each."""
+
+    names: tuple[str, ...]
+    on_land: np.ndarray
+
+    @property
+    def logp_columns(self) -> list[str]:
+        return candidates.Classes(answers={name: name for name in self.names}).logp_columns
 
 
-def support(run: ScoredRun) -> np.ndarray:
+def support(run: JoinedRun, classes: ClassList) -> np.ndarray:
     """Each class's log-probability; for a file of names, 0 for the one named."""
-    task, table = _task(run), run.answers.table
-    if set(task.logp_columns) <= set(table):
-        return table[task.logp_columns].to_numpy()
-    return np.where(run["answer"][:, None] == np.array(task.names, dtype=object), 0, -np.inf)
+    table, columns = run.answers.table, classes.logp_columns
+    if set(columns) <= set(table):
+        return table[columns].to_numpy()
+    return np.where(run["answer"][:, None] == np.array(classes.names, dtype=object), 0, -np.inf)
 
 
 def centred(logp: np.ndarray) -> np.ndarray | None:
-    """Less each class's mean over the run's points: a model's liking for a name cancels."""
+    """Subtract each class's mean over the points, which removes the model's prior bias."""
     return logp - logp.mean(axis=0) if np.isfinite(logp).all() else None
 
 
@@ -50,15 +56,15 @@ def credit(chosen: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def fit_baselines(
-    reference: Reference, known: np.ndarray, land: np.ndarray, task: "Classes", centres: Columns
+    reference: Reference, known: np.ndarray, land: np.ndarray, count: int, centres: Columns
 ) -> Columns:
     """Each baseline's class at each point, and its class for land. `known` is the reference's."""
     columns: Columns = {}
     for suffix, keep in (("", known >= 0), ("_on_land", (known >= 0) & land)):
         own = reference.keeping(keep)
-        area = np.eye(len(task.names))[known[keep]] * np.cos(np.radians(own.lat))[:, None]
+        area = np.eye(count)[known[keep]] * np.cos(np.radians(own.lat))[:, None]
         shares = (
-            np.broadcast_to(area.sum(axis=0), (len(centres["lat"]), len(task.names))),
+            np.broadcast_to(area.sum(axis=0), (len(centres["lat"]), count)),
             own.by_quadrant(area, **centres),
             own.by_latitude(area, lat=centres["lat"]),
         )
@@ -66,7 +72,7 @@ def fit_baselines(
     return columns
 
 
-def _accuracies(run: ScoredRun, right: np.ndarray, right_on_land: np.ndarray) -> Statistics:
+def _accuracies(run: JoinedRun, right: np.ndarray, right_on_land: np.ndarray) -> Statistics:
     return {
         "accuracy_weighted": run.tiles.mean(right, run.weights),
         "accuracy_on_land_weighted": run.tiles.mean(right_on_land, run.weights * run["land"]),
@@ -74,12 +80,13 @@ def _accuracies(run: ScoredRun, right: np.ndarray, right_on_land: np.ndarray) ->
     }
 
 
-def statistics(run: ScoredRun) -> Statistics:
+def statistics(run: JoinedRun, classes: ClassList) -> Statistics:
     def accuracies(logp: np.ndarray) -> Statistics:
-        choices = choice(logp), choice(logp, _task(run).land_classes)
+        choices = choice(logp), choice(logp, classes.on_land)
         return _accuracies(run, *(credit(chosen, run["true_class"]) for chosen in choices))
 
-    found, level = accuracies(support(run)), centred(support(run))
+    logp = support(run, classes)
+    found, level = accuracies(logp), centred(logp)
     other = {key: np.nan * found[key] for key in found} if level is None else accuracies(level)
     return found | {
         "accuracy_centred_weighted": other["accuracy_weighted"],
@@ -87,7 +94,7 @@ def statistics(run: ScoredRun) -> Statistics:
     }
 
 
-def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
+def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
     true = run["true_class"]
     return {
         name: _accuracies(run, 1.0 * (run[name] == true), 1.0 * (run[f"{name}_on_land"] == true))
@@ -95,9 +102,10 @@ def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
     }
 
 
-def scores(run: ScoredRun) -> Scores:
+def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
     """`confusion[true][said]` is a share of the true class, and leaves out what never happens."""
-    names, true, chosen = _task(run).names, run["true_class"], choice(support(run))
+    logp = support(run, classes)
+    names, true, chosen = classes.names, run["true_class"], choice(logp)
     chosen, called = np.column_stack([chosen, ~chosen.any(axis=1)]), (*names, NO_CLASS)
     said, centres = chosen / chosen.sum(axis=1, keepdims=True), run.answers.centres
     confusion, recall = {}, {}
@@ -111,8 +119,8 @@ def scores(run: ScoredRun) -> Scores:
             answered = np.flatnonzero(chosen[own].any(axis=0))
             confusion[name] = {called[j]: tiles.mean(shares[:, j], weights) for j in answered}
             recall[name] = tiles.mean(shares[:, i], weights)
-    found, notes = summarise(run.statistics), run.notes()
-    found["intervals"] |= {
+    notes = []
+    intervals = scores["intervals"] | {
         "recall": {name: interval(each) for name, each in recall.items()},
         "confusion": {t: {s: interval(v) for s, v in row.items()} for t, row in confusion.items()},
     }
@@ -120,7 +128,7 @@ def scores(run: ScoredRun) -> Scores:
         notes.append(f"At {no_class:,} points the answer is none of the classes, and so is wrong.")
     if not run["land"].any():
         notes.append("Accuracy on land is undefined: no point is on land.")
-    if centred(support(run)) is None:
+    if centred(logp) is None:
         notes.append("Centred scores are undefined: they need every class's log-probability.")
     if len(recall) < len(names):
         notes.append(f"Classes with no point, and so no recall: {len(names) - len(recall)}.")
@@ -130,11 +138,10 @@ def scores(run: ScoredRun) -> Scores:
     return {
         "classes": list(names),
         "true_land_points": int(run["land"].sum()),
-        **found,
         "true_share": dict(zip(names, map(number, share), strict=True)),
         "recall": {name: number(recall[name][0]) if name in recall else None for name in names},
         "confusion": {t: {s: number(v[0]) for s, v in row.items()} for t, row in confusion.items()},
-        "baselines": {name: own and summarise(own) for name, own in run.baselines.items()},
+        "intervals": intervals,
         "notes": notes,
     }
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from landwater.questions import bands
-from landwater.scoring.bootstrap import number, ratio, summarise
+from landwater.scoring.bootstrap import number, ratio
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Scores
-from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Statistics, baseline_values
+from landwater.scoring.task import Statistics
 from landwater.store.answers import Answers
 
 
@@ -16,7 +16,7 @@ def distribution(answers: Answers) -> tuple[np.ndarray, np.ndarray] | None:
     return (bands.softmax(answers.table[names].to_numpy()), edges_m) if names else None
 
 
-def _errors(run: ScoredRun, estimate_m: np.ndarray, mae_mean_m: np.ndarray) -> Statistics:
+def _errors(run: JoinedRun, estimate_m: np.ndarray, mae_mean_m: np.ndarray) -> Statistics:
     tiles, truth = run.tiles, run["truth_m"]
     error = estimate_m - truth
     mae = tiles.mean(np.abs(error))
@@ -30,7 +30,7 @@ def _errors(run: ScoredRun, estimate_m: np.ndarray, mae_mean_m: np.ndarray) -> S
     }
 
 
-def statistics(run: ScoredRun) -> Statistics:
+def statistics(run: JoinedRun) -> Statistics:
     """Skill is MoonMapBench's: 1 - MAE / (MAE of always the mean truth of the same points)."""
     tiles, truth = run.tiles, run["truth_m"]
     mae_mean_m = tiles.mean_deviation(truth)
@@ -47,7 +47,7 @@ def statistics(run: ScoredRun) -> Statistics:
     }
 
 
-def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
+def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
     answers, truth = run.answers, run["truth_m"]
     estimates = {
         "always_zero": np.zeros(len(truth)),
@@ -64,24 +64,22 @@ def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
     }
 
 
-def scores(run: ScoredRun) -> Scores:
-    found, notes = summarise(run.statistics), run.notes()
+def details(run: JoinedRun, scores: Scores) -> Scores:
+    notes = []
     echo_share = None
     if "echo" in run.answers:
         echo_share = number(run["echo"].mean())
         if echo_share:
             notes.append(f"{echo_share:.1%} of the answers repeat the latitude or the longitude.")
-    if found["correlation"] is None:
+    if scores["correlation"] is None:
         notes.append("Correlation is undefined: the answers or the true heights are all the same.")
-    if found["skill"] is None:
+    if scores["skill"] is None:
         notes.append("Skill is undefined: the true heights are all the same.")
     if "by_latitude" not in run.answers:
         notes.append("The latitude and cell baselines need the whole surface: give --truth.")
     elif run.answers.lattice is None:
         notes.append("There is no cell average: points on no grid have no cells.")
     return {
-        **found,
         "echo_share": echo_share,
-        "baselines": baseline_values(run),
         "notes": notes,
     }

@@ -8,8 +8,8 @@ from pydantic import ConfigDict
 
 from landwater.base.settings import Settings
 from landwater.errors import InputError, some
-from landwater.truth.choose import open_land_key
-from landwater.truth.classes import ClassKey, open_classes
+from landwater.truth.choose import open_land_mask
+from landwater.truth.classes import ClassMap, open_classes
 
 
 class TruthSettings(Settings):
@@ -28,7 +28,7 @@ class TruthSettings(Settings):
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
 
-    def open(self, path: Path) -> ClassKey:
+    def open(self, path: Path) -> ClassMap:
         values = {k: np.atleast_1d(v).tolist() for k, v in (self.values or {}).items()}
         return open_classes(path, column=self.column, values=values or None, layer=self.layer)
 
@@ -36,8 +36,8 @@ class TruthSettings(Settings):
 class ClassTruth:
     """Class names match in any letter case. Every class must be in both the truth and `names`."""
 
-    def __init__(self, key: ClassKey, names: Sequence[str], settings: TruthSettings) -> None:
-        self.files, self.points, self.land_key = key.files, key.points, open_land_key().reader
+    def __init__(self, key: ClassMap, names: Sequence[str], settings: TruthSettings) -> None:
+        self.files, self.points, self.land_mask = key.files, key.points, open_land_mask().reader
         self._key, self._land_only, file = key, settings.land_only, key.files[0].name
         if key.points and settings.elsewhere:
             raise InputError(
@@ -62,7 +62,7 @@ class ClassTruth:
         self._index = np.array([*(index[name.casefold()] for name in key.names), outside])
 
     def land(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        return self.land_key.land(lat=lat, lon=lon, lakes="land")
+        return self.land_mask.land(lat=lat, lon=lon, lakes="land")
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """An index into the answers, or -1 where nothing is asked."""

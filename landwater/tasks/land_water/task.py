@@ -1,6 +1,6 @@
-"""Land or water: its key, scores and maps."""
+"""Land or water: its truth, scores and maps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -15,15 +15,15 @@ from landwater.questions.land_water import LAND_WATER, WORDS, land_water_questio
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
 from landwater.scoring.bootstrap import number
-from landwater.scoring.layers import Layer
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Metric, Scores, decimal, percent, show, weighting
 from landwater.scoring.quadrants import QuadrantRow, quadrant_masks, quadrant_means
-from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Baseline, Columns, Statistics, Task
+from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
 from landwater.store.answers import Answers
-from landwater.tasks import land_water_maps, land_water_scores, sign_bias
-from landwater.tasks.land_water_scores import half_rows, says_land
-from landwater.truth.choose import Truth, open_land_key
+from landwater.tasks.land_water import maps, sign_bias
+from landwater.tasks.land_water import scores as land_water_scores
+from landwater.tasks.land_water.scores import half_rows, says_land
+from landwater.truth.choose import Truth, open_land_mask
 from landwater.truth.earth import LAKE
 
 _AUC = "The chance that a land point is ranked above a water point. Guessing gets 0.5."
@@ -79,7 +79,7 @@ class LandWater(Task):
         "quadrant_only": Baseline("Quadrant only"),
         "latitude_only": Baseline("Latitude only"),
     }
-    own_options = ("threshold", "lakes")
+    score_options = ("threshold", "lakes")
     threshold_label = "Land if P(Land) is above"
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {
         "p_land": ("probability of Land against Water", "1"),
@@ -105,39 +105,41 @@ class LandWater(Task):
             return [f"{truth.used.name} is read as a mask of land and water; {other}"]
         if [text.strip().lower() for text in words.texts] != words.labels:
             scored = f"{words.land!r} is scored as land and {words.water!r} as water"
-            return [f"{scored}, against the land key; {other}"]
+            return [f"{scored}, against the land mask; {other}"]
         return []
 
     def open_truth(self, spec: str | None) -> Truth:
-        return open_land_key(spec)
+        return open_land_mask(spec)
 
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
-        key, lakes, centres = truth.reader, options.lakes, answers.centres
+        mask, lakes, centres = truth.reader, options.lakes, answers.centres
         reference = Reference.of(answers.region)
-        known = key.land(**reference.where, lakes=lakes)
+        known = mask.land(**reference.where, lakes=lakes)
         columns = {
-            "land": key.land(**answers.where, lakes=lakes),
-            "lake": key.classes(**answers.where) == LAKE,
+            "land": mask.land(**answers.where, lakes=lakes),
+            "lake": mask.classes(**answers.where) == LAKE,
             "by_quadrant": reference.by_quadrant(known, **centres),
             "by_latitude": reference.by_latitude(known, lat=centres["lat"]),
         }
         if answers.lattice:
-            columns["coast"] = key.coast(answers.lattice, **centres, lakes=lakes)
+            columns["coast"] = mask.coast(answers.lattice, **centres, lakes=lakes)
         return columns
 
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
     ) -> np.ndarray | None:
-        with suppress(InputError):  # A key may have gaps where no point was asked.
+        if truth.reader is None:
+            return None
+        with suppress(InputError):  # A mask may have gaps where no point was asked.
             return truth.reader.land(lat=lat[:, None], lon=lon[None, :], lakes=options.lakes)
         return None
 
     land_map = true_map
 
-    def statistics(self, run: ScoredRun) -> Statistics:
+    def statistics(self, run: JoinedRun) -> Statistics:
         return land_water_scores.statistics(run)
 
-    def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
+    def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
         return land_water_scores.baselines(run)
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -150,17 +152,17 @@ class LandWater(Task):
             log_odds = log_odds.where(p_land == table["p_land"], np.log(p_land / (1 - p_land)))
         return table.assign(p_land=p_land, log_odds=log_odds)
 
-    def threshold_statistics(self, run: ScoredRun) -> dict[Metric, np.ndarray]:
+    def threshold_statistics(self, run: JoinedRun) -> dict[Metric, np.ndarray]:
         found = land_water_scores.threshold_statistics(run)
         return {m: found[m.key] for m in (*self.metrics, *_CALLS) if m.key in found}
 
-    def scores(self, run: ScoredRun) -> Scores:
-        return land_water_scores.scores(run)
+    def details(self, run: JoinedRun, scores: Scores) -> Scores:
+        return land_water_scores.details(run, scores)
 
-    def differences(self, one: ScoredRun, other: ScoredRun) -> np.ndarray:
+    def differences(self, one: JoinedRun, other: JoinedRun) -> np.ndarray:
         return np.abs(says_land(one) - says_land(other))
 
-    def quadrants(self, run: ScoredRun) -> Scores:
+    def quadrants(self, run: JoinedRun) -> Scores:
         land, log_odds, says = run["land"], run["log_odds"], says_land(run)
         quadrant, parts = quadrant_of(**run.answers.centres), quadrant_masks(run)
         found: Scores = {
@@ -187,11 +189,11 @@ class LandWater(Task):
             QuadrantRow(self.metrics[2], each=False),
         ]
 
-    def ranking(self, run: ScoredRun) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def ranking(self, run: JoinedRun) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return run["log_odds"], run["p_land"], run["land"]
 
-    def layers(self, run: ScoredRun) -> dict[str, Layer]:
-        return land_water_maps.layers(run)
+    def layers(self, run: JoinedRun) -> Layers:
+        return maps.layers(run)
 
     def headline(self, scores: Scores) -> str:
         auc, accuracy = (metric.show(scores) for metric in self.metrics[:2])
@@ -200,9 +202,9 @@ class LandWater(Task):
             f"(always Water {show(scores['floor_weighted'], percent)})"
         )
 
-    def remarks(self, run: ScoredRun) -> list[str]:
-        return land_water_scores.remarks(run.scores) + land_water_maps.remarks(run)
+    def remarks(self, run: JoinedRun, scores: Scores, layers: Layers) -> list[str]:
+        return land_water_scores.remarks(scores) + maps.remarks(run, scores, layers)
 
-    def ranking_notes(self, runs: list[ScoredRun]) -> list[str]:
+    def ranking_notes(self, runs: Sequence[JoinedRun]) -> list[str]:
         votes = any("votes" in run.answers for run in runs)
         return ["Runs marked votes are at a disadvantage: votes tie, which lowers AUC."] * votes

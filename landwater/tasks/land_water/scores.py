@@ -3,15 +3,15 @@
 import numpy as np
 
 from landwater.errors import Caveat
-from landwater.scoring.bootstrap import number, ratio, summarise
+from landwater.scoring.bootstrap import number, ratio
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Scores, percent, show, weighting
-from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Statistics, baseline_values
+from landwater.scoring.task import Statistics
 
 _TIED = 1e-12  # In log-odds.
 
 
-def says_land(run: ScoredRun) -> np.ndarray:
+def says_land(run: JoinedRun) -> np.ndarray:
     """1 above the threshold and otherwise 0, but a half for tied votes."""
     threshold = run.options.threshold
     margin = run["log_odds"] - (np.log(threshold) - np.log(1 - threshold))
@@ -19,7 +19,7 @@ def says_land(run: ScoredRun) -> np.ndarray:
     return np.where(tied, 0.5, margin > 0)
 
 
-def half_rows(run: ScoredRun) -> np.ndarray:
+def half_rows(run: JoinedRun) -> np.ndarray:
     """A label for each latitude and side of Greenwich. Points on 0° or 180° are each alone."""
     lat, lon = run.answers.centres.values()
     return np.where(lon % 180 == 0, 1000 + np.arange(len(lon)), lat + 200 * (lon > 0))
@@ -30,7 +30,7 @@ def right(says: np.ndarray, land: np.ndarray) -> np.ndarray:
 
 
 def _main_statistics(
-    run: ScoredRun, score: np.ndarray, says: np.ndarray, p: np.ndarray
+    run: JoinedRun, score: np.ndarray, says: np.ndarray, p: np.ndarray
 ) -> Statistics:
     tiles, land, weights = run.tiles, run["land"], run.weights
     return {
@@ -45,7 +45,7 @@ def _main_statistics(
     }
 
 
-def statistics(run: ScoredRun) -> Statistics:
+def statistics(run: JoinedRun) -> Statistics:
     tiles, land, says = run.tiles, run["land"], says_land(run)
     found = _main_statistics(run, run["log_odds"], says, run["p_land"])
     floor_weighted = tiles.mean(~land, run.weights)
@@ -59,7 +59,7 @@ def statistics(run: ScoredRun) -> Statistics:
     }
 
 
-def threshold_statistics(run: ScoredRun) -> Statistics:
+def threshold_statistics(run: JoinedRun) -> Statistics:
     """A dot in a key goes one level down in the scores."""
     mean, says = run.tiles.mean, says_land(run)
     hits = right(says, run["land"])
@@ -70,7 +70,7 @@ def threshold_statistics(run: ScoredRun) -> Statistics:
     return found
 
 
-def baselines(run: ScoredRun) -> dict[str, Statistics | None]:
+def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
     """Each baseline says Land above one half, whatever threshold the model is given."""
     tables = {
         "always_water": np.zeros(len(run)),
@@ -88,7 +88,7 @@ def accuracy_at_true_share(score: np.ndarray, land: np.ndarray, weights: np.ndar
     return float(ratio(weights @ right(called[level], land), weights.sum()))
 
 
-def _errors(run: ScoredRun) -> Scores | None:
+def _errors(run: JoinedRun) -> Scores | None:
     if "coast" not in run.answers:
         return None
     wrong = 1 - right(says_land(run), run["land"])
@@ -103,7 +103,7 @@ def _errors(run: ScoredRun) -> Scores | None:
     }
 
 
-def _stray_rows(run: ScoredRun) -> int:
+def _stray_rows(run: JoinedRun) -> int:
     """How many latitudes the points lie on, unless those are plainly a grid's rows."""
     answers = run.answers
     rows = np.unique(answers.centres["lat"])
@@ -111,16 +111,15 @@ def _stray_rows(run: ScoredRun) -> int:
     return len(rows) if not answers.lattice or (sparse and (np.diff(rows) < 1).any()) else 0
 
 
-def scores(run: ScoredRun) -> Scores:
+def details(run: JoinedRun, scores: Scores) -> Scores:
     land, lake, log_odds = run["land"], run["lake"], run["log_odds"]
-    found = summarise(run.statistics)
-    notes = run.notes()
+    notes = []
     if land.all() or not land.any():
         notes.append(f"AUC is undefined: every point is {'land' if land.all() else 'water'}.")
         if (region := run.answers.region) and region.name:
             notes.append(f"To take in the sea around {region.name}, use --region={region.box}.")
-    elif found["auc_within_half_row"] is None:
-        which = "latitude" if found["auc_within_latitude"] is None else "half-rows"
+    elif scores["auc_within_half_row"] is None:
+        which = "latitude" if scores["auc_within_latitude"] is None else "half-rows"
         notes.append(f"AUC within {which} is undefined: none holds both land and water.")
     if "votes" in run.answers:
         notes.append(
@@ -139,8 +138,6 @@ def scores(run: ScoredRun) -> Scores:
             accuracy_at_true_share(log_odds, land, run.weights)
         ),
         "accuracy_at_true_share": number(accuracy_at_true_share(log_odds, land, plain)),
-        **found,
-        "baselines": baseline_values(run),
         "errors": _errors(run),
         "lakes": {
             "counted_as": run.options.lakes,

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer, Scale
-from landwater.scoring.scored import ScoredRun
-from landwater.tasks.land_water_scores import says_land
+from landwater.scoring.metrics import Scores
+from landwater.tasks.land_water.scores import says_land
 
 WATER, LAND, _TIE = "#17508c", "#e3b448", "#cc79a7"
 PROBABILITY = Scale("P(Land)", (WATER, "#f4f4f0", LAND), 0, 1, "{:.2f}".format)
@@ -28,13 +29,13 @@ _ONE_SIDED = 0.95
 _KM_PER_DEG = 111
 
 
-def _only_answer(run: ScoredRun) -> str | None:
+def _only_answer(run: JoinedRun) -> str | None:
     """The answer that nearly every point gets, if there is one."""
     share = says_land(run).mean()
     return "Land" if share >= _ONE_SIDED else "Water" if share <= 1 - _ONE_SIDED else None
 
 
-def _coast(run: ScoredRun) -> str:
+def _coast(run: JoinedRun) -> str:
     if not (lattice := run.answers.lattice):
         return "Points on no grid have no neighbours, so none counts as coast."
     reach_km = float(f"{_KM_PER_DEG * max(lattice.lat_step, lattice.lon_step):.2g}")
@@ -45,7 +46,7 @@ def _coast(run: ScoredRun) -> str:
     )
 
 
-def layers(run: ScoredRun) -> dict[str, Layer]:
+def layers(run: JoinedRun) -> dict[str, Layer]:
     says, land, log_odds = says_land(run), run["land"].astype(int), run["log_odds"]
     inland = ~run["coast"] if "coast" in run.answers else True  # Off a grid no point is coast.
     errors = np.select([says == land, says == 0.5], [land, 6], 2 + 2 * land + inland)
@@ -70,11 +71,11 @@ def layers(run: ScoredRun) -> dict[str, Layer]:
     }
 
 
-def remarks(run: ScoredRun) -> list[str]:
+def remarks(run: JoinedRun, scores: Scores, layers: dict[str, Layer]) -> list[str]:
     """Why a one-sided map also shows log-odds, and what they show."""
-    if not run.layers["log-odds"].featured:
+    if not layers["log-odds"].featured:
         return []
-    low, high = run.scores["intervals"]["auc_weighted"] or (None, None)
+    low, high = scores["intervals"]["auc_weighted"] or (None, None)
     if low is None or high is None:
         found = "these points are too few or too alike to say whether they follow the land"
     elif low > 0.5:

@@ -1,6 +1,6 @@
 """The height of the Moon, Mars or Mercury: its truth, scores and maps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -12,16 +12,16 @@ from landwater.questions import bands
 from landwater.questions.elevation import elevation_question
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
+from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer, Scale
 from landwater.scoring.metrics import Metric, Scores, decimal, metres, percent, show, whole_metres
 from landwater.scoring.quadrants import QuadrantRow, quadrant_means
-from landwater.scoring.scored import ScoredRun
-from landwater.scoring.task import Baseline, Columns, Statistics, Task
+from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
 from landwater.store.answers import Answers
 from landwater.store.record import TruthUsed
 from landwater.store.variables import Variable
-from landwater.tasks import elevation_scores
-from landwater.tasks.elevation_scores import distribution
+from landwater.tasks.numbers import scores as elevation_scores
+from landwater.tasks.numbers.scores import distribution
 from landwater.truth.choose import Truth, open_surface
 
 _MAE = "The mean distance between the answer and the true height."
@@ -97,10 +97,10 @@ class Elevation(Task):
     ) -> np.ndarray | None:
         return truth.reader.image_m(lat=lat, lon=lon)
 
-    def statistics(self, run: ScoredRun) -> Statistics:
+    def statistics(self, run: JoinedRun) -> Statistics:
         return elevation_scores.statistics(run)
 
-    def baseline_statistics(self, run: ScoredRun) -> dict[str, Statistics | None]:
+    def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
         return elevation_scores.baselines(run)
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -112,10 +112,10 @@ class Elevation(Task):
         table = table.drop(columns=bands.find_columns(table.columns)[0])
         return table.assign(truth_m=truth, elevation_m=said)
 
-    def scores(self, run: ScoredRun) -> Scores:
-        return elevation_scores.scores(run)
+    def details(self, run: JoinedRun, scores: Scores) -> Scores:
+        return elevation_scores.details(run, scores)
 
-    def quadrants(self, run: ScoredRun) -> Scores:
+    def quadrants(self, run: JoinedRun) -> Scores:
         error = run["elevation_m"] - run["truth_m"]
         return {"bias_m": quadrant_means(run, error), "mae_m": quadrant_means(run, np.abs(error))}
 
@@ -123,7 +123,7 @@ class Elevation(Task):
         shown = {"bias_m": "mean error", "mae_m": "MAE"}.items()
         return [QuadrantRow(Metric(key, name, whole_metres), charted=True) for key, name in shown]
 
-    def layers(self, run: ScoredRun) -> dict[str, Layer]:
+    def layers(self, run: JoinedRun) -> Layers:
         limit, said, true = self.limit_m, run["elevation_m"], run["truth_m"]
         height = Scale("Height (m)", "viridis", -limit, limit, whole_metres)
         error = Scale("Answer minus truth (m)", "RdBu_r", -limit, limit, whole_metres)
@@ -149,8 +149,8 @@ class Elevation(Task):
         mae, mean = (show(scores[key], whole_metres) for key in ("mae_m", "mae_mean_m"))
         return f"Skill {self.metrics[0].show(scores)}, MAE {mae} (always the mean {mean})"
 
-    def remarks(self, run: ScoredRun) -> list[str]:
-        scores, lines = run.scores, []
+    def remarks(self, run: JoinedRun, scores: Scores, layers: Layers) -> list[str]:
+        lines = []
         if scores["crps_m"] is not None:
             crps = Metric("crps_m", "CRPS", whole_metres).with_interval(scores)
             inside, width = (
@@ -162,14 +162,14 @@ class Elevation(Task):
                 f"The truth is inside the 80% range at {inside} of points; "
                 f"that range averages {width}.",
             ]
-        if run.layers["own-range"].featured:
+        if layers["own-range"].featured:
             lines.append(
                 "The answers barely vary, so the map also shows them on their own range; "
                 "the correlation says whether they follow the terrain."
             )
         return lines
 
-    def ranking_notes(self, runs: list[ScoredRun]) -> list[str]:
+    def ranking_notes(self, runs: Sequence[JoinedRun]) -> list[str]:
         return ["Only the number readout compares with MoonMapBench."]
 
     def variables(self, answers: Answers) -> dict[str, Variable]:

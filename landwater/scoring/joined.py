@@ -1,0 +1,70 @@
+"""Answers joined to their truth, with the weights and tiles that scores are computed over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Self
+
+import numpy as np
+
+from landwater.base.options import ScoreOptions
+from landwater.scoring.bootstrap import FEWEST_TILES, Tiles
+from landwater.store.answers import Answers
+from landwater.truth.choose import Truth
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedRun:
+    """What a task scores. `answers` has the columns of `Task.join`, also at unanswered points.
+
+    `paired_with` is a run on the same points, whose tiles and weights this one takes.
+    Without `class_tiles`, a class's interval resamples the whole map, as in earlier releases.
+    """
+
+    answers: Answers
+    truth: Truth
+    options: ScoreOptions
+    paired_with: "JoinedRun | None" = None
+    class_tiles: bool = True
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self._column(column)
+
+    @cached_property
+    def _column(self) -> Callable[[str], np.ndarray]:
+        return cache(self.answers.__getitem__)  # pandas is slow to hand one over.
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    @property
+    def name(self) -> str:
+        return self.answers.name
+
+    def keeping(self, keep: np.ndarray) -> Self:
+        return replace(self, answers=self.answers.keeping(keep))
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        if self.paired_with:
+            return self.paired_with.tiles
+        record = self.answers.record
+        if self.answers.region or (record and record.points_sha256):
+            return Tiles(**self.answers.centres, regional=True)
+        tiles = Tiles(**self.answers.centres, regional=False)
+        # A file of a region's points gets that region's intervals, or none.
+        is_file_with_intervals = not record and tiles.count >= FEWEST_TILES
+        return Tiles(**self.answers.centres, regional=True) if is_file_with_intervals else tiles
+
+    @property
+    def weighting(self) -> str:
+        """`cos-lat` or `equal`. By default, points on no grid count equally."""
+        lattice = (self.paired_with or self).answers.lattice
+        return self.options.weights or ("cos-lat" if lattice else "equal")
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        if self.weighting == "equal":
+            return np.ones(len(self))
+        lat = self.answers.centres["lat"]
+        return np.where(np.abs(lat) < 90, np.cos(np.radians(lat)), 0)

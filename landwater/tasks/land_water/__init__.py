@@ -1,0 +1,1 @@
+"""Land or water."""

@@ -1,0 +1,1 @@
+"""Questions whose answer is a number, such as elevation or temperature."""
