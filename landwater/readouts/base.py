@@ -110,7 +110,9 @@ def as_stored(value: float | str) -> float | str:
     return value if isinstance(value, str) else float(f"{value + 0.0:.9g}")
 
 
-def underived(table: pd.DataFrame, column: str, expected: np.ndarray, slack: float) -> Fault:
+def check_derived_column(
+    table: pd.DataFrame, column: str, expected: np.ndarray, slack: float
+) -> Fault:
     stored = table[column].to_numpy()
     if expected.dtype == object:
         follows = stored == expected

@@ -17,9 +17,9 @@ from landwater.readouts.base import (
     Request,
     Row,
     as_stored,
+    check_derived_column,
     logp_distance,
     too_probable,
-    underived,
 )
 
 
@@ -56,7 +56,9 @@ class WholeAnswer(CandidateReadout):
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         logp, candidates = table[self._logp].to_numpy(), self.candidates
         yield too_probable(logp)
-        yield underived(table, candidates.derived, candidates.derive(logp), candidates.slack)
+        yield check_derived_column(
+            table, candidates.derived, candidates.derive(logp), candidates.slack
+        )
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         logp, derived = table[self._logp].to_numpy(), self.candidates.derived

@@ -20,9 +20,9 @@ from landwater.readouts.base import (
     Request,
     Row,
     as_stored,
+    check_derived_column,
     logp_distance,
     too_probable,
-    underived,
 )
 from landwater.readouts.choice import average
 
@@ -91,7 +91,7 @@ class Number(Readout):
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         yield too_probable(table[["logp_number"]].to_numpy())
         means = np.array([_mean(split_texts(cell)) for cell in table["answers"]])
-        yield underived(table, self.question.quantity, means, 2e-3)
+        yield check_derived_column(table, self.question.quantity, means, 2e-3)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         said = [list(map(parse_number, split_texts(cell))) for cell in table["answers"]]

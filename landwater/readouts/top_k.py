@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from landwater.questions.question import Question
-from landwater.readouts.base import Fault, Reply, Row, as_stored, too_probable, underived
+from landwater.readouts.base import Fault, Reply, Row, as_stored, check_derived_column, too_probable
 from landwater.readouts.choice import FirstToken
 
 _UNRANKED = -9999  # What OpenAI gives for "very unlikely".
@@ -90,7 +90,7 @@ class TopK(FirstToken):
         yield too_probable(listed - 0.01)  # Servers round theirs.
         derived = candidates.derive(np.nan_to_num(logp))
         derived[blank[:, 0]] = "" if derived.dtype == object else np.nan
-        yield underived(table, candidates.derived, derived, candidates.slack)
+        yield check_derived_column(table, candidates.derived, derived, candidates.slack)
 
     def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
         """Scale down the unlisted candidates of an earlier release's rows that total over 1."""

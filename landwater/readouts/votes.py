@@ -18,7 +18,7 @@ from landwater.readouts.base import (
     Reply,
     Row,
     as_stored,
-    underived,
+    check_derived_column,
 )
 from landwater.readouts.earlier_votes import earlier_reader
 from landwater.readouts.replies import READ_CHARACTERS, ReplyReader, drop_thought
@@ -122,7 +122,9 @@ class Votes(CandidateReadout):
             earlier = self._stored_counts(list(cells[wrong]), earlier_reader(self.candidates))
             wrong[wrong] = (earlier != stored[wrong]).any(axis=1)
         yield Fault(wrong, "does not give the votes of its row", "replies")
-        yield underived(table, self.candidates.derived, self._derive(stored), self.candidates.slack)
+        yield check_derived_column(
+            table, self.candidates.derived, self._derive(stored), self.candidates.slack
+        )
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         return self._readings(self._tally(list(table["replies"]), self._read))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from landwater.questions.question import Question
-from landwater.readouts.base import Distance, Fault, Reply, Row, as_stored, underived
+from landwater.readouts.base import Distance, Fault, Reply, Row, as_stored, check_derived_column
 from landwater.readouts.number import Number, echo_share, split_texts
 from landwater.readouts.replies import drop_thought
 
@@ -59,7 +59,7 @@ class WrittenNumber(Number):
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         means = np.array([_mean(_numbers(cell)) for cell in table["answers"]])
-        yield underived(table, self.question.quantity, means, 2e-3)
+        yield check_derived_column(table, self.question.quantity, means, 2e-3)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         said = [_numbers(cell) or [math.nan] for cell in table["answers"]]
