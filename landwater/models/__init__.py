@@ -1,1 +1,1 @@
-"""Name or path to verified GGUF files. Knows no geography."""
+"""Turns a model's name or path into GGUF files, checked by sha256."""

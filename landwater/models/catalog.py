@@ -1,4 +1,4 @@
-"""Pinned models, and the prompt options that each needs."""
+"""The catalog: short names for pinned models on the hub, with the prompt options each needs."""
 
 from functools import cache
 from pathlib import Path
@@ -9,30 +9,39 @@ from landwater.base.settings import PromptOptions, Settings, read_toml
 class RemoteFile(Settings):
     name: str
     sha256: str
-    bytes: int | None = None
+    bytes: int
 
 
-class Entry(Settings):
-    """Files at one revision of a Hugging Face repository. `converted` names a GGUF made of them."""
+class HubModel(Settings):
+    """A model's files at one commit of a Hugging Face repository.
+
+    If they are safetensors, `converted` is the path of their GGUF within the folder of models.
+    """
 
     repo: str
     revision: str
     files: tuple[RemoteFile, ...]
     converted: str | None = None
+    converted_bytes: int = 0
     tested: bool = False
     published: str = ""
     prompt: PromptOptions = PromptOptions()
 
     @property
-    def size(self) -> int | None:
-        sizes = [file.bytes for file in self.files if file.bytes is not None]
-        return sum(sizes) if len(sizes) == len(self.files) else None
+    def size(self) -> int:
+        """The whole download, in bytes."""
+        return sum(file.bytes for file in self.files)
+
+    @property
+    def weights_bytes(self) -> int:
+        """The size of the GGUF."""
+        return self.converted_bytes or self.size
 
 
 @cache
-def catalog() -> dict[str, Entry]:
+def catalog() -> dict[str, HubModel]:
     entries = read_toml(Path(__file__).with_name("catalog.toml"))
-    return {name: Entry.of(entry, name) for name, entry in entries.items()}
+    return {name: HubModel.of(entry, name) for name, entry in entries.items()}
 
 
 def format_size(size: int | None) -> str:

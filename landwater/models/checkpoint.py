@@ -1,4 +1,4 @@
-"""A model's folder as transformers saves it: its settings, and its tensors a piece at a time."""
+"""Reads a model's folder as transformers saves it: JSON settings, and tensors in pieces."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ from landwater.errors import InputError, brief, some
 
 
 class UnsupportedError(InputError):
-    """A sound model, which llama.cpp's converter has to take."""
+    """A valid model that this converter cannot reproduce. The message is the reason alone."""
 
 
 def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:
@@ -26,6 +26,7 @@ def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:
 
 
 def require_model(folder: Path) -> None:
+    """Raise unless the folder holds a whole model's `config.json`."""
     if (folder / "adapter_config.json").is_file():
         raise InputError(
             f"{folder} holds an adapter such as LoRA, which is not a whole model; merge it into "
@@ -41,11 +42,10 @@ def require_model(folder: Path) -> None:
 
 
 class Checkpoint:
-    """`shapes` has every tensor by name, over all shards."""
+    """The tensors of all shards. `shapes` lists them by name."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.config = read_json(folder / "config.json")
         self.shapes: dict[str, tuple[int, ...]] = {}
         self._files: dict[str, Path] = {}
         for path in self._shards():
@@ -66,6 +66,6 @@ class Checkpoint:
         raise UnsupportedError("it has no model.safetensors, whole or in shards with an index")
 
     def rows(self, name: str, start: int, stop: int) -> np.ndarray:
-        """As float32. The file is mapped anew each time, or all of it would stay resident."""
+        """Read rows as float32. The file is mapped each time, or it would stay in memory."""
         with safe_open(self._files[name], "np") as tensors:
             return tensors.get_slice(name)[start:stop].astype(np.float32)

@@ -1,24 +1,36 @@
-"""Downloads from the Hugging Face hub, checked by sha256."""
+"""Talks to the Hugging Face hub, and keeps its files in the hub's documented cache layout."""
 
+import errno
+import hashlib
 import logging
 import os
+import re
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import huggingface_hub as hf
 from filelock import FileLock
-from huggingface_hub.file_download import http_get, repo_folder_name
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub import errors
+from tqdm import tqdm
 
 from landwater.base.files import NO_ROOM, cache_folder, with_filename
-from landwater.base.hashing import file_sha256, recall, remember, text_sha256
+from landwater.base.hashing import file_sha256
 from landwater.errors import InputError, LandwaterError, brief
-from landwater.models.catalog import Entry, RemoteFile, format_size
-from landwater.models.parts import part_names
+from landwater.models.catalog import HubModel, RemoteFile, format_size
 
 log = logging.getLogger(__name__)
+
+_LARGEST_HTTP_BYTES = 50 * 10**9  # The hub serves larger files only through its Xet protocol.
+_LARGEST_GIT_BYTES = 2 * 10**7
+_READ_ONLY = (errno.EACCES, errno.EROFS)
+
+
+class UnreachableError(LandwaterError):
+    """The hub did not answer, as opposed to refusing."""
 
 
 def models_folder() -> Path:
@@ -28,162 +40,195 @@ def models_folder() -> Path:
     return Path("models") if Path("models").is_dir() else cache_folder("models")
 
 
+def repo_folder(repo: str) -> Path:
+    return models_folder() / f"models--{repo.replace('/', '--')}"
+
+
 @contextmanager
-def _hub_errors(what: str) -> Iterator[None]:
+def _hub_errors(repo: str, file: str = "") -> Iterator[None]:
+    """Turn the client's errors into one-line messages."""
+    what = f"{repo}/{file}" if file else repo
     try:
         yield
-    except (
-        hf.errors.RemoteEntryNotFoundError,
-        hf.errors.RepositoryNotFoundError,
-        hf.errors.RevisionNotFoundError,
-        hf.errors.HFValidationError,
-    ) as error:
+    except errors.GatedRepoError as error:
         raise InputError(
-            f"the hub has no {what} that you may read; check the name, "
-            "and set HF_TOKEN if it is gated"
+            f"{repo} is gated; accept its terms at hf.co/{repo}, then set HF_TOKEN to a token of "
+            "that account or run `hf auth login`"
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise InputError(
+            f"{repo} has no such revision; after the @ give one of its branches, tags or commits"
         ) from error
     except Exception as error:  # The HTTP client's errors have no common base with the hub's.
-        if isinstance(error, OSError) and error.errno in NO_ROOM:
+        if isinstance(error, OSError) and error.errno in (*NO_ROOM, *_READ_ONLY):
             raise OSError(error.errno, error.strerror, error.filename or what) from error
-        raise LandwaterError(
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+            raise InputError(
+                f"the hub has no {what} that you may read; check the name or the path, and if it "
+                "is private set HF_TOKEN to a valid token"
+            ) from error
+        raise UnreachableError(
             f"cannot download {what}: {brief(error, 160)}; check the network and try again, "
             "or give the path of a GGUF"
         ) from error
 
 
-def look_up(spec: str) -> Entry:
-    """Pin `hf:OWNER/REPO[@REVISION]/FILE` to a commit and to the hashes that the hub lists.
-
-    When the hub cannot be reached, a copy downloaded before is used.
-    """
-    words = spec.removeprefix("hf:").split("/", 2)
-    if len(words) < 3 or not all(words) or not words[2].endswith(".gguf"):
-        raise InputError(f"{spec} does not name a GGUF file; write hf:OWNER/REPO/FILE.gguf")
-    repo, _, revision = f"{words[0]}/{words[1]}".partition("@")
-    names = part_names(words[2])
-    try:
-        entry = _listed(repo, revision, names)
-    except InputError:
-        raise
-    except LandwaterError:
-        if not (kept := _downloaded(repo, revision, names)):
-            raise
-        log.info("Cannot reach the hub; using %s at %s from disk", repo, kept.revision[:12])
-        return kept
-    if revision and revision != entry.revision:
-        remember(text_sha256(f"hf:{repo}@{revision}"), entry.revision)
-    return entry
-
-
-def _listed(repo: str, revision: str, names: list[str]) -> Entry:
-    files = []
-    for name in names:
-        with _hub_errors(f"{repo}/{name}"):
-            found = hf.get_hf_file_metadata(hf.hf_hub_url(repo, name, revision=revision or None))
-        if not found.commit_hash or not found.etag or len(found.etag) != 64:
-            raise LandwaterError(
-                f"the hub lists no sha256 for {repo}/{name}; download it yourself and give its path"
-            )
-        revision = found.commit_hash
-        files.append(RemoteFile(name=name, sha256=found.etag, bytes=found.size))
-    return Entry(repo=repo, revision=revision, files=tuple(files))
-
-
-def _repo_folder(repo: str) -> Path:
-    return models_folder() / repo_folder_name(repo_id=repo, repo_type="model")
-
-
-def _downloaded(repo: str, revision: str, names: list[str]) -> Entry | None:
-    """The commit that `revision` last named, or with none given the one downloaded last."""
-    commit = recall(text_sha256(f"hf:{repo}@{revision}")) or revision
-    snapshots = [
-        folder
-        for folder in _repo_folder(repo).glob("snapshots/*")
-        if folder.name.startswith(commit) and all((folder / name).is_file() for name in names)
-    ]
-    if not snapshots:
-        return None
-    folder = max(snapshots, key=lambda folder: (folder / names[0]).lstat().st_mtime_ns)
-    files = []
-    for name in names:
-        path = folder / name  # A link leads to a file named by the sha256 that the hub listed.
-        sha256 = path.readlink().name if path.is_symlink() else file_sha256(path)
-        files.append(RemoteFile(name=name, sha256=sha256, bytes=path.stat().st_size))
-    return Entry(repo=repo, revision=folder.name, files=tuple(files))
-
-
-def missing_files(entry: Entry) -> list[RemoteFile]:
-    folder = models_folder()
-    return [
-        file
-        for file in entry.files
-        if not isinstance(
-            hf.try_to_load_from_cache(entry.repo, file.name, folder, entry.revision), str
+def list_files(repo: str, revision: str | None) -> tuple[str, tuple[str, ...]]:
+    """The commit that `revision` names, and the paths of its files."""
+    with _hub_errors(repo):
+        info = hf.HfApi().model_info(
+            repo, revision=revision, timeout=hf.constants.HF_HUB_ETAG_TIMEOUT
         )
-    ]
+    return str(info.sha), tuple(file.rfilename for file in info.siblings or [])
 
 
-def download(entry: Entry) -> list[Path]:
+def describe_file(repo: str, commit: str, name: str) -> RemoteFile:
+    """A file's size and sha256. The hub lists no sha256 for small files kept in git."""
+    with _hub_errors(repo, name):
+        metadata = hf.get_hf_file_metadata(hf.hf_hub_url(repo, name, revision=commit))
+    if metadata.size and metadata.etag and re.fullmatch(r"[0-9a-f]{64}", metadata.etag):
+        return RemoteFile(name=name, sha256=metadata.etag, bytes=metadata.size)
+    if (metadata.size or 0) > _LARGEST_GIT_BYTES:
+        raise InputError(
+            f"the hub lists no sha256 for {repo}/{name}; download it yourself and give its path"
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        return download_small_file(repo, commit, name, Path(folder))
+
+
+def download_small_file(repo: str, commit: str, name: str, folder: Path) -> RemoteFile:
+    """Download a file to `folder`, outside the cache, and describe it."""
+    with _hub_errors(repo, name), _get(repo, commit, name) as response:
+        content = response.read()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / Path(name).name).write_bytes(content)
+    return RemoteFile(name=name, sha256=hashlib.sha256(content).hexdigest(), bytes=len(content))
+
+
+@contextmanager
+def _get(repo: str, commit: str, name: str, start: int = 0) -> Iterator[Any]:
+    """Open a streamed response with a file's bytes from `start` on."""
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    if token := hf.get_token():
+        headers["Authorization"] = f"Bearer {token}"
+    with hf.get_session().stream(
+        "GET",
+        hf.hf_hub_url(repo, name, revision=commit),
+        headers=headers,
+        follow_redirects=True,
+        timeout=hf.constants.HF_HUB_DOWNLOAD_TIMEOUT,
+    ) as response:
+        hf.hf_raise_for_status(response)
+        yield response
+
+
+def _missing_files(model: HubModel) -> list[RemoteFile]:
+    snapshot = repo_folder(model.repo) / "snapshots" / model.revision
+    return [file for file in model.files if not (snapshot / file.name).is_file()]
+
+
+def _blob(model: HubModel, file: RemoteFile, suffix: str = "") -> Path:
+    return repo_folder(model.repo) / "blobs" / (file.sha256 + suffix)
+
+
+def is_ready(model: HubModel) -> bool:
+    """Whether the GGUF is on disk, or can be made without the network."""
+    is_converted = model.converted and (models_folder() / model.converted).is_file()
+    return bool(is_converted) or not _missing_files(model)
+
+
+def bytes_to_download(model: HubModel) -> int:
+    """The size of the missing files, less what other commits and interrupted downloads left."""
+    total = 0
+    for file in _missing_files(model):
+        stored = [_blob(model, file), _blob(model, file, ".partial")]
+        total += file.bytes - max((p.stat().st_size for p in stored if p.is_file()), default=0)
+    return total
+
+
+def download(model: HubModel) -> list[Path]:
+    """Download the missing files, check every file's sha256, and return their paths."""
     folder = models_folder()
-    if missing := missing_files(entry):
-        size = entry.model_copy(update={"files": missing}).size
+    if missing := _missing_files(model):
+        size = bytes_to_download(model)
         folder.mkdir(parents=True, exist_ok=True)
-        begun = sum(p.stat().st_size for f in missing if (p := _partial(entry, f)).is_file())
-        if size and size - begun > (free := shutil.disk_usage(folder).free):
+        if (needed := size + model.converted_bytes) > (free := shutil.disk_usage(folder).free):
             raise LandwaterError(
-                f"{entry.repo} needs {format_size(size)} and {folder} has {format_size(free)} "
-                "free; "
-                "make room, or set LANDWATER_MODELS to a larger disk"
+                f"{model.repo} needs {format_size(needed)} and {folder} has {format_size(free)} "
+                "free; make room, or set LANDWATER_MODELS to a larger disk"
             )
-        log.info("Downloading %s (%s) to %s", entry.repo, format_size(size), folder)
+        log.info("Downloading %s (%s) to %s", model.repo, format_size(size), folder)
     for file in missing:
-        with _hub_errors(f"{entry.repo}/{file.name}"):
-            _download_blob(entry, file)
-    return [_fetch(entry, file, folder) for file in entry.files]
+        with _hub_errors(model.repo, file.name):
+            _download_blob(model, file)
+    return [_checked_path(model, file) for file in model.files]
 
 
-def _partial(entry: Entry, file: RemoteFile) -> Path:
-    return _repo_folder(entry.repo) / "blobs" / f"{file.sha256}.partial"
+def _download_blob(model: HubModel, file: RemoteFile) -> None:
+    """Download a large file into the cache, resumably: `hf_hub_download` always starts again.
 
-
-def _download_blob(entry: Entry, file: RemoteFile) -> None:
-    """Put a file where `hf_hub_download` finds it. That would discard an interrupted download.
-
-    Left to it are the small files kept in git, and those too large to be served over plain HTTP.
+    The small files kept in git, and those too large for plain HTTP, are left to `hf_hub_download`.
     """
-    url = hf.hf_hub_url(entry.repo, file.name, revision=entry.revision)
-    found = hf.get_hf_file_metadata(url)
-    if found.etag != file.sha256 or (found.size or 0) > hf.constants.MAX_HTTP_DOWNLOAD_SIZE:
+    metadata = hf.get_hf_file_metadata(
+        hf.hf_hub_url(model.repo, file.name, revision=model.revision)
+    )
+    if metadata.etag != file.sha256 or file.bytes > _LARGEST_HTTP_BYTES:
         return
-    partial = _partial(entry, file)
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(partial.with_suffix(".lock")):
-        if (blob := partial.with_suffix("")).exists():
+    blob, partial = _blob(model, file), _blob(model, file, ".partial")
+    blob.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(_blob(model, file, ".lock")):
+        if blob.exists():
             return
         with with_filename(partial), partial.open("ab") as out:
-            if done := out.tell():
-                log.info("Resuming %s after %s", file.name, format_size(done))
-            http_get(
-                url,
-                out,
-                resume_size=done,
-                headers=build_hf_headers() | {"Accept-Encoding": "identity"},
-                expected_size=found.size,
-                displayed_filename=file.name,
-            )
+            while (start := out.tell()) < file.bytes:
+                try:
+                    _append(model, file, out)
+                except Exception as error:  # Go on after a dropped connection that made progress.
+                    if isinstance(error, OSError) or out.tell() <= start:
+                        raise
         partial.replace(blob)
 
 
-def _fetch(entry: Entry, file: RemoteFile, folder: Path) -> Path:
-    with _hub_errors(f"{entry.repo}/{file.name}"):
+def _append(model: HubModel, file: RemoteFile, out: BinaryIO) -> None:
+    """Write the rest of a file to `out`."""
+    if start := out.tell():
+        log.info("Resuming %s after %s", file.name, format_size(start))
+    with _get(model.repo, model.revision, file.name, start) as response:
+        if response.status_code != 206:  # The server sends the whole file.
+            out.truncate(out.seek(0))
+        style: dict[str, Any] = {"desc": file.name, "unit": "B", "unit_scale": True}
+        with tqdm(total=file.bytes, initial=out.tell(), disable=None, **style) as bar:
+            for chunk in response.iter_bytes():
+                bar.update(out.write(chunk))
+    if out.tell() < file.bytes:
+        raise EOFError("the server sent only part of the file")
+
+
+def _checked_path(model: HubModel, file: RemoteFile) -> Path:
+    with _hub_errors(model.repo, file.name):
         path = Path(
-            hf.hf_hub_download(entry.repo, file.name, revision=entry.revision, cache_dir=folder)
+            hf.hf_hub_download(
+                model.repo, file.name, revision=model.revision, cache_dir=models_folder()
+            )
         )
-    if (found := file_sha256(path)) != file.sha256:
+    if (sha256 := file_sha256(path)) != file.sha256:
         path.resolve().unlink()
         path.unlink(missing_ok=True)
         raise LandwaterError(
-            f"{file.name} has sha256 {found[:12]}..., not the pinned {file.sha256[:12]}...; "
+            f"{file.name} has sha256 {sha256[:12]}..., not the pinned {file.sha256[:12]}...; "
             "the damaged download was deleted, so try again"
         )
     return path
+
+
+@contextmanager
+def deleted_if_refused(model: HubModel) -> Iterator[None]:
+    """If the block raises an `InputError`, delete the commit's files, unless some predate it."""
+    is_new = not (repo_folder(model.repo) / "snapshots" / model.revision).exists()
+    try:
+        yield
+    except InputError:
+        if is_new and repo_folder(model.repo).exists():
+            hf.scan_cache_dir(models_folder()).delete_revisions(model.revision).execute()
+        raise

@@ -1,4 +1,4 @@
-"""A byte-level BPE tokenizer and its chat template, from transformers' files to a GGUF's keys."""
+"""Writes a byte-level BPE tokenizer and its chat template as a GGUF's metadata."""
 
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ _PRE_TOKENIZERS = {
     (("digits", "gpt-2"), False): "smollm",
     (("gpt-2",), False): "gpt-2",
     ((_WORDS + r"\p{N}{1,3}" + _REST, "bytes"), True): "llama-bpe",
+    ((_WORDS + r"\p{N}{1,3}" + _REST, "bytes"), False): "dbrx",
     ((_WORDS + r"\p{N}" + _REST, "bytes"), False): "qwen2",
 }
 
@@ -36,11 +37,11 @@ def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
 
     def special(role: str) -> int | None:
-        """The tokenizer's word comes first: a chat template is given that one."""
+        """A special token's id. The tokenizer's setting wins, since chat templates use it."""
         token = settings.get(f"{role}_token")
-        found = ids.get(token["content"] if isinstance(token, dict) else token or "")
-        found = config.get(f"{role}_token_id") if found is None else found
-        return found[0] if isinstance(found, list) else found
+        text = token["content"] if isinstance(token, dict) else token or ""
+        token_id = ids.get(text, config.get(f"{role}_token_id"))
+        return token_id[0] if isinstance(token_id, list) else token_id
 
     start = _start_token(tokenizer)
     if (bos := special("bos") if start is None else start) is not None:
@@ -63,7 +64,12 @@ def _pre_tokenizer(tokenizer: dict[str, Any]) -> str:
                 return "digits"
             case {"type": "ByteLevel", "add_prefix_space": False}:
                 return "gpt-2" if step.get("use_regex", True) else "bytes"
-            case {"type": "Split", "behavior": "Isolated", "invert": False}:
+            # These patterns match every character, so keeping only the matches drops nothing.
+            case {"type": "Split", "behavior": "Isolated", "invert": False} | {
+                "type": "Split",
+                "behavior": "Removed",
+                "invert": True,
+            }:
                 return step["pattern"].get("Regex")
         return None
 
@@ -72,12 +78,14 @@ def _pre_tokenizer(tokenizer: dict[str, Any]) -> str:
     name = _PRE_TOKENIZERS.get((steps, model.get("ignore_merges", False)))  # type: ignore[arg-type]
     normalizers = {step["type"] for step in _steps(tokenizer.get("normalizer"), "normalizers")}
     if model.get("type") != "BPE" or name is None or normalizers - {"NFC"}:
-        raise UnsupportedError("its tokenizer is not that of SmolLM2, Llama 3, Qwen or GPT-2")
+        raise UnsupportedError(
+            "its tokenizer is not that of SmolLM2, Llama 3, Qwen, OLMo 2 or GPT-2"
+        )
     return name
 
 
 def _add_tokens(writer: gguf.GGUFWriter, tokenizer: dict[str, Any], size: int) -> dict[str, int]:
-    """One token for each row of the embedding, which may have rows to spare."""
+    """Write one token for each row of the embedding, padding spare rows. Return the ids."""
     added = tokenizer["added_tokens"]
     ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     if max(ids.values()) >= size:

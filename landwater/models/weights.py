@@ -1,63 +1,141 @@
-"""What `--model` names: a GGUF, a safetensors folder, a catalog name, or `hf:OWNER/REPO/FILE`."""
+"""Turns what `--model` names into GGUF files: a path, a catalog name or a name on the hub."""
 
 import re
+import shlex
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from landwater.base.hashing import file_sha256, stamp, text_sha256
 from landwater.base.settings import PromptOptions
-from landwater.errors import InputError
-from landwater.models import hub
-from landwater.models.catalog import Entry, catalog
-from landwater.models.parts import local_parts, model_name
+from landwater.errors import InputError, brief
+from landwater.models import hub, lookup
+from landwater.models.catalog import HubModel, catalog
+from landwater.models.lookup import DEFAULT_QUANTIZATION, Lookup
+from landwater.models.names import HubName, parse_hub_name
+from landwater.models.parts import local_parts, model_name, quantization_of
 
-_READ = re.compile(r"config\.json|tokenizer.*\.json|chat_template|.*\.safetensors")
+_CONVERTER_INPUTS = re.compile(r"config\.json|tokenizer.*\.json|chat_template|.*\.safetensors")
 
 
 @dataclass(frozen=True)
 class Source:
     """Where weights come from: `entry` on the hub, local GGUF `paths`, or a safetensors `folder`.
 
-    Nothing is fetched or converted yet.
+    Only `fetch` downloads weights or converts them.
     """
 
     name: str
-    entry: Entry | None = None
+    entry: HubModel | None = None
     paths: tuple[Path, ...] = ()
     folder: Path | None = None
+    lookup: Lookup | None = None
 
     @property
     def prompt(self) -> PromptOptions:
+        """The prompt options that the catalog sets for this model."""
         return self.entry.prompt if self.entry else PromptOptions()
 
     @property
     def is_here(self) -> bool:
-        if target := self._converted():
+        """Whether `fetch` has nothing to download or convert."""
+        if target := self._converted_path():
             return target.is_file()
-        return self.entry is None or not hub.missing_files(self.entry)
+        return self.entry is None or hub.is_ready(self.entry)
+
+    @property
+    def download_bytes(self) -> int:
+        """How much `fetch` would still download."""
+        return hub.bytes_to_download(self.entry) if self.entry and not self.is_here else 0
+
+    @property
+    def weights_bytes(self) -> int:
+        """The memory that the weights take, which is the GGUF's size, without any context.
+
+        For a model that is not converted yet, this is an estimate within about 1%.
+        """
+        if (target := self._converted_path()) and target.is_file():
+            return target.stat().st_size
+        if self.entry:
+            return self.entry.weights_bytes
+        if self.folder:
+            from landwater.models.convert import converted_bytes
+
+            with self._explaining_refusal():
+                return converted_bytes(self.folder, DEFAULT_QUANTIZATION)
+        return sum(path.stat().st_size for path in self.paths)
+
+    def smaller_quantizations(self) -> dict[str, int]:
+        """`--model` names of the smaller weights on offer, with their bytes, largest first.
+
+        This asks the hub. It is empty for local files, and when the hub cannot be reached.
+        """
+        if self.entry:
+            with suppress(hub.UnreachableError):
+                return lookup.smaller_quantizations(self.entry)
+        return {}
 
     def fetch(self) -> tuple[Path, ...]:
-        """The GGUF's parts in order, downloaded and converted if need be."""
-        target = self._converted()
-        if target and target.is_file():
-            return (target,)
-        paths = tuple(p.absolute() for p in hub.download(self.entry)) if self.entry else self.paths
-        if not target:
-            return paths
+        """Return the GGUF's parts in order, after downloading and converting them if need be."""
+        if target := self._converted_path():
+            if not target.is_file():
+                self._convert(target)
+            paths: tuple[Path, ...] = (target,)
+        else:
+            paths = self._download() or self.paths
+        if self.lookup:
+            self.lookup.save()
+        return paths
+
+    def _download(self) -> tuple[Path, ...]:
+        return tuple(path.absolute() for path in hub.download(self.entry)) if self.entry else ()
+
+    def _convert(self, target: Path) -> None:
         from landwater.models.convert import convert
 
-        convert(self.folder or paths[0].parent, target)
-        if self.folder:
-            for stale in set(target.parents[1].glob("*/*.gguf")) - {target}:
-                shutil.rmtree(stale.parent, ignore_errors=True)
-        return (target,)
+        created = [folder for folder in target.parents if not folder.exists()]
+        try:
+            with self._explaining_refusal():
+                if self.entry:
+                    with hub.deleted_if_refused(self.entry):
+                        folder = self._download()[0].parent
+                        convert(folder, target, quantization_of(target.name) or "")
+                elif self.folder:
+                    convert(self.folder, target)
+                    for stale in set(target.parents[1].glob("*/*.gguf")) - {target}:
+                        shutil.rmtree(stale.parent, ignore_errors=True)
+        finally:
+            for folder in created:
+                with suppress(OSError):  # Only a failure leaves them empty.
+                    folder.rmdir()
 
-    def _converted(self) -> Path | None:
-        """Where the conversion is kept. A folder's moves whenever one of the model's files does."""
+    @contextmanager
+    def _explaining_refusal(self) -> Iterator[None]:
+        """Add to the converter's reason for refusing a model how else to get a GGUF of it."""
+        from landwater.models.checkpoint import UnsupportedError
+
+        try:
+            yield
+        except UnsupportedError as error:
+            if self.entry:
+                listing = self.lookup.listing if self.lookup else ()
+                raise lookup.cannot_convert(HubName(self.entry.repo), error, listing) from error
+            options = ["--outtype", "q8_0", "--outfile", f"{self.name}-Q8_0.gguf"]
+            command = shlex.join(["convert_hf_to_gguf.py", str(self.folder), *options])
+            raise InputError(
+                f"cannot convert {self.folder}, since {error}; use the script in llama.cpp's "
+                f"source, then give the GGUF: python {command}"
+            ) from error
+
+    def _converted_path(self) -> Path | None:
+        """Where the conversion is kept. For a folder, the path changes whenever its files do."""
         root = hub.models_folder().absolute()
         if self.folder:
-            files = sorted(p for p in self.folder.iterdir() if p.is_file() and _READ.match(p.name))
+            files = sorted(
+                p for p in self.folder.iterdir() if p.is_file() and _CONVERTER_INPUTS.match(p.name)
+            )
             place, state = text_sha256(repr(self.folder)), text_sha256("".join(map(stamp, files)))
             return root / "converted" / place[:12] / state[:12] / f"{self.name}-Q8_0.gguf"
         return root / self.entry.converted if self.entry and self.entry.converted else None
@@ -67,20 +145,38 @@ def hashes(paths: tuple[Path, ...], *, afresh: bool = False) -> list[str]:
     return [file_sha256(path, afresh=afresh) for path in paths]
 
 
-def find_source(spec: str) -> Source:
-    if spec.lower() in catalog():
-        return Source(spec.lower(), catalog()[spec.lower()])
-    if spec.startswith("hf:"):
-        return Source(model_name(PurePosixPath(spec).name), hub.look_up(spec))
-    path = Path(spec).expanduser()
-    if spec and path.is_dir():
+def find_source(model: str) -> Source:
+    """Resolve `--model`. A name on the hub is looked up, but no weights are downloaded."""
+    if model.lower() in catalog():
+        return Source(model.lower(), catalog()[model.lower()])
+    if name := parse_hub_name(model):
+        found = lookup.look_up(name)
+        return Source(_run_name(name, found.model), found.model, lookup=found)
+    path = Path(model).expanduser()
+    if model and path.is_dir():
         from landwater.models.checkpoint import require_model
 
         require_model(path)
         return Source(path.resolve().name, folder=path.resolve())
     if not path.is_file():
         raise InputError(
-            f"{spec} is neither a file nor a catalog model; give the path of a GGUF or of a "
-            "safetensors folder, a name from `landwater models list`, or hf:OWNER/REPO/FILE"
+            f"{brief(model)} is neither a file nor a catalog model; give the path of a GGUF or of "
+            "a safetensors folder, a name from `landwater models list`, or hf:OWNER/REPO"
         )
     return Source(model_name(path.name), paths=tuple(part.absolute() for part in local_parts(path)))
+
+
+def _run_name(name: HubName, model: HubModel) -> str:
+    """The model's name in runs. It tells quantizations and training checkpoints apart."""
+    file, repo = PurePosixPath(model.files[0].name), name.repo.partition("/")[2]
+    if name.file:
+        return model_name(file.name)
+    quantization = quantization_of(model.converted or str(file))
+    parts = [re.sub(r"(?i)[-_.]gguf$", "", repo)]
+    if quantization not in (None, quantization_of(repo)) and (
+        not model.converted or quantization != DEFAULT_QUANTIZATION
+    ):
+        parts.append(str(quantization))
+    if name.revision and name.revision != "main":
+        parts.append(name.revision[:8] if name.revision == model.revision else name.revision)
+    return "-".join(parts)

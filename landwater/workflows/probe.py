@@ -16,7 +16,7 @@ from landwater.base.settings import Compute, read_toml
 from landwater.errors import InputError
 from landwater.figures import style
 from landwater.figures.probes import depth_chart, predicted_map
-from landwater.models.catalog import catalog
+from landwater.models.names import locate_model
 from landwater.probes.activations import Activations
 from landwater.probes.fitting import Fit, fit_probes
 from landwater.probes.places import BUILTIN, read_places
@@ -48,12 +48,9 @@ def with_config(options: ProbeOptions, path: Path) -> ProbeOptions:
     if stored.overwrite:  # Config files are passed around.
         raise InputError(f"{path}: a file may not allow replacing a fit; use --overwrite instead")
     files = {key: str(name) for key, name in stored.pick("places", "out", "reuse").items() if name}
-    if (model := str(stored.model or "")) and not (
-        model.lower() in catalog() or model[:3] == "hf:"
-    ):
-        files["model"] = model
     located = {key: path.parent / Path(name).expanduser() for key, name in files.items()}
-    return ProbeOptions.of(stored.given | located | options.given)
+    model = {"model": locate_model(str(stored.model), path.parent)} if stored.model else {}
+    return ProbeOptions.of(stored.given | located | model | options.given)
 
 
 def probe(options: ProbeOptions) -> Probe:

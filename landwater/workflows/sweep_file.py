@@ -16,7 +16,7 @@ from landwater.base.hashing import text_sha256
 from landwater.base.options import RunOptions
 from landwater.base.settings import read_toml
 from landwater.errors import InputError, LandwaterError
-from landwater.models.catalog import catalog
+from landwater.models.names import locate_model
 from landwater.questions.land_water import LAND_WATER
 from landwater.tasks import TASKS
 from landwater.tasks.choose import choose_task, is_task_file
@@ -169,12 +169,13 @@ def _located(values: Values, folder: Path) -> Values:
 
     def is_path(key: str, text: str) -> bool:
         return {
-            "model": text.lower() not in catalog() and not re.match(r"\w{2,}:", text),
             "task": is_task_file(text),
             "truth": text not in NAMED,
         }.get(key, key in ("at", "reuse", "template"))
 
     def located(key: str, value: Any) -> Any:
+        if isinstance(value, str) and key == "model":
+            return locate_model(value, folder)
         if isinstance(value, str) and is_path(key, value):
             return str(folder / Path(value).expanduser())
         return None if value is False else value

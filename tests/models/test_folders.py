@@ -7,6 +7,7 @@ from safetensors.numpy import load_file, save_file
 
 from landwater.backends.llama.context import Context
 from landwater.backends.llama.model import Model
+from landwater.base.hashing import file_sha256
 from landwater.errors import InputError
 from landwater.models.convert import convert
 from landwater.models.weights import find_source
@@ -51,6 +52,10 @@ def test_a_conversion_is_kept_until_the_model_changes(tmp_path):
         {"rope_scaling": {"rope_type": "yarn", "factor": 4.0}},
         {"quantization_config": {"quant_method": "bitsandbytes"}},
         {"hidden_act": "gelu"},
+        {"rope_scaling": CASES["yarn"]["rope_scaling"] | {"beta_fast": 16}},
+        {"family": "SmolLM3", "no_rope_layers": [0, 1]},
+        {"family": "Olmo2", "attention_bias": True},
+        {"family": "Qwen3", "rope_scaling": CASES["llama3"]["rope_parameters"]},
         {"family": "Qwen2", "use_sliding_window": True},
     ],
 )
@@ -93,7 +98,25 @@ def _untie(folder):
         (_untie, "no lm_head"),
     ],
 )
-def test_a_broken_folder_is_a_clear_error(damage, message, tmp_path):
+def test_a_broken_folder_is_a_clear_error(damage, message, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANDWATER_MODELS", str(tmp_path / "m"))
     damage(write_folder(tmp_path / "tuned"))
     with pytest.raises(InputError, match=message):
         find_source("tuned").fetch()
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("case", "sha256"),
+    [
+        ("llama3", "96e1cff1c1bd3c81"),
+        ("smollm3", "5c40d53b694bc976"),
+        ("olmo2", "fdec8cde2d136ccd"),
+        ("olmo3", "89b9172d83fb2ae5"),
+        ("granite", "3070d3e4e5ac7feb"),
+        ("granite-moe", "17ace343b239be8e"),
+    ],
+)
+def test_a_conversion_has_the_same_bytes_on_every_cpu(case, sha256, tmp_path):
+    convert(write_folder(tmp_path / "tuned", **CASES[case]), tmp_path / "m.gguf")
+    assert file_sha256(tmp_path / "m.gguf").startswith(sha256)

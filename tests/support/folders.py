@@ -18,9 +18,10 @@ _MERGES = ["3 4", "1 2", "12 3", "Ġ 12", ". a", "' S", "Ċ Ċ", "L a", "La n", 
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
 
 
-def _split(digits):
+def _split(digits, behavior="Isolated"):
     split = {"type": "Split", "pattern": {"Regex": _WORDS + digits + _REST}}
-    return [split | {"behavior": "Isolated", "invert": False}, _BYTES | {"use_regex": False}]
+    split |= {"behavior": behavior, "invert": behavior == "Removed"}
+    return [split, _BYTES | {"use_regex": False}]
 
 
 _SPLITS = {
@@ -28,9 +29,14 @@ _SPLITS = {
     "gpt-2": [_BYTES],
     "llama3": _split(r"\p{N}{1,3}"),
     "qwen": _split(r"\p{N}"),
+    "olmo": _split(r"\p{N}{1,3}", "Removed"),
 }
 _LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 _LLAMA3["original_max_position_embeddings"] = 32
+_YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 64}
+_OLMO3 = {"family": "Olmo3", "split": "olmo", "num_hidden_layers": 4, "sliding_window": 8}
+_GRANITE = {"attention_multiplier": 0.1, "embedding_multiplier": 3.0, "logits_scaling": 0.7}
+_GRANITE |= {"residual_multiplier": 0.4, "split": "gpt-2", "tie_word_embeddings": True}
 CASES = {
     "tied": {"tie_word_embeddings": True, "rope_theta": 500.0},
     "biases": {"attention_bias": True, "mlp_bias": True, "head_dim": 32, "split": "gpt-2"},
@@ -39,6 +45,23 @@ CASES = {
     "linear": {"rope_scaling": {"type": "linear", "factor": 4.0}},
     "qwen2": {"family": "Qwen2", "split": "qwen"},
     "qwen3": {"family": "Qwen3", "split": "qwen", "head_dim": 32},
+    "yarn": {"rope_scaling": _YARN},
+    "smollm3": {"family": "SmolLM3", "split": "llama3", "num_hidden_layers": 5, "pad_token_id": 0},
+    "olmo2": {"family": "Olmo2", "split": "olmo"},
+    "olmo2-tied": {"family": "Olmo2", "split": "olmo", "tie_word_embeddings": True},
+    "olmo3": _OLMO3
+    | {"rope_scaling": _YARN | {"attention_factor": 1.2079441541679836}, "rope_theta": 500_000},
+    "olmo3-by-layer-type": _OLMO3
+    | {
+        "layer_types": ["full_attention", "sliding_attention"] * 2,
+        "rope_parameters": {
+            "full_attention": _YARN | {"rope_theta": 300.0},
+            "sliding_attention": {"rope_type": "default", "rope_theta": 300.0},
+        },
+    },
+    "granite": _GRANITE | {"family": "Granite"},
+    "granite-moe": _GRANITE
+    | {"family": "GraniteMoe", "num_local_experts": 4, "num_experts_per_tok": 2},
 }
 
 
@@ -73,18 +96,28 @@ def _tokenizer(split):
 def _shapes(family, config):
     head = config.get("head_dim", 16)
     attention = {"q": (4 * head, 64), "k": (2 * head, 64), "v": (2 * head, 64), "o": (64, 4 * head)}
-    layer = {"input_layernorm.weight": (64,), "post_attention_layernorm.weight": (64,)}
+    is_olmo = family.startswith("Olmo")
+    norms = ("post_feedforward" if is_olmo else "input", "post_attention")
+    layer = {f"{name}_layernorm.weight": (64,) for name in norms}
     for name, shape in attention.items():
         layer[f"self_attn.{name}_proj.weight"] = shape
         if config.get("attention_bias") or (family == "Qwen2" and name != "o"):
             layer[f"self_attn.{name}_proj.bias"] = shape[:1]
-        if family == "Qwen3" and name in "qk":
-            layer[f"self_attn.{name}_norm.weight"] = (head,)
-    for name, shape in {"gate": (80, 64), "up": (80, 64), "down": (64, 80)}.items():
-        layer[f"mlp.{name}_proj.weight"] = shape
+        if (family == "Qwen3" or is_olmo) and name in "qk":
+            layer[f"self_attn.{name}_norm.weight"] = shape[:1] if is_olmo else (head,)
+    feed_forward = {"mlp.gate_proj": (80, 64), "mlp.up_proj": (80, 64), "mlp.down_proj": (64, 80)}
+    if experts := config.get("num_local_experts"):
+        feed_forward = {
+            "block_sparse_moe.input_linear": (experts, 160, 64),
+            "block_sparse_moe.output_linear": (experts, 64, 80),
+            "block_sparse_moe.router.layer": (experts, 64),
+        }
+    for name, shape in feed_forward.items():
+        layer[f"{name}.weight"] = shape
         if config.get("mlp_bias"):
-            layer[f"mlp.{name}_proj.bias"] = shape[:1]
-    shapes = {f"model.layers.{i}.{name}": s for i in range(2) for name, s in layer.items()}
+            layer[f"{name}.bias"] = shape[:1]
+    layers = range(config["num_hidden_layers"])
+    shapes = {f"model.layers.{i}.{name}": s for i in layers for name, s in layer.items()}
     shapes |= {"model.embed_tokens.weight": (288, 64), "model.norm.weight": (64,)}
     return shapes | ({} if config["tie_word_embeddings"] else {"lm_head.weight": (288, 64)})
 

@@ -8,7 +8,7 @@ from landwater.backends.llama import runner
 from landwater.base.hashing import file_sha256
 from landwater.errors import LandwaterError
 from landwater.models import hub
-from landwater.models.catalog import Entry, RemoteFile, catalog
+from landwater.models.catalog import HubModel, RemoteFile, catalog
 from landwater.workflows.sweep_file import read_sweep
 from tests.support.maps import raster
 from tests.support.running import ROOT, answers, record
@@ -152,7 +152,7 @@ def test_an_option_must_act_in_some_run(cli, config):
 def swept(cli, tiny, monkeypatch):
     """A finished sweep of a catalog model whose weights are no longer here."""
     file = RemoteFile(name="m.gguf", sha256=file_sha256(tiny()), bytes=1)
-    monkeypatch.setitem(catalog(), "gone", Entry(repo="a/b", revision="c", files=(file,)))
+    monkeypatch.setitem(catalog(), "gone", HubModel(repo="a/b", revision="c", files=(file,)))
     Path("sweep.toml").write_text("models = ['gone']\nstep = 30\nprefill = 'So:'\nforce = true")
     with monkeypatch.context() as patch:
         patch.setattr(hub, "download", lambda entry: [tiny()])

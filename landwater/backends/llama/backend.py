@@ -73,8 +73,7 @@ class LlamaBackend(Backend):
 
     @property
     def download_bytes(self) -> int | None:
-        entry = self.source.entry
-        return entry.size if entry and not self.source.is_here else 0
+        return self.source.download_bytes
 
     def attach(self, folder: Path, stored: Record | None, points: Points) -> None:
         self._stored = stored
