@@ -58,7 +58,8 @@ def test_its_figures_follow_the_controls_as_the_clis_do(visit, atlas):
         page.select_option("#spacing", index=stride - 1)
         if name != "moon":
             page.fill("#threshold", str(threshold))
-        expected = score(atlas[1][name], stride=stride, threshold=threshold)
+        moved = {} if name == "moon" else {"threshold": threshold}
+        expected = score(atlas[1][name], stride=stride, **moved)
         assert_figures_are(figures(page)[0], expected)
         assert f"· {expected['points']} points" in page.inner_text("#figures")
         assert len(texts(page, "[data-moved]")) == (threshold != 0.5)
