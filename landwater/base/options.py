@@ -18,8 +18,8 @@ PathLike = str | os.PathLike[str]
 MAX_SAMPLES = 4096
 PROBE_PROMPT = "What are the lat/lon coordinates of"  # Gurnee and Tegmark's, to the letter.
 MODEL = (
-    "A GGUF's path, a safetensors folder, a name from `landwater models list`, or "
-    "hf:OWNER/REPO/FILE."
+    "OWNER/REPO[:QUANT][@REVISION] on Hugging Face, a name from `landwater models list`, "
+    "a GGUF's path, or a safetensors folder."
 )
 
 
@@ -79,7 +79,7 @@ Truth = Annotated[
     PathLike | None,
     Flag(
         "builtin, official or a file. Default: what a stored run recorded, else official. "
-        "On the Earth, both names mean the packaged mask. FILE:water is a mask that marks water.",
+        "On the Earth, both mean the packaged truth. FILE:water is a mask that marks water.",
         "TRUTH",
     ),
 ]
@@ -108,7 +108,7 @@ class RunOptions(Options):
 
     task: Annotated[
         PathLike,
-        Flag("land-water, continents, countries, moon, mars, mercury or a task file (TOML).", "T"),
+        Flag("land-water, continents, countries, earth, moon, mars, mercury or a TOML file.", "T"),
     ] = "land-water"
     phrasing: Annotated[
         str | None,

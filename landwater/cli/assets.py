@@ -64,6 +64,7 @@ def build(
     countries: Annotated[
         Path | None, _source("Natural Earth's map subunits, for continents and countries.")
     ] = None,
+    earth: Annotated[Path | None, _source("A global GeoTIFF of the Earth's relief.")] = None,
     moon: Annotated[Path | None, _source("A global GeoTIFF or PDS label of the Moon.")] = None,
     mars: Annotated[Path | None, _source("The same, of Mars.")] = None,
     mercury: Annotated[Path | None, _source("The same, of Mercury.")] = None,
@@ -73,27 +74,28 @@ def build(
 ) -> None:
     """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
     from landwater.geo.grid import Grid, format_deg
-    from landwater.geo.worlds import EARTH
     from landwater.truth import build as builder
     from landwater.truth.build_places import build_places
-    from landwater.truth.choose import builtin_path
+    from landwater.truth.choose import builtin_path, land_mask_path
     from landwater.truth.earth import LandMask
     from landwater.truth.places import PLACES_FILE
 
-    bodies = {"moon": moon, "mars": mars, "mercury": mercury}
+    bodies = {"earth": earth, "moon": moon, "mars": mars, "mercury": mercury}
     if not land and (lakes or not (countries or any(bodies.values()))):
-        raise InputError("give --land (and --lakes), --countries, --moon, --mars or --mercury")
+        raise InputError(
+            "give --land (and --lakes), --countries, --earth, --moon, --mars or --mercury"
+        )
     if not land and was_typed(context, "step"):
         raise InputError("--step is for the CSV that --land makes; drop it")
     grid = Grid.of({"step_deg": step})
     with staging(out, overwrite=overwrite) as staged:
-        earth = builtin_path(EARTH, staged) if land else builtin_path(EARTH)
+        land_mask = land_mask_path(staged) if land else land_mask_path()
         if land:
             table = staged / f"earth-{format_deg(step)}deg.csv"
-            builder.build_earth(land, lakes, earth)
-            builder.write_mask_csv(LandMask(earth), grid, table)
+            builder.build_earth(land, lakes, land_mask)
+            builder.write_mask_csv(LandMask(land_mask), grid, table)
         if countries:
-            build_places(countries, earth, staged / PLACES_FILE)
+            build_places(countries, land_mask, staged / PLACES_FILE)
         for body, source in bodies.items():
             if source:
                 builder.build_heights(body, source, builtin_path(body, staged))

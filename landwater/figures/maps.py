@@ -1,6 +1,7 @@
 """Maps of a run's layers and its truth."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -78,19 +79,25 @@ def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: floa
 def _draw(sheet: Sheet, panel: int, run: ScoredRun, layer: Layer) -> None:
     axes, frame = sheet.panels[panel], sheet.frame
     _points(axes, frame, run, layer, sheet.inches)
-    if (land := land_image(run, frame.box)) is not None and np.ptp(land := land.astype(float)):
-        frame.coast(axes, land)
+    _coast(axes, frame, run)
     frame.finish(axes, sheet.inches)
 
 
-def _draw_truth(sheet: Sheet, run: ScoredRun) -> None:
-    """In the last panel."""
-    axes, frame, layer = sheet.panels[-1], sheet.frame, run.layers["truth"]
+def _coast(axes: Axes, frame: Frame, run: ScoredRun) -> None:
+    if (land := land_image(run, frame.box)) is not None and np.ptp(land := land.astype(float)):
+        frame.coast(axes, land)
+
+
+def _draw_truth(sheet: Sheet, run: ScoredRun, layer: Layer) -> None:
+    """Draw the truth in the last panel, at full detail if the task can give it."""
+    axes, frame = sheet.panels[-1], sheet.frame
     image = run.truth.reader and _sampled(run.task.true_map, run.truth, run.options, frame.box)
     if image is None:
         _draw(sheet, -1, run, layer)
         return
     frame.image(axes, image.astype(np.float32), frame.extent, **keys.paint(layer.scale))
+    if not layer.words:  # A land mask is its own coastline.
+        _coast(axes, frame, run)
     frame.finish(axes, sheet.inches)
 
 
@@ -120,7 +127,8 @@ def gallery(
 ) -> Figure:
     """One layer of runs of one task on one colour scale, then their truth if it has that scale."""
     layers, truth = on_one_scale([run.layers[name] for run in runs]), runs[0].layers["truth"]
-    with_truth = name != "truth" and truth.scale == layers[0].scale
+    if with_truth := name != "truth" and truth.scale.measures_same(layers[0].scale):
+        truth = replace(truth, scale=layers[0].scale)
     count = len(runs) + with_truth
     columns = 1 if count <= 2 else 2 if count <= 8 and count != 3 else 3
     columns = max(1, min(columns, int((styling.width or 99) / 2.4)))
@@ -133,7 +141,7 @@ def gallery(
     for panel, (run, layer) in enumerate(zip(runs, layers, strict=True)):
         _draw(sheet, panel, run, layer)
     if with_truth:
-        _draw_truth(sheet, runs[0])
+        _draw_truth(sheet, runs[0], truth)
     return sheet.figure
 
 
@@ -151,5 +159,5 @@ def beside_truth(run: ScoredRun) -> Figure:
     sheet = Sheet(Frame(window([run])), titles, keyed, DEFAULT_STYLE)
     for panel, layer in enumerate(layers[:-1]):
         _draw(sheet, panel, run, layer)
-    _draw_truth(sheet, run)
+    _draw_truth(sheet, run, layers[-1])
     return sheet.figure

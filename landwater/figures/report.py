@@ -69,9 +69,14 @@ def _run(strides: Strides) -> dict[str, Any]:
     }
 
 
+def _comparable(run: ScoredRun) -> object:
+    """Equal for runs whose maps can be subtracted."""
+    return run.task, run.layers["map"].scale.label
+
+
 def _data(ranked: Sequence[tuple[int, Strides]]) -> dict[str, Any]:
     wholes = [strides[0] for _, strides in ranked]
-    tasks = list(dict.fromkeys(run.task for run in wholes))
+    tasks = list(dict.fromkeys(map(_comparable, wholes)))
     thinking = sum(len(run) for run in wholes if thoughts.thinks(run))
     runs, coasts = [], {}
     for board, strides in ranked:
@@ -82,7 +87,7 @@ def _data(ranked: Sequence[tuple[int, Strides]]) -> dict[str, Any]:
             {
                 "name": whole.name,
                 "board": board,
-                "task": tasks.index(whole.task),
+                "task": tasks.index(_comparable(whole)),
                 "box": box.model_dump(exclude={"name"}),
                 "coast": list(coasts).index(coast),
                 "caveats": [note for note in whole.notes() if isinstance(note, Caveat)],

@@ -8,15 +8,16 @@ from itertools import pairwise
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from landwater.base.portable_math import exp
+from landwater.base.portable_math import exp, total
 from landwater.base.settings import Settings
 from landwater.questions import bands
 from landwater.questions.words import words
 
 Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
 MAX_CLASSES = 1000
+ESTIMATE = "estimate"  # The column that holds the answer to a task file's `[number]`.
 
 
 class Candidates(Settings):
@@ -101,26 +102,26 @@ class Words(Candidates):
 
 
 class Bands(Candidates):
-    """`letters` name the height bands from the lowest up."""
+    """`letters` name the bands from the lowest up. The estimate is the median."""
 
-    edges_m: tuple[int, ...]
+    edges: tuple[float, ...]
     letters: tuple[Word, ...] = Field(min_length=2, max_length=52)
 
-    derived = "elevation_m"
+    derived = ESTIMATE
     read_as = "bands"
-    slack = 2e-3
+    slack = 1e-9
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if len(self.edges_m) != len(self.letters) + 1:
-            raise ValueError("bands.edges_m needs exactly one more entry than bands.letters")
-        if any(low >= high for low, high in pairwise(self.edges_m)):
-            raise ValueError("bands.edges_m must rise; list the edges from the lowest")
-        return self
+    @staticmethod
+    def check(edges: tuple[float, ...], letters: tuple[str, ...], key: str) -> None:
+        """Raise ValueError unless these make bands. `key` is what the user calls the edges."""
+        if len(edges) != len(letters) + 1:
+            raise ValueError(f"{key} needs exactly one more entry than letters")
+        if any(low >= high for low, high in pairwise(edges)):
+            raise ValueError(f"{key} must rise; list the edges from the lowest")
 
     @cached_property
     def listing(self) -> str:
-        rows = zip(self.letters, pairwise(self.edges_m), strict=True)
+        rows = zip(self.letters, bands.edge_texts(self.edges), strict=True)
         return "\n".join(f"{letter}: {low} to {high}" for letter, (low, high) in rows)
 
     @property
@@ -129,11 +130,58 @@ class Bands(Candidates):
 
     @property
     def labels(self) -> list[str]:
-        return [name.removeprefix("logp_") for name in bands.column_names(self.edges_m)]
+        return [name.removeprefix("logp_") for name in bands.column_names(self.edges)]
 
     def derive(self, logp: np.ndarray) -> np.ndarray:
-        median_m = bands.quantile(bands.softmax(logp), np.array(self.edges_m, dtype=float), 0.5)
-        return np.array([round(metres, 3) for metres in median_m.tolist()])
+        median = bands.quantile(bands.softmax(logp), np.array(self.edges, dtype=float), 0.5)
+        return np.array(list(map(self._rounded, median.tolist())))
+
+    @staticmethod
+    def _rounded(value: float) -> float:
+        return float(f"{value:.9g}")
+
+
+class HeightBands(Bands):
+    """The `[bands]` of an elevation question, in whole metres."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    edges: tuple[int, ...] = Field(alias="edges_m")
+
+    derived = "elevation_m"
+    slack = 2e-3
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.check(self.edges, self.letters, "bands.edges_m")
+        return self
+
+    @staticmethod
+    def _rounded(value: float) -> float:
+        return round(value, 3)
+
+
+class Rating(Candidates):
+    """The whole numbers from `low` to `high`. The estimate is their expected value."""
+
+    low: int
+    high: int
+
+    derived = ESTIMATE
+    readout = "whole"
+    read_as = "rating"
+    slack = 1e-6
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(map(str, range(self.low, self.high + 1)))
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.texts)
+
+    def derive(self, logp: np.ndarray) -> np.ndarray:
+        return total(bands.softmax(logp) * np.arange(self.low, self.high + 1))
 
 
 class Classes(Candidates):

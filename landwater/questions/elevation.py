@@ -1,16 +1,18 @@
-"""The elevation questions. Those for a number are MoonMapBench's, kept to the letter."""
+"""The elevation questions. Off the Earth, those for a number are MoonMapBench's, to the letter."""
 
 from landwater.errors import require_choice
 from landwater.questions.question import Question
 
-UNKNOWN_BODY = "elevation"  # The task of a bare file of heights, until the user names the body.
+UNKNOWN_BODY = "elevation"  # The task of an answers file of heights, until the user names the body.
 
 _DATUM = {
+    "earth": "on Earth in meters, relative to sea level (negative for the sea floor)",
     "moon": "on the Moon in meters, relative to the lunar reference radius of 1737.4 km",
     "mars": "on Mars in meters, relative to the Martian areoid (the standard zero-elevation datum)",
     "mercury": "on Mercury in meters, relative to Mercury's reference radius of 2439.4 km",
 }
 _EDGES_KM: dict[str, tuple[float, ...]] = {
+    "earth": (-11, -5, -4, -3, -2, -0.2, 0, 0.2, 0.5, 1, 2, 3, 9),
     "moon": (-9, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 11),
     "mars": (-9, -5, -4, -3, -2, -1, 0, 1, 2, 3, 5, 8, 22),
     "mercury": (-6, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 5),

@@ -10,7 +10,16 @@ from pydantic import Field, JsonValue, model_validator
 
 from landwater.base.settings import MAX_TEXT, Settings, optional
 from landwater.geo.grid import Point, format_deg
-from landwater.questions.candidates import Bands, Candidates, Classes, Word, Words
+from landwater.questions.candidates import (
+    ESTIMATE,
+    Bands,
+    Candidates,
+    Classes,
+    HeightBands,
+    Word,
+    Words,
+)
+from landwater.questions.numbers import Quantity
 
 # What follows the number, and what stands before the compass letter.
 _LETTERED = {"hemisphere": ("°", " "), "nsew": ("", " "), "deg": ("°", "")}
@@ -18,10 +27,10 @@ _ANSWER_ONLY = " Say only the answer. Do not say anything else."
 
 
 class Question(Settings):
-    """Its candidates are in `answers`, `bands` or `classes`. With none, a number is asked for.
+    """At most one of `answers`, `bands`, `classes` and `number` says what may be answered.
 
-    The reply begins with `prefill`. A number is stored in the column `quantity`. `truth` holds
-    the task's own settings for reading its truth.
+    With none, a height is written out. The reply begins with `prefill`. `truth` holds the task's
+    settings for reading its truth.
     """
 
     name: str = Field(pattern=r"\S", max_length=80)
@@ -30,18 +39,20 @@ class Question(Settings):
     coordinates: Literal["hemisphere", "signed", "nsew", "deg"] = "hemisphere"
     compass: tuple[Word, Word, Word, Word] = ("N", "S", "E", "W")
     answers: Words | None = None
-    bands: Bands | None = None
+    bands: HeightBands | None = None
     classes: Classes | None = optional(None)
     prefill: str = optional("", max_length=MAX_TEXT)
     readout: str | None = optional(None)
-    quantity: str = optional("elevation_m", pattern=r"^[a-z]\w*$")
+    number: Quantity | None = optional(None)
     truth: dict[str, JsonValue] | None = optional(None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(map(bool, (self.answers, self.bands, self.classes))) > 1:
-            raise ValueError("a question has one kind of answer; keep [answers] or [bands]")
-        wanted = {"{lat}", "{lon}", "{bands}"} if self.bands else {"{lat}", "{lon}"}
+        if sum(map(bool, (self.answers, self.bands, self.classes, self.number))) > 1:
+            raise ValueError(
+                "a question has one kind of answer; keep one of [answers], [bands] and [number]"
+            )
+        wanted = {"{lat}", "{lon}", "{bands}"} if self._listing else {"{lat}", "{lon}"}
         try:
             found = {
                 "{"
@@ -65,7 +76,23 @@ class Question(Settings):
 
     @property
     def candidates(self) -> Candidates | None:
+        if self.number:
+            return self.number.candidates
         return self.answers or self.bands or self.classes
+
+    @property
+    def quantity(self) -> str:
+        """The column of answers.csv that holds a numeric answer."""
+        return ESTIMATE if self.number else HeightBands.derived
+
+    @property
+    def unit(self) -> str:
+        """The unit of a numeric answer."""
+        return (self.number.unit or "") if self.number else "m"
+
+    @property
+    def _listing(self) -> str:
+        return self.candidates.listing if isinstance(self.candidates, Bands) else ""
 
     @property
     def readout_name(self) -> str:
@@ -88,7 +115,7 @@ class Question(Settings):
         return self.message.format(
             lat=self._write(point.lat, north, south),
             lon=self._write(point.lon, east, west),
-            bands=self.bands.listing if self.bands else "",
+            bands=self._listing,
         )
 
     def _write(self, degrees: float, positive: str, negative: str) -> str:

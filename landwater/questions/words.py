@@ -21,5 +21,6 @@ def words(text: str, also: str = "") -> list[str]:
 
 def folded(name: str) -> str:
     """Without case, accents or punctuation: `Côte d'Ivoire` is `cote divoire`."""
+    name = re.sub(r"(?<=\d)\.(?=\d)", " ", name)  # 1.0 is not 10.
     plain = _IGNORED.sub("", unicodedata.normalize("NFKD", name.casefold()))
     return " ".join(words(plain.replace("&", " and ")))

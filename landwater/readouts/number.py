@@ -26,7 +26,7 @@ from landwater.readouts.base import (
 )
 from landwater.readouts.choice import average
 
-_NUMBER = re.compile(r" ?([-+−]?)(\d{1,3},\d{3}|\d+)(\.\d+)?")
+_NUMBER = re.compile(r" ?([-+−]?)(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?")
 
 
 def parse_number(text: str) -> float:
@@ -58,10 +58,6 @@ def echo_share(
     return np.bincount(point, (np.abs(forms - said) < 1e-6).any(axis=0)) / np.bincount(point)
 
 
-def _mean(texts: Sequence[str]) -> float:
-    return math.fsum(map(parse_number, texts)) / len(texts)
-
-
 class Number(Readout):
     """`logp_number` is the probability that the model itself put on starting a number."""
 
@@ -82,7 +78,7 @@ class Number(Readout):
     def _row(self, replies: Sequence[Reply]) -> Row:
         texts, logp = [reply.text for reply in replies], np.array([r.logp for r in replies])
         return {
-            self.question.quantity: as_stored(round(_mean(texts), 3)),
+            self.question.quantity: self._estimate(list(map(parse_number, texts))),
             "answers": ascii("|".join(texts)),
             "logp_number": as_stored(average(logp)[0] if np.ptp(logp) else logp[0, 0]),
             "top_token": ascii(mode(reply.top for reply in replies)),
@@ -90,11 +86,23 @@ class Number(Readout):
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         yield too_probable(table[["logp_number"]].to_numpy())
-        means = np.array([_mean(split_texts(cell)) for cell in table["answers"]])
-        yield check_derived_column(table, self.question.quantity, means, 2e-3)
+        yield self._check_estimates(table)
+
+    def _numbers(self, cell: str) -> list[float]:
+        return list(map(parse_number, split_texts(cell)))
+
+    def _estimate(self, numbers: Sequence[float]) -> float | str:
+        """The mean, as it is stored. Heights are rounded to the millimetre."""
+        mean = math.fsum(numbers) / len(numbers) if numbers else math.nan
+        return as_stored(mean if self.question.number else round(mean, 3))
+
+    def _check_estimates(self, table: pd.DataFrame) -> Fault:
+        means = np.array([self._estimate(self._numbers(cell)) for cell in table["answers"]])
+        slack = 0 if self.question.number else 2e-3
+        return check_derived_column(table, self.question.quantity, means, slack)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        said = [list(map(parse_number, split_texts(cell))) for cell in table["answers"]]
+        said = [self._numbers(cell) for cell in table["answers"]]
         return {
             self.question.quantity: table[self.question.quantity].to_numpy(),
             "mass": np.exp(table["logp_number"].to_numpy()),

@@ -8,31 +8,26 @@ import numpy as np
 import pandas as pd
 
 from landwater.questions.question import Question
-from landwater.readouts.base import Distance, Fault, Reply, Row, as_stored, check_derived_column
+from landwater.questions.units import same_unit
+from landwater.readouts.base import Distance, Fault, Reply, Row
 from landwater.readouts.number import Number, echo_share, split_texts
 from landwater.readouts.replies import drop_thought
 
 _REPLY = re.compile(
-    r"[*`\s]*([-+−–]?)([1-9][0-9]{0,2}(?:,[0-9]{3}){1,2}|[0-9]{1,9})(\.[0-9]{1,20})?"
-    r"[*`\s]*(?:m|meters?|metres?)?[*`.\s]*"
+    r"[*`\s]*([-+−–]?)([1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[0-9]{1,15})(\.[0-9]{1,20})?"
+    r"[*`\s]*([^*`\s\d.].*?)?[*`.\s]*"
 )
 _LONGEST_REPLY = 200
 
 
-def whole_number(reply: str) -> str | None:
-    """`**−1,250 m.**` gives `-1250`. A reply with any other word, such as `2 km`, gives None."""
+def whole_number(reply: str, unit: str = "m") -> str | None:
+    """Read a reply that is a number and at most its unit: `**−1,250 m.**` gives `-1250`."""
     reply = drop_thought(reply)
-    if len(reply) > _LONGEST_REPLY or not (found := _REPLY.fullmatch(reply)):
+    if len(reply) > _LONGEST_REPLY or not (parts := _REPLY.fullmatch(reply)):
         return None
-    return "-" * (found[1] not in ("", "+")) + found[2].replace(",", "") + (found[3] or "")
-
-
-def _numbers(cell: str) -> list[float]:
-    return [float(number) for text in split_texts(cell) if (number := whole_number(text))]
-
-
-def _mean(numbers: Sequence[float]) -> float:
-    return math.fsum(numbers) / len(numbers) if numbers else math.nan
+    if parts[4] and not same_unit(parts[4], unit):
+        return None
+    return "-" * (parts[1] not in ("", "+")) + parts[2].replace(",", "") + (parts[3] or "")
 
 
 class WrittenNumber(Number):
@@ -47,22 +42,26 @@ class WrittenNumber(Number):
         self.columns |= {"no_number": "number"}
 
     def is_answer(self, reply: Reply) -> bool:
-        return whole_number(reply.text) is not None
+        return whole_number(reply.text, self.question.unit) is not None
 
     def _row(self, replies: Sequence[Reply]) -> Row:
-        texts = [number for reply in replies if (number := whole_number(reply.text))]
+        texts = [
+            number for reply in replies if (number := whole_number(reply.text, self.question.unit))
+        ]
         return {
-            self.question.quantity: as_stored(round(_mean(list(map(float, texts))), 3)),
+            self.question.quantity: self._estimate(list(map(float, texts))),
             "answers": ascii("|".join(texts)),
             "no_number": len(replies) - len(texts),
         }
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        means = np.array([_mean(_numbers(cell)) for cell in table["answers"]])
-        yield check_derived_column(table, self.question.quantity, means, 2e-3)
+        yield self._check_estimates(table)
+
+    def _numbers(self, cell: str) -> list[float]:
+        return [float(number) for text in split_texts(cell) if (number := whole_number(text))]
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        said = [_numbers(cell) or [math.nan] for cell in table["answers"]]
+        said = [self._numbers(cell) or [math.nan] for cell in table["answers"]]
         return {
             self.question.quantity: table[self.question.quantity].to_numpy(),
             "echo": echo_share(said, lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy()),

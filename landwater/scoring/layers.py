@@ -27,6 +27,10 @@ class Scale:
     infinite: tuple[str, str] = ("below any value", "above any value")
     groups: tuple[int, ...] = ()
 
+    def measures_same(self, other: "Scale") -> bool:
+        """Whether values on the two scales can be subtracted, as a rating and a height cannot."""
+        return (self.label, self.kinds) == (other.label, other.kinds)
+
     @classmethod
     def of_kinds(cls, label: str, colours: dict[str, str], groups: tuple[int, ...] = ()) -> Self:
         high, kinds = len(colours) - 0.5, tuple(colours)

@@ -96,7 +96,7 @@ def _leaderboard(
         "baselines": {key: own and summarise(own) for key, own in baselines.items()},
         "phrasings": phrasings(ranked),
         "apart": [run.name for run in apart],
-        "notes": _point_notes(given, apart, base) + _run_notes(given, base),
+        "notes": _point_notes(given, apart, base) + _run_notes(given, runs),
     }
     board = Leaderboard(task, scores)
     return replace(board, scores=scores | {"verdict": board.verdict})
@@ -110,7 +110,8 @@ def _minus(run: ScoredRun, other: Statistics) -> Scores:
 def _versus(run: ScoredRun, other: ScoredRun | None) -> Scores | None:
     if other is None or other is run:
         return None
-    change = number(run.task.differences(run, other).mean())
+    alike = run.layers["map"].scale.measures_same(other.layers["map"].scale)
+    change = number(run.task.differences(run, other).mean()) if alike else None
     return _minus(run, other.statistics) | {run.task.change.key: change}
 
 
@@ -133,12 +134,16 @@ def _point_notes(
     return notes + base.interval_notes()
 
 
-def _run_notes(given: Sequence[ScoredRun], base: ScoredRun) -> list[str]:
+def _run_notes(given: Sequence[ScoredRun], paired: Sequence[ScoredRun]) -> list[str]:
     notes = [
         f"{run.name}: {note}" for run in given for note in run.notes() if isinstance(note, Caveat)
     ]
-    if np.isnan(base.statistics[key := base.task.metrics[0].key][0]):
-        notes.append(f"The runs are not ranked: {key} is undefined, as the truth never varies.")
+    key = given[0].task.metrics[0].key
+    if unranked := [run.name for run in paired if np.isnan(run.statistics[key][0])]:
+        notes.append(
+            f"These runs are not ranked: {some(unranked)}. Their {key} is undefined, as the truth "
+            "or the answers never vary."
+        )
     records = (run.answers.record for run in given if run.answers.record)
     origins = [record.origin for record in records if record.arithmetic]
     if any(origin.conflict(origins[0]) for origin in origins):
@@ -146,4 +151,4 @@ def _run_notes(given: Sequence[ScoredRun], base: ScoredRun) -> list[str]:
             "These answers come from unlike arithmetics or builds of llama.cpp. That alone moves "
             "log-odds by tenths, and with them the scores of a model whose answers barely vary."
         )
-    return notes + base.task.ranking_notes(list(given))
+    return notes + given[0].task.ranking_notes(given)

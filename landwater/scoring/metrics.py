@@ -10,8 +10,6 @@ UNDEFINED = "n/a"
 
 percent: Form = "{:z.1%}".format
 decimal: Form = "{:z.3f}".format
-metres: Form = "{:z,.1f} m".format
-whole_metres: Form = "{:z,.0f} m".format
 
 
 @dataclass(frozen=True)
@@ -63,4 +61,5 @@ def show(value: float | None, form: Form) -> str:
 
 
 def show_interval(ends: Sequence[float] | None, form: Form) -> str:
-    return f"{form(ends[0]).removesuffix(' m')} to {form(ends[1])}" if ends else ""
+    """A unit is written once, after the second end."""
+    return f"{form(ends[0]).partition(' ')[0]} to {form(ends[1])}" if ends else ""

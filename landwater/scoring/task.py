@@ -16,7 +16,7 @@ from landwater.geo.worlds import EARTH
 from landwater.questions.question import Question
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer
-from landwater.scoring.metrics import Metric, Scores, Table
+from landwater.scoring.metrics import Metric, Scores, Table, percent
 from landwater.scoring.quadrants import QuadrantRow, quadrant_means
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
@@ -45,15 +45,25 @@ class Task(ABC):
     world: str | None = EARTH
 
     column: ClassVar[str]  # The reading that holds a point's answer.
-    # The score card's rows. The first ranks runs, and a leaderboard shows the first three.
-    metrics: ClassVar[tuple[Metric, ...]]
-    change: ClassVar[Metric]  # The mean of `differences`.
-    baselines: ClassVar[Mapping[str, Baseline]] = {}
     score_options: ClassVar[tuple[str, ...]] = ()  # Which of TASK_OPTIONS change its scores.
     threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task heeds it.
     # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
     readouts: ClassVar[tuple[str, ...]] = ()  # Values of --readout that change the question.
+
+    @property
+    @abstractmethod
+    def metrics(self) -> tuple[Metric, ...]:
+        """The score card's rows. The first ranks runs, and a leaderboard shows the first three."""
+
+    @property
+    def change(self) -> Metric:
+        """The mean of `differences`."""
+        return Metric("flips", "Flips", percent, "The share of points with another answer.")
+
+    @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        return {}
 
     # What is asked.
 

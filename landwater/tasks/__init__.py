@@ -7,6 +7,7 @@ from landwater.tasks.classes.task import Classes, Places
 from landwater.tasks.classes.truth import TruthSettings
 from landwater.tasks.land_water.task import LandWater
 from landwater.tasks.numbers.elevation import Elevation
+from landwater.tasks.numbers.task import Numbers
 
 TASKS: dict[str, Task] = {
     task.name: task
@@ -17,9 +18,11 @@ TASKS: dict[str, Task] = {
         ),
         Places("countries", "Countries", names=COUNTRIES),
         Classes("classes", "Classes"),
+        Numbers("number", "Number"),
+        Elevation("earth", "Elevation of the Earth"),
         Elevation("moon", "Elevation of the Moon", "moon"),
         Elevation("mars", "Elevation of Mars", "mars"),
-        Elevation("mercury", "Elevation of Mercury", "mercury", limit_m=4000),
+        Elevation("mercury", "Elevation of Mercury", "mercury", range=(-4000, 4000)),
         Elevation(UNKNOWN_BODY, "Elevation", None),
     )
 }

@@ -41,21 +41,23 @@ def task_of(question: Question, where: object = "the question") -> Task:
 
 
 def choose_task(name: str, phrasing: str | None = None, readout: str | None = None) -> Chosen:
-    truth = numeric = None
+    truth = as_number = None
     if is_task_file(name):
         if phrasing:
             raise InputError(f"{name} sets its own phrasing; drop --phrasing")
         question, truth = _read_task_file(Path(name).expanduser())
+        if question.candidates and readout == question.candidates.read_as in ("bands", "rating"):
+            readout = None
     else:
         task = _named(name)
         require_choice("readout", readout or "votes", dict.fromkeys([*task.readouts, *READOUTS]))
         own = readout if readout in task.readouts else None
         if not readout and "number" in task.readouts:
-            numeric = task.question(phrasing, "number")
+            as_number = task.question(phrasing, "number")
         question, readout = task.question(phrasing, own), None if own else readout
     question = question.read_with(readout or question.readout_name)
     readout_of(question)
-    in_text = numeric or question
+    in_text = as_number or question
     in_text = in_text.read_with("votes" if in_text.candidates else "written-number")
     return Chosen(task_of(question, name), question, in_text, truth)
 
@@ -73,10 +75,11 @@ def is_builtin(question: Question) -> bool:
 
 
 def _read_task_file(path: Path) -> tuple[Question, str | None]:
-    """A truth or a list of answers means classes. The truth's path is taken from its folder."""
+    """Read the question, and the path of its truth, which is relative to the file's folder."""
     keys = {"name": path.stem} | read_toml(path)
     listed = isinstance(keys.get("answers"), list)
-    keys.setdefault("task", "classes" if "truth" in keys or listed else LAND_WATER)
+    implied = "classes" if "truth" in keys or listed else LAND_WATER
+    keys.setdefault("task", "number" if "number" in keys else implied)
     table = keys.get("truth")
     file = table.pop("file", None) if isinstance(table, dict) else None
     question = _named(keys["task"], path).read_question(keys, path)

@@ -1,4 +1,4 @@
-"""Make the answer keys that ship in the package, from their sources."""
+"""Make the truths that ship in the package, from their sources."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import rasterio.features
 from landwater.base.files import write_bytes, write_text
 from landwater.geo.grid import Grid
 from landwater.geo.lattice import Lattice
-from landwater.geo.worlds import RADIUS_M
+from landwater.geo.worlds import EARTH, RADIUS_M
 from landwater.truth.earth import LAKE, LAND, WATER, LandMask
 from landwater.truth.polygons import Polygons
 from landwater.truth.surface import Surface
@@ -22,7 +22,7 @@ HEIGHT_STEP_DEG = 0.5
 
 
 def mask_axes() -> tuple[np.ndarray, np.ndarray]:
-    """The latitude of each row of a key, and the longitude of each column."""
+    """The latitude of each row of a mask, and the longitude of each column."""
     return (
         90 - MASK_STEP_DEG * np.arange(round(180 / MASK_STEP_DEG) + 1),
         MASK_STEP_DEG * np.arange(round(360 / MASK_STEP_DEG)) - 180,
@@ -35,7 +35,7 @@ def _mask_transform() -> rasterio.Affine:
 
 
 def burn(polygons: Polygons, values: np.ndarray | None = None) -> np.ndarray:
-    """A key's pixels: the value of the feature that holds each (1 by default), or 0."""
+    """A mask's pixels: the value of the feature that holds each (1 by default), or 0."""
     lat, lon = mask_axes()
     parts, rows = polygons.in_degrees()
     values = np.ones(rows.max() + 1, np.uint8) if values is None else values
@@ -95,7 +95,7 @@ def build_heights(body: str, source: Path, target: Path) -> None:
     write_raster(
         target,
         np.rint(surface.raster.cell_means(Lattice.of_grid(grid))).astype(np.int16),
-        crs=f"+proj=longlat +R={RADIUS_M[body]} +no_defs",
+        crs="EPSG:4326" if body == EARTH else f"+proj=longlat +R={RADIUS_M[body]} +no_defs",
         transform=rasterio.transform.from_origin(-180, 90, step, step),
         predictor=2,
         blockysize=60,

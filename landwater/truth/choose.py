@@ -19,7 +19,7 @@ from landwater.truth.surface import Surface
 NAMED = (None, "builtin", "official")
 _LAND, _WATER = ":land", ":water"  # After the path of a land mask: what it marks.
 _BUILTIN = {
-    EARTH: "Natural Earth 1:10m",
+    EARTH: "NOAA ETOPO, 2 px/deg",
     "moon": "LRO LOLA, 2 px/deg",
     "mars": "MGS MOLA, 2 px/deg",
     "mercury": "MESSENGER altimeter model, 2 px/deg",
@@ -39,8 +39,13 @@ class Truth:
         return getattr(self.reader, "points", None)
 
 
+def land_mask_path(folder: Path = DATA) -> Path:
+    return folder / "earth.tif"
+
+
 def builtin_path(world: str, folder: Path = DATA) -> Path:
-    return folder / f"{world}.tif"
+    """Where a world's heights are."""
+    return folder / ("earth-relief.tif" if world == EARTH else f"{world}.tif")
 
 
 def _sha256(files: list[Path]) -> str:
@@ -86,9 +91,9 @@ def recorded_spec(used: TruthUsed) -> str | None:
 
 
 def open_land_mask(spec: str | None = None) -> Truth:
-    """The Earth has one key, so there `official` is `builtin`."""
+    """The Earth has one land mask, so there `official` is `builtin`."""
     if spec in NAMED:
-        return packaged(_BUILTIN[EARTH], LandMask(builtin_path(EARTH)))
+        return packaged("Natural Earth 1:10m", LandMask(land_mask_path()))
     path, suffix = _split(str(spec))
     return from_file(path, lambda found: LandMask(found, suffix[1:] or None), suffix)
 
@@ -98,9 +103,9 @@ def open_surface(body: str | None, spec: str | None) -> Truth:
         return from_file(str(spec), lambda path: Surface(path, body or ""))
     if body is None:
         raise InputError(
-            "a file of heights does not name its body; add --task moon, mars or mercury"
+            "a file of heights does not name its body; add --task earth, moon, mars or mercury"
         )
-    if spec == "builtin":
+    if spec == "builtin" or body not in official.PRODUCTS:
         return packaged(_BUILTIN[body], Surface(builtin_path(body), body))
     product = official.PRODUCTS[body]
     used = TruthUsed(source="official", name=product.name, sha256=product.sha256)

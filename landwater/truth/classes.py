@@ -16,11 +16,16 @@ from landwater.truth.layers import is_vector, read_layer
 from landwater.truth.places import Places, builtin_classes
 from landwater.truth.polygons import Polygons
 from landwater.truth.raster import Raster
-from landwater.truth.vectors import Points, attributes, layer_points, table_points
+from landwater.truth.vectors import (
+    Points,
+    attributes,
+    choose_column,
+    is_table,
+    layer_points,
+    table_points,
+)
 
 __all__ = ["ClassMap", "Places", "builtin_classes", "open_classes"]
-
-_TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 
 
 class ClassMap(Protocol):
@@ -46,10 +51,9 @@ def open_classes(
     path = Path(path)
     if not path.is_file():
         raise InputError(f"the truth {path} is not a file; check the path")
-    is_table = path.suffix.lower() in _TABLES
-    if layer and is_table:
+    if layer and is_table(path):
         raise InputError(f"{path.name} has no layers; leave out layer")
-    if not is_table and not is_vector(path):
+    if not is_table(path) and not is_vector(path):
         if column:
             raise InputError(
                 f"{path.name} is read as a raster, which has no columns; "
@@ -58,7 +62,7 @@ def open_classes(
         return RasterClasses(path, values or {}, layer)
     if values:
         raise InputError(f"{path.name} is not a raster; name its column of classes, not values")
-    if is_table:
+    if is_table(path):
         return PointClasses(path, table_points(path), column)
     found = read_layer(path, ("Polygon", "Point"), layer)
     if found.features.geom_type.isin(["Point", "MultiPoint"]).any():
@@ -71,22 +75,12 @@ def _labels(
     path: Path, table: pd.DataFrame, column: str | None
 ) -> tuple[tuple[str, ...], np.ndarray]:
     """The classes in a column, and each row's, or -1. Letter case makes no second class."""
-    titles = list(table.columns)
-    if not titles:
-        raise InputError(f"{path} has no column of classes; add one")
-    if column is None:
-        found = [title for title in titles if (table[title].fillna("") != "").any()]
-    else:
-        alike = [title for title in titles if title.casefold() == column.strip().casefold()]
-        found = [column] if column in titles else alike
-    if len(found) != 1:
-        problem = "has several columns" if column is None else f"has no column {column!r}"
-        raise InputError(f"{path} {problem}; set column to one of: {some(titles, 100)}")
-    rows, cells = pd.factorize(table[found[0]])
+    title = choose_column(path, table, column, "classes")
+    rows, cells = pd.factorize(table[title])
     texts = [f"{cell:.15g}" if isinstance(cell, float) else tidy(str(cell)) for cell in cells]
     spelling = {text.casefold(): text for text in reversed(texts) if text}
     if not spelling:
-        raise InputError(f"{path}: the column {found[0]} is empty; name the column of classes")
+        raise InputError(f"{path}: the column {title} is empty; name the column of classes")
     index = {folded: i for i, folded in enumerate(sorted(spelling))}
     labels = np.array([index.get(text.casefold(), -1) for text in texts] + [-1])
     return tuple(spelling[folded] for folded in index), labels[rows]

@@ -50,6 +50,11 @@ def require_heights_of(raster: Raster, world: str) -> None:
 
     if correlation(world) > _SAME_WORLD:
         return
+    if correlation(world) < -_SAME_WORLD:
+        raise InputError(
+            f"{raster.name} holds the terrain of {world_title(world)} upside down; "
+            "give heights, with depths negative"
+        )
     for other in RADIUS_M:
         # Depths, and heights of the sea floor alone, correlate negatively.
         if other != world and abs(correlation(other)) > _SAME_WORLD:

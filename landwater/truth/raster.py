@@ -16,6 +16,7 @@ from rasterio.windows import Window
 
 from landwater.errors import InputError, brief, some
 from landwater.geo.lattice import Lattice
+from landwater.geo.regions import Region
 from landwater.truth.placement import declared_axes, global_axes, radius_m
 
 DATA = Path(__file__).with_name("data")
@@ -30,7 +31,7 @@ _UNIT = re.compile(r"""(?im)^[ \t]*UNITS?\s*=\s*["'<]?([\w/ ]+?)\s*(["'>]|/\*|$)
 class Raster:
     """Values are `count * scale + offset`, and NaN where the file declares no data.
 
-    A `regional` raster may cover part of the globe, and has only `nearest` and `distinct`.
+    A `regional` raster may cover part of the globe, and has no `cell_means`.
     A value in `data` is data even if it is the file's no-data value. `variable` chooses
     among those of a NetCDF file.
     """
@@ -68,6 +69,18 @@ class Raster:
             )
         self._is_global = whole is not None
         self._rows, self._columns = whole or (rows, columns)
+
+    @property
+    def box(self) -> Region | None:
+        """What a regional raster covers."""
+        if self._is_global:
+            return None
+        (south, north), (west, east) = self._rows.edges, self._columns.edges
+        start = (west + 180) % 360 - 180
+        end = start + min(east - west, 360)
+        return Region.model_construct(
+            west=start, south=max(south, -90), east=end, north=min(north, 90)
+        )
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -129,11 +142,14 @@ class Raster:
             counts[points], masked[points] = (part[0, column[points]] for part in line)
         return counts.reshape(shape), masked.reshape(shape)
 
+    def _unwrapped(self, lon: np.ndarray) -> np.ndarray:
+        """Count longitudes eastwards from a regional raster's western edge."""
+        west = self._columns.edges[0]
+        return lon if self._is_global else west + np.round(lon - west, 9) % 360
+
     def nearest(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """NaN outside a regional raster."""
-        if not self._is_global:
-            west = self._columns.edges[0]
-            lon = west + np.round(lon - west, 9) % 360
+        lon = self._unwrapped(lon)
         row, column = (
             np.floor(self._rows.index(lat) + 0.5),
             np.floor(self._columns.index(lon) + 0.5),
@@ -158,15 +174,25 @@ class Raster:
                 break
         return found[~np.isnan(found)]
 
-    def bilinear(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        row, column = np.broadcast_arrays(self._rows.index(lat), self._columns.index(lon))
+    def bilinear(self, *, lat: np.ndarray, lon: np.ndarray, skip_gaps: bool = False) -> np.ndarray:
+        """Interpolate among four pixels. One with no data gives NaN, unless `skip_gaps`."""
+        row, column = self._rows.index(lat), self._columns.index(self._unwrapped(lon))
+        if not self._is_global:
+            column = column.clip(0, self._columns.count - 1)
+        row, column = np.broadcast_arrays(row, column)
         top, left = np.floor(row), np.floor(column)
         y, x = row - top, column - left
         corners = self._pixels(
             np.stack([top, top, top + 1, top + 1]), np.stack([left, left + 1, left, left + 1])
         )
         weights = np.stack([(1 - y) * (1 - x), (1 - y) * x, y * (1 - x), y * x])
-        return np.where(weights > 0, corners * weights, 0).sum(axis=0)
+        if not skip_gaps:
+            return np.where(weights > 0, corners * weights, 0).sum(axis=0)
+        # Offsets from the nearest pixel are blended, so that equal pixels give exactly their value.
+        nearest = np.take_along_axis(corners, ((y >= 0.5) * 2 + (x >= 0.5))[None], 0)[0]
+        weights[np.isnan(corners)] = 0
+        offsets = np.nansum((corners - nearest) * weights, axis=0)
+        return nearest + offsets / weights.sum(axis=0).clip(min=1e-9)
 
     def cell_means(self, lattice: Lattice) -> np.ndarray:
         """The area-weighted mean of each cell's pixels, leaving out those with no data."""

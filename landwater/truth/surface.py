@@ -11,8 +11,13 @@ from landwater.truth.identity import require_heights_of, require_radius
 from landwater.truth.raster import DATA, Raster
 
 # A little past each body's lowest and highest places: -9.1 and 10.8 km on the Moon, -8.2 and
-# 21.2 km on Mars, -5.4 and 4.5 km on Mercury.
-_RANGE_M = {"moon": (-9_600, 11_500), "mars": (-9_000, 23_000), "mercury": (-7_000, 7_000)}
+# 21.2 km on Mars, -5.4 and 4.5 km on Mercury, -10.9 and 8.8 km on the Earth.
+_RANGE_M = {
+    EARTH: (-11_500, 9_000),
+    "moon": (-9_600, 11_500),
+    "mars": (-9_000, 23_000),
+    "mercury": (-7_000, 7_000),
+}
 _ANY_RANGE_M = (-9_600, 23_000)
 _LEAST_RELIEF_M = 100  # In kilometres no body's relief is over 30; in metres none is under 9,000.
 _FILLS_IN_RANGE = (-999, 9999)
@@ -52,9 +57,9 @@ class _Heights(Raster):
         # Many tools label any grid of degrees with the Earth's ellipsoid, so the heights decide.
         if radius_m and body in RADIUS_M and (holds_radii or world_of_radius(radius_m) != EARTH):
             require_radius(self.name, radius_m, body)
-        if body == "mars" and holds_radii:
+        if holds_radii and (datum := {"mars": "the areoid", EARTH: "sea level"}.get(body)):
             raise InputError(
-                f"{self.name} holds radii, not heights above the areoid; use a topography product"
+                f"{self.name} holds radii, not heights above {datum}; use a topography product"
             )
 
     def _check_relief(self, sample: np.ndarray, body: str) -> None:
@@ -85,12 +90,19 @@ class _Heights(Raster):
 class Surface:
     """Heights in metres. What the file declares is honoured, and checked against `body`."""
 
+    box, unit = None, "m"
+
     def __init__(self, path: Path, body: str) -> None:
         self.raster = _Heights(path, body)
         self.files = self.raster.files
 
+    def values(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """NaN in gaps. The arguments broadcast."""
+        return self.raster.bilinear(lat=lat, lon=lon)
+
     def heights_m(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        heights = self.raster.bilinear(lat=lat, lon=lon)
+        """The same, but a gap is an error."""
+        heights = self.values(lat=lat, lon=lon)
         if (bad := np.isnan(heights)).any():
             raise InputError(
                 f"{self.raster.name} has no data, or an impossible height, at "
@@ -98,7 +110,3 @@ class Surface:
                 "points); use a raster of heights without gaps, or --truth builtin"
             )
         return heights
-
-    def image_m(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        """(len(lat), len(lon)), with NaN in gaps."""
-        return self.raster.bilinear(lat=lat[:, None], lon=lon[None, :])

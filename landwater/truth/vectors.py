@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from landwater.errors import InputError
+from landwater.errors import InputError, some
 from landwater.geo.grid import DECIMALS, wrap_lon
 from landwater.importers.table import coordinates, read_table
 from landwater.truth.layers import Layer, is_vector, read_layer
 
 MAX_POINTS = 1_036_800
+_TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,26 @@ class Points:
     lon: np.ndarray
     attributes: pd.DataFrame
     files: list[Path]
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLES
+
+
+def choose_column(path: Path, table: pd.DataFrame, column: str | None, holding: str) -> str:
+    """Find the title of `column` in any letter case, or else of the only column that is filled."""
+    titles = list(table.columns)
+    if not titles:
+        raise InputError(f"{path} has no column of {holding}; add one")
+    if column is None:
+        matches = [title for title in titles if (table[title].fillna("") != "").any()]
+    else:
+        alike = [title for title in titles if title.casefold() == column.strip().casefold()]
+        matches = [column] if column in titles else alike
+    if len(matches) != 1:
+        problem = "has several columns" if column is None else f"has no column {column!r}"
+        raise InputError(f"{path} {problem}; set column to one of: {some(titles, 100)}")
+    return str(matches[0])
 
 
 def read_points(path: Path) -> dict[str, np.ndarray]:

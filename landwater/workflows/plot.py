@@ -66,7 +66,8 @@ def _usual(group: Sequence[ScoredRun], styling: FigureStyle) -> Figures:
                 yield f"{run.name}-{key}", maps.single(run, layer, styling)
         yield f"{run.name}-quadrants", charts.quadrant_bars(run, styling)
     task = group[0].task
-    yield f"{task.name}-gallery", maps.gallery(group, "map", styling)
+    for runs in _by_scale(group, "map"):
+        yield f"{task.name}-gallery", maps.gallery(runs, "map", styling)
     if task.ranking(group[0]):
         yield f"{task.name}-roc-calibration", charts.curves(group, styling)
     for board in leaderboards(group):
@@ -78,8 +79,15 @@ def _chosen(group: Sequence[ScoredRun], layers: Sequence[str], styling: FigureSt
         runs = [run for run in group if key in run.layers]
         for run in runs:
             yield f"{run.name}-{key}", maps.single(run, run.layers[key], styling)
-        if len(runs) > 1:
-            yield f"{group[0].task.name}-{key}-gallery", maps.gallery(runs, key, styling)
+        for alike in _by_scale(runs, key):
+            if len(alike) > 1:
+                yield f"{group[0].task.name}-{key}-gallery", maps.gallery(alike, key, styling)
+
+
+def _by_scale(runs: Sequence[ScoredRun], key: str) -> list[list[ScoredRun]]:
+    """Group the runs whose layer `key` can share a colour bar."""
+    labels = dict.fromkeys(run.layers[key].scale.label for run in runs)
+    return [[run for run in runs if run.layers[key].scale.label == label] for label in labels]
 
 
 def _pairs(runs: Sequence[ScoredRun], reference: ScoredRun) -> list[list[ScoredRun]]:
@@ -100,6 +108,12 @@ def _differences(
         coarser = max(one, other, key=_step_deg)  # Its cells leave no gaps between the points.
         title = f"{shorten(one.name)} minus {shorten(other.name)}\nOn {len(one):,} shared points"
         for key in (key for key in layers if key in one.layers and key in other.layers):
+            if not (scale := one.layers[key].scale).measures_same(other.layers[key].scale):
+                raise InputError(
+                    f"{one.name} shows {scale.label!r} and {other.name} shows "
+                    f"{other.layers[key].scale.label!r}, so they have no difference; "
+                    "drop --reference"
+                )
             layer = difference(one.layers[key], other.layers[key], one.layers["truth"])
             yield (
                 f"{one.name}-minus-{other.name}-{key}",

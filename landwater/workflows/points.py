@@ -30,8 +30,13 @@ def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = No
     covered = task.covers(truth, **points.where)
     if not covered.any():
         fix = "leave out --step and --at" if truth.points else "use a finer --step or other points"
+        where = f" in {grid.region.title}" if grid.region else ""
+        if box := getattr(truth.reader, "box", None):
+            fix = f"it covers {box.title}, so use a --region there, or a finer --step"
+        elif grid.region:
+            fix = f"choose another region, or {fix}"
         raise InputError(
-            f"{truth.used.name} says nothing at any of the {len(points):,} points; {fix}"
+            f"{truth.used.name} has no data at any of the {len(points):,} points{where}; {fix}"
         )
     if not covered.all():
         left = [format_place(lat=p.lat, lon=p.lon) for p in points.at(np.flatnonzero(~covered)[:3])]

@@ -89,7 +89,7 @@ def _open(path: Path, named: Chosen | None, options: ScoreOptions) -> list[tuple
         raise InputError(f"{path} does not exist; give a run folder or a file of answers")
 
     def covers(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        if not (named and named.question.classes):
+        if not (named and (named.question.classes or named.question.number)):
             return np.ones(len(lat), bool)
         spec = options.truth or named.truth
         return named.task.covers(
@@ -226,7 +226,7 @@ def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
     part = answers.narrowed(lambda own: task.covers(truth, **own.where), lattice, whole)
     if not len(part):
         raise InputError(
-            f"{truth.used.name} says nothing at any point of {answers.name}; check --truth"
+            f"{truth.used.name} has no data at any point of {answers.name}; check --truth"
         )
     if outside := len(answers) - len(part):
         note = f"{outside:,} points lie outside the truth, and are left out."

@@ -7,7 +7,7 @@ import pandas as pd
 import rasterio
 
 from landwater.geo.grid import Grid
-from landwater.truth.choose import builtin_path
+from landwater.truth.choose import land_mask_path
 from landwater.truth.earth import LandMask
 
 GEMMA = "published/gemma-4-26b-a4b-hemisphere-10deg.csv"
@@ -17,7 +17,7 @@ MOON = "published/moonmapbench-gpt-6.1-sol-22.5deg.csv"
 
 def earth(step=10):
     grid = Grid(step_deg=step)
-    land = LandMask(builtin_path("earth")).land(lat=grid.lat, lon=grid.lon, lakes="land")
+    land = LandMask(land_mask_path()).land(lat=grid.lat, lon=grid.lon, lakes="land")
     return pd.DataFrame({"lat": grid.lat, "lon": grid.lon, "is_land": land})
 
 

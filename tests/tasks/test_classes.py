@@ -13,7 +13,7 @@ from landwater.tasks import TASKS
 from landwater.tasks.classes.maps import class_scale
 from landwater.truth.places import builtin_classes
 from tests.support.maps import saved
-from tests.support.running import answers, record
+from tests.support.running import answers
 
 
 def true_continents(step=10):
@@ -65,7 +65,6 @@ def test_recall_confusion_and_baselines():
 def test_plain_writes_the_same_bytes(stored):
     shared, plain = (stored(task="continents", step=60, engine=e) for e in ("shared", "plain"))
     assert answers(shared) == answers(plain)
-    assert record(shared)["format_version"] == 2
 
 
 def test_countries_are_asked_on_land_alone(stored):

@@ -30,7 +30,7 @@ def test_what_latitude_and_the_right_band_earn(body, skill, right_band_m):
     assert found["baselines"]["latitude_only"]["skill"] == pytest.approx(skill, abs=0.006)
     assert found["correlation"] is None and found["mae_m"] == found["mae_zero_m"]
     truth = open_surface(body, "builtin").reader.heights_m(lat=Grid().lat, lon=Grid().lon)
-    best = bands.right_band_m(truth, np.array(load_question(body).bands.edges_m))
+    best = bands.right_band(truth, np.array(load_question(body).bands.edges))
     assert np.abs(best - truth).mean() == pytest.approx(right_band_m, abs=1)
 
 
@@ -40,7 +40,7 @@ def test_quantiles_and_crps_match_a_fine_sum():
     heights = np.arange(-8000, 8000) + 0.5
     below = np.array([np.interp(heights, edges, [0, *row.cumsum()]) for row in shares])
     crps = ((below - (heights > truth[:, None])) ** 2).sum(axis=1)
-    assert bands.crps_m(shares, edges, truth) == pytest.approx(crps, rel=1e-4)
+    assert bands.crps(shares, edges, truth) == pytest.approx(crps, rel=1e-4)
     assert bands.quantile(shares, edges, 0.5) == pytest.approx(
         heights[(below > 0.5).argmax(axis=1)], abs=1
     )

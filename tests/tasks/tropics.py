@@ -16,7 +16,6 @@ YES_NO = Scale.of_kinds("", {"No": "#ffffff", "Yes": "#b84a00"})
 class Tropics(Task):
     column = "answer"
     metrics = (Metric("accuracy", "Accuracy", percent, "The share called rightly.", weighted=True),)
-    change = Metric("flips", "Flips", percent, "The share with another answer.")
 
     def question(self, phrasing, readout):
         classes = {"answers": {"No": "No", "Yes": "Yes"}}

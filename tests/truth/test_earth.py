@@ -4,7 +4,7 @@ import pytest
 import rasterio
 
 from landwater.geo.grid import Grid
-from landwater.truth.choose import builtin_path
+from landwater.truth.choose import land_mask_path
 from landwater.truth.earth import LandMask
 from landwater.truth.polygons import Polygons
 from tests.support.maps import earth
@@ -13,7 +13,7 @@ from tests.support.running import ROOT
 
 @pytest.fixture(scope="module")
 def key():
-    return LandMask(builtin_path("earth"))
+    return LandMask(land_mask_path())
 
 
 @pytest.mark.parametrize(
@@ -61,21 +61,22 @@ def test_mask_build_makes_what_is_shipped(cli, data, tmp_path):
     sources = {
         "land": "earth/ne_10m_land.zip",
         "lakes": "earth/ne_10m_lakes.shp",
+        "earth": "earth/etopo20.tif",
         "moon": "moon/LDEM_4.LBL",
         "mars": "mars/megt90n000cb.lbl",
         "mercury": "mercury/mercury_mla_2ppd.tif",
     }
     cli("mask", "build", *(f"--{name}={data / path}" for name, path in sources.items())).ok()
-    for task in ("earth", "moon", "mars", "mercury"):
-        path = builtin_path(task)
+    for name in ("earth", "earth-relief", "moon", "mars", "mercury"):
+        path = land_mask_path().with_stem(name)
         with (
             rasterio.open(path) as shipped,
-            rasterio.open(builtin_path(task, tmp_path / "masks")) as built,
+            rasterio.open(tmp_path / "masks" / path.name) as built,
         ):
             assert built.profile == shipped.profile and path.stat().st_size < 500_000
             change = built.read(1) - shipped.read(1)
         # A mean of exactly half a metre rounds either way, depending on the CPU.
-        assert np.abs(change).max() <= (0 if task == "earth" else 1)
+        assert np.abs(change).max() <= (0 if name == "earth" else 1)
         assert np.count_nonzero(change) < change.size / 100
     assert (tmp_path / "masks/earth-2deg.csv").read_text() == (
         ROOT / "masks/earth-2deg.csv"

@@ -175,6 +175,8 @@ def test_unknown_heights_with_the_earths_crs_are_refused():
 def test_a_raster_too_large_to_hold_gives_the_same_heights(monkeypatch):
     path = tiff(holed(np.nan), lambda file: file.write_mask(HEIGHTS < 5000))
     lat, lon = np.random.default_rng(0).uniform((-90, -180), (90, 180), (40, 2)).T
-    held = Surface(path, "moon").image_m(lat=lat, lon=lon)
+    held = Surface(path, "moon").values(lat=lat[:, None], lon=lon)
     monkeypatch.setattr("landwater.truth.raster._IN_MEMORY_BYTES", 0)
-    assert np.array_equal(Surface(path, "moon").image_m(lat=lat, lon=lon), held, equal_nan=True)
+    assert np.array_equal(
+        Surface(path, "moon").values(lat=lat[:, None], lon=lon), held, equal_nan=True
+    )

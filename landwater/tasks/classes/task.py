@@ -72,7 +72,6 @@ class Classes(Task):
         ),
         Metric("accuracy", "Accuracy, plain", percent, "The share of points called rightly."),
     )
-    change = Metric("flips", "Flips", percent, "The share of points with another answer.")
     baselines: ClassVar[Mapping[str, Baseline]] = {
         "commonest_class": Baseline("Commonest class"),
         "quadrant_only": Baseline("Quadrant only"),

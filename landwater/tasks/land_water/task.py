@@ -73,7 +73,6 @@ class LandWater(Task):
             lower_is_better=True,
         ),
     )
-    change = Metric("flips", "Flips", percent, "The share of points with the other answer.")
     baselines: ClassVar[Mapping[str, Baseline]] = {
         "always_water": Baseline("Always Water"),
         "quadrant_only": Baseline("Quadrant only"),

@@ -1,85 +1,150 @@
-"""The score card of an elevation map."""
+"""The scores of a map of numbers."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from landwater.questions import bands
 from landwater.scoring.bootstrap import number, ratio
 from landwater.scoring.joined import JoinedRun
-from landwater.scoring.metrics import Scores
+from landwater.scoring.metrics import Form, Metric, Scores, decimal
 from landwater.scoring.task import Statistics
 from landwater.store.answers import Answers
+
+_MAE = "The mean distance between the answer and the truth."
+SKILL = Metric(
+    "skill",
+    "Skill",
+    decimal,
+    "How much nearer the truth the answers are than its mean is: 0 is no nearer, and 1 is perfect.",
+)
+PEARSON = Metric("correlation", "Correlation", decimal, "Whether the answers rise with the truth.")
+SPEARMAN = Metric(
+    "spearman",
+    "Spearman",
+    decimal,
+    "The correlation of ranks: 1 if the answers put all places in the true order, and 0 by chance.",
+)
+
+
+@cache  # So that scales of one unit are equal.
+def with_unit(unit: str, decimals: int | None = None) -> Callable[[float], str]:
+    """Format a value and its unit, by default to at least three significant figures."""
+
+    def form(value: float) -> str:
+        size = math.floor(math.log10(abs(value))) if math.isfinite(value) and value else 2
+        places = min(max(2 - size, 0), 9) if decimals is None else decimals
+        return f"{value:z,.{places}f} {unit}".strip()
+
+    return form
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The names of a task's columns. `suffix` ends each column and key that has the unit."""
+
+    estimate: str
+    suffix: str = ""
+
+    @property
+    def truth(self) -> str:
+        return f"truth{self.suffix}"
+
+
+def error_metrics(suffix: str, form: Form) -> tuple[Metric, ...]:
+    """MAE, MAE by area, RMSE and bias."""
+    rmse = "The root of the mean squared error."
+    return (
+        Metric(f"mae{suffix}", "MAE", form, _MAE, lower_is_better=True),
+        Metric(f"mae_weighted{suffix}", "MAE", form, _MAE, weighted=True, lower_is_better=True),
+        Metric(f"rmse{suffix}", "RMSE", form, rmse, lower_is_better=True),
+        Metric(f"bias{suffix}", "Bias", form, "The mean of answer minus truth."),
+    )
 
 
 def distribution(answers: Answers) -> tuple[np.ndarray, np.ndarray] | None:
     """Shares and edges as `questions.bands` takes them, if the answers are over bands."""
-    names, edges_m = bands.find_columns(answers.table.columns)
-    return (bands.softmax(answers.table[names].to_numpy()), edges_m) if names else None
+    names, edges = bands.find_columns(answers.table.columns)
+    return (bands.softmax(answers.table[names].to_numpy()), edges) if names else None
 
 
-def _errors(run: JoinedRun, estimate_m: np.ndarray, mae_mean_m: np.ndarray) -> Statistics:
-    tiles, truth = run.tiles, run["truth_m"]
-    error = estimate_m - truth
+def _compare(
+    run: JoinedRun, names: Naming, estimate: np.ndarray, mae_mean: np.ndarray, *, in_unit: bool
+) -> Statistics:
+    tiles, truth, suffix = run.tiles, run[names.truth], names.suffix
+    error = estimate - truth if in_unit else np.full(len(truth), np.nan)
     mae = tiles.mean(np.abs(error))
     return {
-        "skill": 1 - ratio(mae, mae_mean_m),
-        "mae_m": mae,
-        "mae_weighted_m": tiles.mean(np.abs(error), run.weights),
-        "rmse_m": np.sqrt(tiles.mean(error**2)),
-        "bias_m": tiles.mean(error),
-        "correlation": tiles.correlation(estimate_m, truth),
+        "skill": 1 - ratio(mae, mae_mean),
+        f"mae{suffix}": mae,
+        f"mae_weighted{suffix}": tiles.mean(np.abs(error), run.weights),
+        f"rmse{suffix}": np.sqrt(tiles.mean(error**2)),
+        f"bias{suffix}": tiles.mean(error),
+        "correlation": tiles.correlation(estimate, truth),
+        "spearman": tiles.spearman(estimate, truth),
     }
 
 
-def statistics(run: JoinedRun) -> Statistics:
-    """Skill is MoonMapBench's: 1 - MAE / (MAE of always the mean truth of the same points)."""
-    tiles, truth = run.tiles, run["truth_m"]
-    mae_mean_m = tiles.mean_deviation(truth)
-    found = _errors(run, run["elevation_m"], mae_mean_m)
-    found |= {"mae_zero_m": tiles.mean(np.abs(truth)), "mae_mean_m": mae_mean_m}
-    if not (banded := distribution(run.answers)):
-        return found | dict.fromkeys(["crps_m", "inside_80", "width_80_m"], mae_mean_m * np.nan)
-    shares, edges_m = banded
-    low, high = bands.central_range(shares, edges_m)
-    return found | {
-        "crps_m": tiles.mean(bands.crps_m(shares, edges_m, truth)),
-        "inside_80": tiles.mean((low <= truth) & (truth <= high)),
-        "width_80_m": tiles.mean(high - low),
+def statistics(run: JoinedRun, names: Naming, *, in_unit: bool) -> Statistics:
+    """Compute every score. Unless the estimates are `in_unit`, only correlations are defined.
+
+    Skill is MoonMapBench's: 1 - MAE / (MAE of always the mean truth of the same points).
+    """
+    tiles, truth, suffix = run.tiles, run[names.truth], names.suffix
+    mae_mean = tiles.mean_deviation(truth)
+    crps = inside = width = mae_mean * np.nan
+    if banded := distribution(run.answers):
+        low, high = bands.central_range(*banded)
+        crps = tiles.mean(bands.crps(*banded, truth))
+        inside, width = tiles.mean((low <= truth) & (truth <= high)), tiles.mean(high - low)
+    return _compare(run, names, run[names.estimate], mae_mean, in_unit=in_unit) | {
+        f"mae_zero{suffix}": tiles.mean(np.abs(truth)),
+        f"mae_mean{suffix}": mae_mean,
+        f"crps{suffix}": crps,
+        "inside_80": inside,
+        f"width_80{suffix}": width,
     }
 
 
-def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
-    answers, truth = run.answers, run["truth_m"]
+def baselines(run: JoinedRun, names: Naming, wanted: set[str]) -> dict[str, Statistics | None]:
+    answers, truth = run.answers, run[names.truth]
     estimates = {
         "always_zero": np.zeros(len(truth)),
         "always_mean": np.full(len(truth), truth.mean()),
         "latitude_only": answers.get("by_latitude"),
-        "cell_average": answers.get("cell_mean_m"),
+        "cell_average": answers.get(f"cell_mean{names.suffix}"),
     }
     if banded := distribution(answers):
-        estimates["right_band"] = bands.right_band_m(truth, banded[1])
-    mae_mean_m = run.tiles.mean_deviation(truth)
+        estimates["right_band"] = bands.right_band(truth, banded[1])
+    mae_mean = run.tiles.mean_deviation(truth)
     return {
-        name: None if estimate is None else _errors(run, estimate, mae_mean_m)
+        name: None if estimate is None else _compare(run, names, estimate, mae_mean, in_unit=True)
         for name, estimate in estimates.items()
+        if name in wanted
     }
 
 
-def details(run: JoinedRun, scores: Scores) -> Scores:
+def details(run: JoinedRun, scores: Scores, *, in_unit: bool) -> Scores:
     notes = []
-    echo_share = None
-    if "echo" in run.answers:
-        echo_share = number(run["echo"].mean())
-        if echo_share:
-            notes.append(f"{echo_share:.1%} of the answers repeat the latitude or the longitude.")
+    if echo_share := number(run["echo"].mean()) if "echo" in run.answers else None:
+        notes.append(f"{echo_share:.1%} of the answers repeat the latitude or the longitude.")
     if scores["correlation"] is None:
-        notes.append("Correlation is undefined: the answers or the true heights are all the same.")
-    if scores["skill"] is None:
-        notes.append("Skill is undefined: the true heights are all the same.")
+        notes.append("Correlation is undefined: the answers or the true values are all the same.")
+    if not in_unit:
+        notes.append("A rating is not in the truth's unit, so only its correlations are defined.")
+    elif scores["skill"] is None:
+        notes.append("Skill is undefined: the true values are all the same.")
     if "by_latitude" not in run.answers:
         notes.append("The latitude and cell baselines need the whole surface: give --truth.")
-    elif run.answers.lattice is None:
+    elif run.truth.points or (
+        run.answers.record and run.answers.record.grid.at == run.truth.used.name
+    ):
+        notes.append(
+            "The latitude baseline is fitted on the truth's own points, which flatters it."
+        )
+    elif "cell_average" in scores["baselines"] and run.answers.lattice is None:
         notes.append("There is no cell average: points on no grid have no cells.")
-    return {
-        "echo_share": echo_share,
-        "notes": notes,
-    }
+    return {"echo_share": echo_share, "notes": notes}

@@ -1,0 +1,52 @@
+"""The layers of a map of numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from landwater.questions import bands
+from landwater.scoring.joined import JoinedRun
+from landwater.scoring.layers import Layer, Scale
+from landwater.scoring.task import Layers
+from landwater.tasks.numbers.scores import Naming, distribution
+
+_NARROW = 0.1  # Of the colour scale. Answers within so little would be one flat colour.
+
+
+def labelled(label: str, unit: str) -> str:
+    return f"{label} ({unit})" if unit else label
+
+
+def layers(run: JoinedRun, names: Naming, scale: Scale, unit: str, rating: Scale | None) -> Layers:
+    """`scale` is the truth's. A `rating` has a scale of its own, and errors in rank."""
+    said, true, span = run[names.estimate], run[names.truth], scale.high - scale.low
+    shown = rating or scale
+    fitted = Scale.fitted(labelled("Answer", "rating" if rating else unit), said, shown.form)
+    hidden = bool(np.ptp(said)) and fitted.high - fitted.low < _NARROW * (shown.high - shown.low)
+    narrow = "The answers barely vary, which hides their pattern. " * hidden
+    narrow += "The colours span only this run's range."
+    error = Scale(labelled("Answer minus truth", unit), "RdBu_r", -span / 2, span / 2, scale.form)
+    errors = Layer("Errors", said - true, error, plotted=True)
+    if rating:
+        error = Scale("Answer's percentile minus the truth's", "RdBu_r", -100, 100, "{:.0f}".format)
+        gap = _percentiles(said) - _percentiles(true)
+        errors = replace(errors, values=gap, scale=error, relative=True)
+    layers = {
+        "map": Layer("Answers", said, shown, plotted=True),
+        "own-range": Layer(
+            "Answers, on their own colour scale", said, fitted, featured=hidden, meaning=narrow
+        ),
+        "truth": Layer("Truth", true, scale),
+        "errors": errors,
+    }
+    if banded := distribution(run.answers):
+        low, high = bands.central_range(*banded)
+        width = Scale(labelled("Width of the 80% range", unit), "magma_r", 0, span, scale.form)
+        layers["uncertainty"] = Layer("Uncertainty", high - low, width, plotted=True)
+    return layers
+
+
+def _percentiles(values: np.ndarray) -> np.ndarray:
+    """Tied values share the middle of their range."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return 100 * (counts.cumsum() - counts / 2)[level] / len(values)
