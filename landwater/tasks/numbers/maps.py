@@ -11,6 +11,7 @@ from landwater.scoring.task import Layers
 from landwater.tasks.numbers.scores import Naming, distribution
 
 _NARROW = 0.1  # Of the colour scale. Answers within so little would be one flat colour.
+_CLIPPED = 0.25  # Of the answers. With more off the scale, most of their pattern is lost.
 
 
 def labelled(label: str, unit: str) -> str:
@@ -22,9 +23,11 @@ def layers(run: JoinedRun, names: Naming, scale: Scale, unit: str, rating: Scale
     said, true, span = run[names.estimate], run[names.truth], scale.high - scale.low
     shown = rating or scale
     fitted = Scale.fitted(labelled("Answer", "rating" if rating else unit), said, shown.form)
-    hidden = bool(np.ptp(said)) and fitted.high - fitted.low < _NARROW * (shown.high - shown.low)
-    narrow = "The answers barely vary, which hides their pattern. " * hidden
-    narrow += "The colours span only this run's range."
+    narrow = fitted.high - fitted.low < _NARROW * (shown.high - shown.low)
+    clipped = np.mean((said < shown.low) | (said > shown.high)) > _CLIPPED
+    hidden = bool(np.ptp(said) and (narrow or clipped))
+    meaning = "The usual colour scale hides the answers' pattern. " * hidden
+    meaning += "The colours span only this run's range."
     error = Scale(labelled("Answer minus truth", unit), "RdBu_r", -span / 2, span / 2, scale.form)
     errors = Layer("Errors", said - true, error, plotted=True)
     if rating:
@@ -34,7 +37,7 @@ def layers(run: JoinedRun, names: Naming, scale: Scale, unit: str, rating: Scale
     layers = {
         "map": Layer("Answers", said, shown, plotted=True),
         "own-range": Layer(
-            "Answers, on their own colour scale", said, fitted, featured=hidden, meaning=narrow
+            "Answers, on their own colour scale", said, fitted, featured=hidden, meaning=meaning
         ),
         "truth": Layer("Truth", true, scale),
         "errors": errors,

@@ -198,8 +198,8 @@ class Numbers(Task):
             ]
         if layers["own-range"].featured:
             lines.append(
-                "The answers barely vary, so the map also shows them on their own colour scale; "
-                "the correlations say whether they follow the truth."
+                "The answers barely vary or run off the colour scale, so the map also shows them "
+                "on their own; the correlations say whether they follow the truth."
             )
         return lines
 
