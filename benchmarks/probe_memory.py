@@ -15,10 +15,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from landwater.probes.activations import BLOCK, Activations
 from landwater.probes.fitting import fit_probes
 from landwater.probes.places import BUILTIN, read_places
 from landwater.probes.splits import TEST, TRAIN, split
+from landwater.store.activations import BLOCK, Activations
 
 TARGET_GB = 2
 

@@ -118,7 +118,7 @@ def verify(options: _Verify) -> list[dict[str, Any]]:
 
     A run that fails raises nothing: its `passed` is False.
     """
-    from landwater.workflows.verify import verify
+    from landwater.audit.verify import verify
 
     return verify(options.paths, options)
 
@@ -132,5 +132,5 @@ def probe(options: ProbeOptions) -> dict[str, Any]:
     """
     from landwater.workflows.probe import probe
 
-    found = probe(options)
-    return found.scores | {"folder": found.folder}
+    result = probe(options)
+    return result.scores | {"folder": result.folder}

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from landwater.base.files import cache_folder
+from landwater.base.files import cache_folder, write_bytes
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +41,7 @@ def recall(key: str) -> str | None:
 def remember(key: str, value: str) -> None:
     """Best effort: a read-only cache costs time, never a run."""
     with suppress(OSError):
-        folder = cache_folder("known")
-        folder.mkdir(parents=True, exist_ok=True)
-        temporary = folder / f"{key}.{os.getpid()}"
-        temporary.write_bytes(os.fsencode(value))
-        temporary.replace(folder / key)
+        write_bytes(cache_folder("known") / key, os.fsencode(value))
 
 
 def file_sha256(path: Path, *, afresh: bool = False) -> str:

@@ -4,6 +4,7 @@ Commands import their workflows when called, so that `--help` and scoring never 
 """
 
 import logging
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,6 @@ import typer
 
 from landwater import __version__
 from landwater.cli import ask, assets, probe, results
-from landwater.cli.stdout import checked_stdout
 from landwater.errors import LandwaterError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -62,8 +62,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        with checked_stdout():
+        try:
             code = app(arguments, prog_name="landwater", standalone_mode=False) or 0
+        finally:
+            _flush_stdout()
     except LandwaterError as error:
         message = str(error)
         if error.retry_with:
@@ -78,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{place}{error.strerror or error}; mend that and repeat the command", 1)
+        return _fail(f"{place}{error.strerror or error}; fix that and repeat the command", 1)
     finally:
         log.removeHandler(handler)
     if code == 130:
@@ -86,6 +88,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "Interrupted. Answers so far are kept, and the same command resumes.", file=sys.stderr
         )
     return int(code)
+
+
+def _flush_stdout() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again at exit, and print a second error.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _fail(message: str, code: int) -> int:

@@ -21,8 +21,8 @@ from landwater.scoring.metrics import Table
 from landwater.store.record import to_json
 
 
-def print_json(found: Any) -> None:
-    sys.stdout.write(to_json(found))
+def print_json(values: Any) -> None:
+    print(to_json(values).rstrip())
 
 
 def inert(text: str) -> str:

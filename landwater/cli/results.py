@@ -146,8 +146,8 @@ def verify(
     \b
     landwater verify runs/smollm2-135m-signed --model smollm2-135m
     """
+    from landwater.audit.verify import verify as audit
     from landwater.cli import output
-    from landwater.workflows.verify import verify as audit
 
     audits = audit(runs, options)
     if as_json:

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from landwater.probes.activations import Activations
 from landwater.probes.comparisons import by_mlp, by_spelling
 from landwater.probes.places import same_name
 from landwater.probes.ridge import fit_ridge
 from landwater.probes.splits import draw
 from landwater.probes.targets import TARGETS
+from landwater.store.activations import Activations
 
 _TUNING_SHARE = 0.15
 

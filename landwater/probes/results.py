@@ -14,9 +14,10 @@ from landwater.errors import InputError
 from landwater.importers.table import read_table
 from landwater.probes import scores
 from landwater.probes.fitting import Fit, best_layer
-from landwater.probes.record import PREDICTIONS, Fitting, LayerFit, ProbeRecord, read_probe_record
 from landwater.probes.splits import TEST, TRAIN, UNUSED, groups
 from landwater.store.fields import Fields
+from landwater.store.probe_settings import Fitting, LayerFit
+from landwater.store.record import PREDICTIONS, ProbeRecord, read_record_as
 
 _FORMULA = r"^(?='*[-+=@])"  # A spreadsheet would run such text, so it gets a leading '.
 
@@ -70,7 +71,7 @@ class Probe:
 
     @classmethod
     def open(cls, folder: Path) -> "Probe":
-        record = read_probe_record(folder)
+        record = read_record_as(ProbeRecord, folder)
         if not (fitting := record.fitting):
             raise InputError(f"{folder} is not finished; repeat its `landwater probe` command")
         fields = read_table(folder / PREDICTIONS, answers=False)
@@ -104,19 +105,19 @@ class Probe:
     def scores(self) -> dict[str, Any]:
         """What `probe --json` prints."""
         method, layers, sides = self.fitting.method, self.fitting.layers, self.places["split"]
-        own = scores.figures(self.true, self.predicted)
+        linear = scores.figures(self.true, self.predicted)
         others = {name: scores.figures(self.true, at) for name, at in self.comparisons.items()}
-        r2, r2_spelling = own["r2"], others["spelling"]["r2"]
+        r2, r2_spelling = linear["r2"], others["spelling"]["r2"]
         held = groups(self.places[sides == TEST], method.hold_out)
         return {
-            "model": self.record.inputs.model.name,
+            "model": self.record.model.name,
             "places": len(sides),
             **{f"{side}_places": int((sides == side).sum()) for side in (TRAIN, TEST, UNUSED)},
             "hold_out": method.hold_out,
             "target": method.target,
             "best_layer": best_layer([layer.r2_train for layer in layers]),
-            **own,
-            **{f"r2_{name}": found["r2"] for name, found in others.items()},
+            **linear,
+            **{f"r2_{name}": other["r2"] for name, other in others.items()},
             "r2_over_spelling": None if r2 is None or r2_spelling is None else r2 - r2_spelling,
             "intervals": scores.intervals(
                 self.true, self.predicted, self.comparisons["spelling"], held

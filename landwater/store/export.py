@@ -66,7 +66,9 @@ def to_dataset(
         )
     }
     for variable in variables.values():
-        coords |= {name: xr.Variable(variable.along, *own) for name, own in variable.coords.items()}
+        coords |= {
+            name: xr.Variable(variable.along, *coord) for name, coord in variable.coords.items()
+        }
     if world:
         coords["crs"] = xr.Variable((), np.int32(0), _grid_mapping(world))  # CF-1.8 has no int64.
         for each in data.values():

@@ -2,35 +2,33 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Generic
 
 import filelock
 import numpy as np
 
 from landwater.base.files import remove_partial_files, replacing, with_filename, write_text
+from landwater.base.hashing import text_sha256
 from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
 from landwater.readouts.base import Row
-from landwater.store.columns import format_points
-from landwater.store.read import read_rows, stored_sha256
+from landwater.store.columns import format_columns, format_points
+from landwater.store.read import edited_files, read_rows, stored_sha256
 from landwater.store.record import (
     ANSWERS,
-    BATCHES,
     MAP,
     POINTS,
-    RECORD,
-    REPLIES,
-    RESULTS,
     SCORES,
     THOUGHTS,
     TRUTH,
+    AnyRecord,
     Record,
-    is_probe,
-    read_record,
+    kind_of,
+    read_record_as,
     write_record,
 )
 from landwater.store.rows import format_lines, header_line
@@ -43,7 +41,7 @@ _INEXACT = ".inexact"  # There from a failed self-check until the run is finishe
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> Iterator[None]:
     """Lock the folder for this process.
 
     The operating system drops the lock of a killed process. A new folder left empty is removed.
@@ -73,31 +71,54 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[Record | None]:
-    """Lock a run's folder, and give the record that it already holds, if any."""
-    with locked(path):
-        if is_probe(path):
-            raise InputError(f"{path} is a probe, not a run; choose another --out")
-        recorded = (path / RECORD).exists()
-        if not recorded and any(
-            (path / name).exists() for name in (*RESULTS, POINTS, TRUTH, THOUGHTS)
-        ):
-            raise InputError(f"{path} holds results but no {RECORD}; choose another --out")
-        yield read_record(path) if recorded else None
+def claim(path: Path, kind: type[AnyRecord]) -> Iterator[AnyRecord | None]:
+    """Lock a folder for a run of this kind, and yield the record that it already holds, if any."""
+    with _locked(path):
+        recorded = (path / kind_of(path).file).exists()
+        names = (*kind.results, POINTS, TRUTH, THOUGHTS)
+        if not recorded and any((path / name).exists() for name in names):
+            raise InputError(f"{path} holds results but no {kind.file}; choose another --out")
+        yield read_record_as(kind, path) if recorded else None
+
+
+class Folder(Generic[AnyRecord]):
+    """A claimed folder and its record, for any kind of run."""
+
+    def __init__(self, path: Path, record: AnyRecord) -> None:
+        self.path, self.record = path, record
+        self._saved_at = time.monotonic()
+
+    def note(self, **changes: Any) -> None:
+        """Change the record. It reaches the disk at the next save."""
+        self.record = self.record.model_copy(update=changes)
+
+    def save(self, **changes: Any) -> None:
+        self.note(**changes)
+        write_record(self.path, self.record)
+        self._saved_at = time.monotonic()
+
+    def seal(self, *names: str) -> None:
+        """Record the hashes of finished files."""
+        hashes = {name: stored_sha256(self.path / name) for name in names}
+        self.save(sha256=self.record.sha256 | hashes)
+
+    def forget_workers(self) -> None:
+        """Clear the record of who answered, when none of their results is left."""
+        self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
 
 
 def _lines(path: Path, mode: str) -> IO[str]:
     return path.open(mode, encoding="utf-8", newline="")
 
 
-class RunFolder:
-    """A claimed folder. Rows are appended as they come, and put in order at the end."""
+class RunFolder(Folder[Record]):
+    """A folder of answers. Rows are appended as they come, and put in order at the end."""
 
     def __init__(
-        self, path: Path, record: Record, points: Points, truth_columns: Iterable[str] = ()
+        self, path: Path, record: Record, points: Points, truth: Mapping[str, np.ndarray]
     ) -> None:
-        self.path, self.record, self.points = path, record, points
-        self._truth_columns = list(truth_columns)
+        super().__init__(path, record)
+        self.points, self._truth = points, points.where | dict(truth)
         self._columns = readout_of(record.question).columns
         self.lines = np.full(len(points), "", dtype=object)
         if (path / ANSWERS).exists():
@@ -115,7 +136,6 @@ class RunFolder:
             self.lines[rows.index] = rows.lines
         self._thoughts = ThoughtFile(path, record, points)
         self.lines[~self._thoughts.complete] = ""  # A crash can leave a row without its thoughts.
-        self._saved_at = time.monotonic()
 
     @property
     def missing(self) -> np.ndarray:
@@ -127,36 +147,27 @@ class RunFolder:
         check = self.record.self_check
         return bool(check and not check.passed) or (self.path / _INEXACT).exists()
 
-    def note(self, **changes: Any) -> None:
-        """Change the record. It reaches the disk at the next save."""
-        self.record = self.record.model_copy(update=changes)
-
-    def save(self) -> None:
-        write_record(self.path, self.record)
-        self._saved_at = time.monotonic()
-
     def discard_answers(self) -> None:
         """After a failed self-check, forget every row. The disk follows at the next `appending`."""
         (self.path / _INEXACT).touch()
         self.lines[:] = ""
         self.forget_workers()
 
-    def forget_workers(self) -> None:
-        """Clear the record of who answered, when none of their rows is left."""
-        self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
+    def write_truth(self) -> None:
+        """Store the truth at the run's points, so that it can be scored without the user's file."""
+        write_text(self.path / TRUTH, format_columns(self._truth))
+        self.seal(TRUTH)
 
     def _wrote(self, name: str) -> bool:
         """Whether a file of scores, map or truth is here as this run wrote it."""
-        path, record = self.path / name, self.record
-        if not path.is_file():
+        if not (path := self.path / name).is_file():
             return False
-        if name in record.sha256:
-            return stored_sha256(path) == record.sha256[name]
-        if name == TRUTH:  # Without a hash, as in format 1, it is known by its columns.
-            with path.open(encoding="utf-8", errors="replace") as file:
-                header = file.readline().strip().split(",")
-            return record.truth.source == "file" and header == ["lat", "lon", *self._truth_columns]
-        return record.finished  # The run was stopped before it could record the hash.
+        if name in self.record.sha256:
+            return not edited_files(self.path, self.record, [name])
+        # The run may have been stopped before it could record the hash.
+        if name == TRUTH:
+            return stored_sha256(path) == text_sha256(format_columns(self._truth))
+        return self.record.finished
 
     def require_replaceable(self, *names: str) -> None:
         """Raise if one of these files is here, and is someone else's or has been edited."""
@@ -185,8 +196,7 @@ class RunFolder:
         if len(self.missing) == len(self.lines):  # So that no record vouches for discarded rows.
             (self.path / ANSWERS).unlink(missing_ok=True)
         self.remove_derived()
-        self.note(sha256={})
-        self.save()
+        self.save(sha256={})
         remove_partial_files(self.path)
         if self.record.points_sha256:
             write_text(self.path / POINTS, format_points(self.points))
@@ -203,8 +213,7 @@ class RunFolder:
                 self.save()
             raise
         self._rewrite()
-        logs = [REPLIES, BATCHES] * bool(self.record.usage) + [THOUGHTS] * bool(self.record.think)
-        self.seal(ANSWERS, *(name for name in logs if (self.path / name).exists()))
+        self.seal(*(name for name in self.record.data_files if (self.path / name).exists()))
         (self.path / _INEXACT).unlink(missing_ok=True)
 
     def append(
@@ -219,9 +228,3 @@ class RunFolder:
             if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
                 os.fsync(self._file.fileno())
                 self.save()
-
-    def seal(self, *names: str) -> None:
-        """Record the hashes of finished files."""
-        hashes = {name: stored_sha256(self.path / name) for name in names}
-        self.note(sha256=self.record.sha256 | hashes)
-        self.save()

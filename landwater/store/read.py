@@ -1,6 +1,6 @@
 """Read a run folder, finished or not, without changing it."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,9 +17,10 @@ from landwater.readouts import readout_of
 from landwater.store.answers import Answers
 from landwater.store.columns import stored_points
 from landwater.store.fields import MAX_TABLE_MB
-from landwater.store.record import ANSWERS, SCORES, THOUGHTS, Record, read_record
+from landwater.store.record import ANSWERS, SCORES, THOUGHTS, BaseRecord, Record, read_record
 from landwater.store.rows import header_line, parse_lines
 from landwater.store.thoughts import ThoughtFile
+from landwater.store.upgrade import is_same_header
 
 
 def stored_sha256(path: Path) -> str:
@@ -27,6 +28,12 @@ def stored_sha256(path: Path) -> str:
     if path.suffix in (".csv", ".json", ".jsonl"):
         return text_file_sha256(path)
     return file_sha256(path, afresh=True)
+
+
+def edited_files(folder: Path, record: BaseRecord, names: Iterable[str]) -> list[str]:
+    """Those of the named files that exist and no longer have their recorded hash."""
+    hashed = [name for name in names if name in record.sha256 and (folder / name).is_file()]
+    return [name for name in hashed if stored_sha256(folder / name) != record.sha256[name]]
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,7 @@ def read_rows(folder: Path, record: Record) -> Rows:
     text = read_text(path, limit_mb=MAX_TABLE_MB) if path.exists() else ""
     header, *lines = [line + "\n" for line in text.split("\n")[:-1]] or [""]
     wanted = header_line(readout.columns).strip()
-    # Earlier releases left combining marks, such as Hindi's vowels, out of a column's name.
-    if header and re.findall(r"[^\W_]+|,", header) != re.findall(r"[^\W_]+|,", wanted):
+    if header and not is_same_header(header, wanted):
         raise InputError(f"{path} does not begin with {wanted}; restore it")
     numbers = [number for number, line in enumerate(lines, 2) if line.strip()]
     lines = [line for line in lines if line.strip()]
@@ -65,12 +71,8 @@ def read_rows(folder: Path, record: Record) -> Rows:
     for fault in readout.faults(table, record.prompt.answer_pieces if single else ()):
         fields.refuse(*fault)
     sha256 = text_sha256(text)
-    found = {ANSWERS: sha256}
-    if THOUGHTS in record.sha256 and (folder / THOUGHTS).exists():
-        found[THOUGHTS] = stored_sha256(folder / THOUGHTS)
-    edited = next(
-        (name for name in found if record.sha256.get(name, found[name]) != found[name]), None
-    )
+    changed = record.sha256.get(ANSWERS, sha256) != sha256
+    edited = ANSWERS if changed else next(iter(edited_files(folder, record, [THOUGHTS])), None)
     table = table.set_axis(numbers)
     return Rows(points, index, lines, readout.recounted(table), table, edited, sha256)
 

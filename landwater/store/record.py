@@ -1,8 +1,9 @@
-"""run.json: all that is needed to repeat a run, and how it went."""
+"""A run's record: all that is needed to repeat it, and how it went."""
 
 import json
+from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, Tag
 
@@ -12,12 +13,12 @@ from landwater.base.settings import PromptOptions, Sampling, Settings, optional
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.questions.question import Question
-from landwater.store.arithmetic import STOCK, Machine, Origin
+from landwater.store.arithmetic import Machine, Origin
+from landwater.store.probe_settings import Fitting, Inputs, Reading
 from landwater.store.served import Served, Usage
+from landwater.store.upgrade import FORMAT_VERSION, upgrade_record
 
-FORMAT_VERSION = 3
 RECORD: Final = "run.json"
-PROBE_RECORD: Final = "probe.json"  # A probe's folder has this in place of RECORD.
 ANSWERS: Final = "answers.csv"
 SCORES: Final = "scores.json"
 MAP: Final = "map.png"
@@ -26,7 +27,8 @@ TRUTH: Final = "truth.csv"
 THOUGHTS: Final = "thoughts.jsonl"
 REPLIES: Final = "replies.jsonl"
 BATCHES: Final = "batches.jsonl"
-RESULTS = (ANSWERS, SCORES, MAP)  # Every finished run has these, and format 1 hashes no others.
+PREDICTIONS: Final = "predictions.csv"
+DEPTH: Final = "depth.png"
 # llama.cpp's float products round differently in other batches, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
 
@@ -103,7 +105,7 @@ class TruthUsed(Settings):
 
 
 class Worker(Settings):
-    """One process that answered points, from its start to its end."""
+    """One process that answered points, from its start to its end. A count of 0 is unknown."""
 
     started: str = ""
     engine: str
@@ -128,36 +130,26 @@ class Reuse(Settings):
     machines: tuple[Machine, ...]
 
 
-class Record(Settings):
+class BaseRecord(Settings):
+    """What every kind of run records: its model, who computed it, and the hashes of its files."""
+
+    file: ClassVar[str]
+    kind: ClassVar[str]  # Also the command that makes it.
+    results: ClassVar[tuple[str, ...]]  # The files of a finished run. The others follow the first.
+
     format_version: int = FORMAT_VERSION
     model: Model
     arithmetic: str | None = None  # None for a served model, and until a point is answered.
-    question: Question
-    samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
-    think: int | None = optional(None, ge=1)  # The most tokens in a thought.
-    sampling: Sampling | None = optional(None)
-    grid: Grid
-    points_sha256: str | None = optional(
-        None
-    )  # Of POINTS, where the grid alone does not give them.
-    prompt: Prompt
-    truth: TruthUsed
-    prompt_tokens: int = 0
     decoded_tokens: int = 0
     seconds: float = 0
-    usage: Usage | None = optional(None)
     stints: tuple[Worker, ...] = ()
     reused: tuple[Reuse, ...] = ()
     self_check: SelfCheck | None = None
     sha256: dict[FileName, str] = Field(default_factory=dict)
 
     @property
-    def thoughts_a_point(self) -> int:
-        return (self.samples or 1) if self.think else 0
-
-    @property
     def finished(self) -> bool:
-        return ANSWERS in self.sha256
+        return self.results[0] in self.sha256
 
     @property
     def origin(self) -> Origin:
@@ -166,8 +158,45 @@ class Record(Settings):
         machines += [machine for reuse in self.reused for machine in reuse.machines]
         return Origin(self.arithmetic, [*{machine.build: machine for machine in machines}.values()])
 
+    @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """Everything that decides the answer at a point, under the name a user would know."""
+        """Everything that decides the model's output, under the name a user would know."""
+
+    def differences(self, other: Self) -> list[str]:
+        theirs = other.identity()
+        return [name for name, value in self.identity().items() if value != theirs.get(name)]
+
+
+class Record(BaseRecord):
+    """A run in which a model answers a question at each point."""
+
+    file = RECORD
+    kind = "run"
+    results = (ANSWERS, SCORES, MAP)
+
+    question: Question
+    samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
+    think: int | None = optional(None, ge=1)  # The most tokens in a thought.
+    sampling: Sampling | None = optional(None)
+    grid: Grid
+    points_sha256: str | None = optional(None)  # Where the grid alone does not give the points.
+    prompt: Prompt
+    truth: TruthUsed
+    prompt_tokens: int = 0
+    usage: Usage | None = optional(None)
+
+    @property
+    def thoughts_a_point(self) -> int:
+        return (self.samples or 1) if self.think else 0
+
+    @property
+    def data_files(self) -> list[str]:
+        """The files that asking writes, all of which are hashed when it ends."""
+        used: dict[str, object] = {POINTS: self.points_sha256, THOUGHTS: self.think}
+        used |= dict.fromkeys([REPLIES, BATCHES], self.usage)
+        return [ANSWERS, *filter(used.get, used)]
+
+    def identity(self) -> dict[str, Any]:
         options = self.prompt.options
         return self.model.identity | {
             "task": self.question.task,
@@ -188,9 +217,27 @@ class Record(Settings):
             "temperature, top-p or top-k": self.sampling,
         }
 
-    def differences(self, other: "Record") -> list[str]:
-        theirs = other.identity()
-        return [name for name, value in self.identity().items() if value != theirs.get(name)]
+
+class ProbeRecord(BaseRecord):
+    """A run in which a model reads names, and a linear map is fitted to its activations."""
+
+    file = "probe.json"
+    kind = "probe"
+    results = (PREDICTIONS, SCORES, MAP, DEPTH)
+
+    inputs: Inputs
+    reading: Reading | None = None  # None until the model has been loaded.
+    fitting: Fitting | None = None  # None until the predictions are stored.
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "model": self.model.identity,
+            "places": self.inputs.places.sha256,
+            "prompt": (self.inputs.prompt, self.inputs.region_first),
+        }
+
+
+AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -207,31 +254,27 @@ def to_json(values: object) -> str:
     return json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def is_probe(path: Path) -> bool:
-    return (path / PROBE_RECORD).is_file()
+def kind_of(path: Path) -> type[BaseRecord]:
+    """The kind of run at a path. Anything without another kind's record is taken for answers."""
+    return next((kind for kind in (ProbeRecord,) if (path / kind.file).is_file()), Record)
+
+
+def read_record_as(kind: type[AnyRecord], folder: Path) -> AnyRecord:
+    if not (path := folder / kind.file).is_file():
+        if (folder / (other := kind_of(folder)).file).is_file():
+            raise InputError(f"{folder} is a {other.kind}, not a {kind.kind}; give another folder")
+        raise InputError(
+            f"{folder} has no {kind.file}; give a folder made by `landwater {kind.kind}`"
+        )
+    return kind.of(upgrade_record(read_json(path), path), path)
 
 
 def read_record(folder: Path) -> Record:
-    path = folder / RECORD
-    if is_probe(folder):
-        raise InputError(
-            f"{folder} is a probe, not a run of answers; give a run, or use `landwater plot` or "
-            "`landwater verify` on it"
-        )
-    if not path.is_file():
-        raise InputError(f"{folder} has no {RECORD}; give a run folder, or a CSV of answers")
-    values = read_json(path)
-    if (version := values.get("format_version")) not in range(1, FORMAT_VERSION + 1):
-        raise InputError(
-            f"{path} has format_version {version!r}, and this landwater reads up to "
-            f"{FORMAT_VERSION}; upgrade landwater"
-        )
-    record = Record.of(values, path)
-    if record.origin.machines and not record.arithmetic:  # Formats 1 and 2 had only llama.cpp's.
-        return record.model_copy(update={"arithmetic": STOCK})
-    return record
+    return read_record_as(Record, folder)
 
 
-def write_record(folder: Path, record: Record) -> None:
-    version = {"format_version": FORMAT_VERSION}
-    write_text(folder / RECORD, to_json(record.model_dump(mode="json") | version))
+def write_record(folder: Path, record: BaseRecord) -> None:
+    values = record.model_dump(mode="json") | {"format_version": FORMAT_VERSION}
+    for key in list(BaseRecord.model_fields)[3:]:  # What was asked comes before how it went.
+        values[key] = values.pop(key)
+    write_text(folder / record.file, to_json(values))

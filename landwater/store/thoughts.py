@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from landwater.base.files import replacing, with_filename
+from landwater.base.files import replacing
 from landwater.base.settings import Settings
 from landwater.errors import InputError
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
+from landwater.store.json_lines import JsonLines, encode
 from landwater.store.record import THOUGHTS, Record
 
 _FACTS = ("offset", "length", "cut", "mass")
@@ -40,28 +41,7 @@ class Thought(Settings):
 
 def read_thoughts(folder: Path) -> Iterator[Thought]:
     """One at a time, in file order. A run that did not think has none."""
-    return (thought for _, thought in _located(folder / THOUGHTS))
-
-
-def _located(path: Path) -> Iterator[tuple[int, Thought]]:
-    """Each with its line's offset. A last line that a crash cut short is left out."""
-    if not path.exists():
-        return
-    offset = 0
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.endswith(b"\n") and line.strip():
-                try:
-                    yield offset, Thought.model_validate_json(line)
-                except ValidationError as error:
-                    raise InputError(
-                        f"{path}, line {number}: this is not a thought; restore the file"
-                    ) from error
-            offset += len(line)
-
-
-def _line(thought: Thought) -> bytes:
-    return thought.model_dump_json().encode() + b"\n"
+    return (thought for _, thought in JsonLines(folder / THOUGHTS, Thought).with_offsets())
 
 
 class ThoughtFile:
@@ -77,14 +57,14 @@ class ThoughtFile:
         self.offset, self.length, self.cut, self.mass = self._facts
         self.lines = 0
         if self.samples:
-            self._index(_located(self.path))
+            self._index(JsonLines(self.path, Thought).with_offsets())
 
     def _index(self, located: Iterable[tuple[int, Thought]]) -> None:
-        found = array("d")
+        values = array("d")
         for offset, t in located:
             mass = math.nan if t.mass is None else t.mass
-            found.extend((t.lat, t.lon, t.sample, offset, t.length, t.cut, mass))
-        lat, lon, sample, *facts = np.reshape(found, (-1, 3 + len(_FACTS))).T
+            values.extend((t.lat, t.lon, t.sample, offset, t.length, t.cut, mass))
+        lat, lon, sample, *facts = np.reshape(values, (-1, 3 + len(_FACTS))).T
         index = self._points.find(lat=lat, lon=lon)
         if (index < 0).any() or (sample >= self.samples).any():
             raise InputError(f"{self.path} holds thoughts that are not this run's; restore it")
@@ -110,23 +90,17 @@ class ThoughtFile:
         )
 
     def append(self, thoughts: Iterable[Thought]) -> None:
-        if not self.samples:
-            return
-        with with_filename(self.path), self.path.open("ab") as file:
-
-            def write(thought: Thought) -> tuple[int, Thought]:
-                offset = file.tell()
-                file.write(_line(thought))
-                return offset, thought
-
-            self._index(map(write, thoughts))
+        """Add thoughts to a file that `rewrite` has cleared of any torn line."""
+        if self.samples:
+            file = JsonLines(self.path, Thought)
+            self._index((file.append(thought), thought) for thought in thoughts)
 
     def rewrite(self, keep: np.ndarray) -> None:
         """Leave only the thoughts of the complete points in the mask `keep`, in their order."""
         if not self.samples:
             return
         with replacing(self.path) as temporary, temporary.open("wb") as file:
-            sizes = [0, *(file.write(_line(t)) for t in self.of(np.flatnonzero(keep)))]
+            sizes = [0, *(file.write(encode(t)) for t in self.of(np.flatnonzero(keep)))]
         self._facts[:, ~keep] = np.nan
         self.offset[keep] = np.cumsum(sizes)[:-1].reshape(-1, self.samples)
         self.lines = len(sizes) - 1

@@ -17,7 +17,7 @@ from landwater.scoring.layers import difference
 from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.pairing import groups, on_shared_points
 from landwater.scoring.scored import ScoredRun
-from landwater.store.record import is_probe
+from landwater.store.record import ProbeRecord, Record, kind_of
 from landwater.workflows.compare import open_labelled
 
 MAX_RUNS = 40
@@ -31,8 +31,8 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     require_choice("format", kind, style.FORMATS)
     if (suffix := out.suffix.lower()[1:]) in style.FORMATS:
         raise InputError(f"plot writes several files; give --out a folder, and --format {suffix}")
-    probes = [Probe.open(path) for path in dict.fromkeys(paths) if is_probe(path)]
-    paths = [path for path in paths if not is_probe(path)]
+    probes = [Probe.open(path) for path in dict.fromkeys(paths) if kind_of(path) is ProbeRecord]
+    paths = [path for path in paths if kind_of(path) is Record]
     if not paths:
         for_runs = ["layers", *(field.name for field in fields(CompareOptions))]
         options.refuse(for_runs, "is for runs, not probes")

@@ -1,6 +1,7 @@
 """Read a model's activations at place names, fit probes to them, and store the result."""
 
 import logging
+import re
 import shlex
 import time
 from pathlib import Path
@@ -10,34 +11,40 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from landwater.backends.llama.resources import usable_cores
+from landwater.backends.llama.weights import describe_weights
 from landwater.base.files import write_text
-from landwater.base.options import ProbeOptions
+from landwater.base.hashing import text_sha256
+from landwater.base.options import PROBE_PROMPT, ProbeOptions
 from landwater.base.settings import Compute, read_toml
 from landwater.errors import InputError
 from landwater.figures import style
 from landwater.figures.probes import depth_chart, predicted_map
 from landwater.models.names import locate_model
-from landwater.probes.activations import Activations
+from landwater.models.weights import find_source
 from landwater.probes.fitting import Fit, fit_probes
-from landwater.probes.places import BUILTIN, read_places
-from landwater.probes.record import (
-    DEPTH,
-    PREDICTIONS,
-    RESULTS,
-    Fitting,
-    Inputs,
-    Method,
-    ProbeRecord,
-    read_probe_record,
-    write_probe_record,
-)
+from landwater.probes.places import BUILTIN, places_sha256, read_places
 from landwater.probes.results import Probe, layer_fits, write_predictions
 from landwater.probes.splits import TEST, TRAIN, split
-from landwater.store.folder import locked
-from landwater.store.read import stored_sha256
-from landwater.store.record import MAP, RECORD, SCORES, is_probe, to_json
-from landwater.workflows import probe_reading as reading
+from landwater.store.activations import Activations
+from landwater.store.folder import Folder, claim
+from landwater.store.probe_settings import Fitting, Inputs, Method, PlacesUsed
+from landwater.store.read import edited_files
+from landwater.store.record import (
+    DEPTH,
+    MAP,
+    PREDICTIONS,
+    SCORES,
+    ProbeRecord,
+    read_record_as,
+    to_json,
+)
 from landwater.workflows.collect import progress_bar
+from landwater.workflows.probe_activations import (
+    open_activations,
+    read_activations,
+    shown_names,
+    stored_places,
+)
 
 log = logging.getLogger(__name__)
 
@@ -62,73 +69,101 @@ def probe(options: ProbeOptions) -> Probe:
             ["kernels", "lanes", "numa"], "does nothing with --reuse, which runs no model"
         )
     compute = Compute.of(options.pick("kernels", "threads", "lanes", "numa"))
-    reused = Path(options.reuse) if options.reuse else None
-    earlier = read_probe_record(reused) if reused else None
-    if options.places or not reused:
-        places = read_places(Path(options.places or BUILTIN))
+    source = Path(options.reuse) if options.reuse else None
+    reused = read_record_as(ProbeRecord, source) if source else None
+    if source and not options.places:
+        places = stored_places(source)
     else:
-        places = reading.stored_places(reused)
+        places = read_places(Path(options.places or BUILTIN))
     hold_out = options.hold_out or ("file" if "is_test" in places else "names")
     method = Method.of(options.pick("target", "mlp", "seed") | {"hold_out": hold_out})
     sides = split(places, hold_out, method.seed)
 
-    inputs, paths = reading.inputs_of(options, places, earlier.inputs if earlier else None)
-    folder = Path(options.out or reused or Path("runs", reading.folder_name(inputs)))
-    with locked(folder):
-        own = read_probe_record(folder) if is_probe(folder) else None
-        if not own and any((folder / name).exists() for name in (RECORD, *RESULTS)):
-            raise InputError(f"{folder} holds results that are no probe's; choose another --out")
-        for path, found, flag in ((reused, earlier, "--reuse"), (folder, own, "--out")):
-            if found and (other := found.inputs.differences(inputs)):
+    wanted, weights = _record(options, places, reused)
+    path = Path(options.out or source or Path("runs", _folder_name(wanted)))
+    with claim(path, ProbeRecord) as stored:
+        for where, other, flag in ((source, reused, "--reuse"), (path, stored, "--out")):
+            if other and (differences := other.differences(wanted)):
                 raise InputError(
-                    f"{path} holds a probe that differs in its {' and '.join(other)}; "
+                    f"{where} holds a probe that differs in its {' and '.join(differences)}; "
                     f"choose another {flag}"
                 )
-        if own and "kernels" in options.given:
-            own.origin.require_kernels(options.kernels, folder)
-        if own and (finished := _stored_fit(folder, own, method, sides, options.overwrite)):
-            log.info("%s is finished; nothing to fit", folder)
-            return finished
-        if reused and earlier:
-            record, activations = earlier, reading.whole_activations(reused, earlier)
+        if stored and "kernels" in options.given:
+            stored.origin.require_kernels(options.kernels, path)
+        if stored and _has_fit(path, stored, method, sides, overwrite=options.overwrite):
+            log.info("%s is finished; nothing to fit", path)
+            return _score_and_draw(Folder(path, stored))
+        folder = Folder(path, reused or stored or wanted)
+        if source:
+            activations = open_activations(source, folder)
         else:
-            record, activations = reading.read(folder, own, inputs, paths, places, compute)
+            activations = read_activations(folder, places, weights[0], compute)
         started = time.perf_counter()
-        fit = fit_places(activations, inputs, places, sides, method, compute)
+        fit = fit_places(activations, wanted.inputs, places, sides, method, compute)
         layers = layer_fits(places.loc[sides == TEST, ["lat", "lon"]].to_numpy(), fit)
         seconds = round(time.perf_counter() - started, 1)
         # Until the predictions are replaced, no record may vouch for them.
-        own_places = record.inputs.model_copy(update={"places": inputs.places})
-        record = ProbeRecord(
-            arithmetic=record.arithmetic, inputs=own_places, reading=record.reading
-        )
-        write_probe_record(folder, record)
-        write_predictions(folder, places, sides, fit)
-        fitting = Fitting(method=method, layers=layers, seconds=seconds)
-        return _score_and_draw(folder, record.model_copy(update={"fitting": fitting}))
+        folder.save(inputs=wanted.inputs, fitting=None, sha256={})
+        write_predictions(path, places, sides, fit)
+        folder.note(fitting=Fitting(method=method, layers=layers, seconds=seconds))
+        folder.seal(PREDICTIONS)
+        return _score_and_draw(folder)
 
 
-def _stored_fit(
-    folder: Path, record: ProbeRecord, method: Method, sides: np.ndarray, overwrite: bool
-) -> Probe | None:
-    """The folder's fit, if it is the wanted one. Raises if another would be lost unasked."""
+def _record(
+    options: ProbeOptions, places: pd.DataFrame, reused: ProbeRecord | None
+) -> tuple[ProbeRecord, tuple[Path, ...]]:
+    """The record that the options ask for, and the paths of any weights that they name.
+
+    Options that are not given are taken from `reused`.
+    """
+    if re.search(r"\{\s*(name|place)?\s*\}", options.prompt or ""):
+        raise InputError("the name always follows the prompt; remove the {…} and what follows")
+    name = Path(options.places).name if options.places else "Natural Earth"
+    used = PlacesUsed(name=name, builtin=not options.places, sha256=places_sha256(places))
+    inputs = Inputs(places=used, prompt=PROBE_PROMPT, region_first=False)
+    model, paths = reused and reused.model, tuple[Path, ...]()
+    if reused:
+        if not options.places:
+            used = reused.inputs.places.model_copy(update={"sha256": used.sha256})
+        inputs = reused.inputs.model_copy(update={"places": used})
+    if options.model:
+        source = find_source(str(options.model))
+        model = describe_weights(source, paths := source.fetch())
+    given = {
+        key: value for key, value in options.given.items() if key in ("prompt", "region_first")
+    }
+    return ProbeRecord.of({"model": model, "inputs": inputs.model_copy(update=given)}), paths
+
+
+def _folder_name(record: ProbeRecord) -> str:
+    inputs = record.inputs
+    parts = [record.model.name, "probe", Path(inputs.places.name).stem]
+    parts += [] if inputs.prompt == PROBE_PROMPT else [f"prompt-{text_sha256(inputs.prompt)[:6]}"]
+    parts += ["region-first"] * inputs.region_first
+    return re.sub(r"[^\w.]+", "-", "-".join(parts)).strip("-.").lower()
+
+
+def _has_fit(
+    path: Path, record: ProbeRecord, method: Method, sides: np.ndarray, *, overwrite: bool
+) -> bool:
+    """Whether the folder holds the wanted fit. Raises if another would be lost unasked."""
     if not record.fitting:
-        return None
-    here = [name for name in record.sha256 if (folder / name).is_file()]
-    edited = [name for name in here if stored_sha256(folder / name) != record.sha256[name]]
+        return False
+    edited = edited_files(path, record, record.results)
     differences = [name for name, value in method if value != getattr(record.fitting.method, name)]
     if not (edited or differences):
-        if not (folder / PREDICTIONS).is_file():
-            return None
-        if np.array_equal((stored := Probe.open(folder)).places["split"], sides):
-            return stored if set(RESULTS) <= set(here) else _score_and_draw(folder, record)
+        if not (path / PREDICTIONS).is_file():
+            return False
+        if np.array_equal(Probe.open(path).places["split"], sides):
+            return True
     if overwrite:
-        return None
+        return False
     flags = " and ".join(map(ProbeOptions.flag, differences))
     problem = f"holds a fit with another {flags or 'split'}"
     raise InputError(
-        f"{folder} {f'has an edited {edited[0]}' if edited else problem}; keep it by adding "
-        f"--reuse {shlex.quote(str(folder))} with a new --out, or replace it with --overwrite"
+        f"{path} {f'has an edited {edited[0]}' if edited else problem}; keep it by adding "
+        f"--reuse {shlex.quote(str(path))} with a new --out, or replace it with --overwrite"
     )
 
 
@@ -140,7 +175,7 @@ def fit_places(
     method: Method,
     compute: Compute,
 ) -> Fit:
-    shown = places.assign(name=reading.shown_names(places, inputs))
+    shown = places.assign(name=shown_names(places, inputs))
     log.info("Fitting a probe to each layer")
     with (
         threadpool_limits(compute.threads or usable_cores()),
@@ -155,12 +190,12 @@ def fit_places(
         )
 
 
-def _score_and_draw(folder: Path, record: ProbeRecord) -> Probe:
-    write_probe_record(folder, record)
-    found = Probe.open(folder)
-    write_text(folder / SCORES, to_json(found.scores))
-    style.save_small(predicted_map(found), folder / MAP)
-    style.save_small(depth_chart([found]), folder / DEPTH)
-    hashes = {name: stored_sha256(folder / name) for name in RESULTS}
-    write_probe_record(folder, record.model_copy(update={"sha256": hashes}))
-    return found
+def _score_and_draw(folder: Folder[ProbeRecord]) -> Probe:
+    """Write the scores and the figures, unless the folder has them."""
+    path, record, result = folder.path, folder.record, Probe.open(folder.path)
+    if not all(name in record.sha256 and (path / name).is_file() for name in record.results):
+        write_text(path / SCORES, to_json(result.scores))
+        style.save_small(predicted_map(result), path / MAP)
+        style.save_small(depth_chart([result]), path / DEPTH)
+        folder.seal(*record.results)
+    return result

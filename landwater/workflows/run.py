@@ -15,7 +15,7 @@ from landwater.geo.points import Points
 from landwater.readouts import readout_of
 from landwater.scoring.task import Columns
 from landwater.store.arithmetic import STOCK, Origin
-from landwater.store.columns import format_columns, format_points
+from landwater.store.columns import format_points
 from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.folder import RunFolder, claim
 from landwater.store.read import unread_answers
@@ -35,7 +35,7 @@ def run(request: Request) -> Path:
     """Ask the model at every missing point, then score and draw the run."""
     request.refuse_unused()
     path, options, scorer = request.folder, request.options, Scorer()
-    with claim(path) as stored, request.backend as backend:
+    with claim(path, Record) as stored, request.backend as backend:
         if options.reuse and not Path(options.reuse).is_dir():
             raise InputError(f"--reuse {options.reuse} is not a folder; give a run folder")
         truth = _open_truth(request, stored, scorer)
@@ -60,14 +60,14 @@ def run(request: Request) -> Path:
                 _fall_back(folder, backend)
         else:
             log.info("%s is finished; nothing to ask", path)
-        _score_and_draw(folder, request, scorer, truth, true_columns)
+        _score_and_draw(folder, request, scorer, truth)
     return path
 
 
 def rescore(request: Request) -> None:
     """Score a finished run against the request's truth, if it has another. Needs no model."""
     path, scorer = request.folder, Scorer()
-    with claim(path) as stored:
+    with claim(path, Record) as stored:
         assert stored
         if "kernels" in request.options.given and stored.arithmetic:
             stored.origin.require_kernels(request.options.kernels, path)
@@ -76,7 +76,7 @@ def rescore(request: Request) -> None:
         _resumed(stored, stored.model_copy(update=_record_of_points(grid, points)), path)
         log.info("%s is finished; nothing to ask", path)
         folder = RunFolder(path, stored, points, true_columns)
-        _score_and_draw(folder, request, scorer, truth, true_columns)
+        _score_and_draw(folder, request, scorer, truth)
 
 
 def _open_truth(request: Request, stored: Record | None, scorer: Scorer) -> Truth:
@@ -177,9 +177,7 @@ def _derived_files(truth: Truth) -> list[str]:
     return [SCORES, MAP, *[TRUTH] * (truth.used.source == "file")]
 
 
-def _score_and_draw(
-    folder: RunFolder, request: Request, scorer: Scorer, truth: Truth, true_columns: Columns
-) -> None:
+def _score_and_draw(folder: RunFolder, request: Request, scorer: Scorer, truth: Truth) -> None:
     """Write the scores and the map, unless the folder has them for this truth."""
     record, path, names = folder.record, folder.path, _derived_files(truth)
     same_truth = (record.truth, record.question.truth) == (truth.used, request.question.truth)
@@ -193,7 +191,7 @@ def _score_and_draw(
     folder.note(truth=truth.used, question=question)
     folder.save()
     if TRUTH in names:
-        write_text(path / TRUTH, format_columns(folder.points.where | true_columns))
+        folder.write_truth()
     [scored] = scorer.open([path], ScoreOptions())
     write_text(path / SCORES, to_json(scored.scores))
     save = style.save_small if scored.layers["map"].scale.kinds else style.save

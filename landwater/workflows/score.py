@@ -21,7 +21,7 @@ from landwater.scoring.task import TASK_OPTIONS, Columns, Task
 from landwater.store.answers import Answers
 from landwater.store.columns import read_columns
 from landwater.store.read import read_run
-from landwater.store.record import RECORD, SCORES, TRUTH, TruthUsed, is_probe, read_record
+from landwater.store.record import RECORD, TRUTH, Record, TruthUsed, kind_of, read_record
 from landwater.tasks import TASKS
 from landwater.tasks.choose import Chosen, choose_task, task_of
 from landwater.truth.choose import Truth, recorded_spec
@@ -38,15 +38,15 @@ def open_answers(paths: Sequence[Path], options: ScoreOptions) -> list[tuple[Tas
     task = options.task
     named = None if task is None else choose_task(str(task))
     paths = list({path.resolve(): path for path in paths}.values())
-    others = [path for path in paths if is_probe(path) or path.name == "README.md"]
+    others = [path for path in paths if kind_of(path) is not Record or path.name == "README.md"]
     if 0 < len(others) < len(paths):  # So that `runs/*` serves.
-        log.warning("Passed over, for holding no answers: %s", some(others))
+        log.warning("Skipping what holds no answers: %s", some(others))
         paths = [path for path in paths if path not in others]
-    found = [(*opened, path) for path in paths for opened in _open(path, named, options)]
-    _refuse_unused(options, [(own, answers) for own, answers, _ in found])
-    if named and found and all(own != named.task for own, _, _ in found):
-        raise InputError(f"{paths[0]} holds {found[0][0].name} answers, not {task}; drop --task")
-    names, runs = Counter(a.name for _, a, _ in found), Counter(path for _, _, path in found)
+    loaded = [(*opened, path) for path in paths for opened in _open(path, named, options)]
+    _refuse_unused(options, [(its_task, answers) for its_task, answers, _ in loaded])
+    if named and loaded and all(its_task != named.task for its_task, _, _ in loaded):
+        raise InputError(f"{paths[0]} holds {loaded[0][0].name} answers, not {task}; drop --task")
+    names, runs = Counter(a.name for _, a, _ in loaded), Counter(path for _, _, path in loaded)
 
     def told_apart(answers: Answers, path: Path) -> Answers:
         if names[answers.name] == 1:
@@ -54,17 +54,17 @@ def open_answers(paths: Sequence[Path], options: ScoreOptions) -> list[tuple[Tas
         within = f":{answers.name}" if runs[path] > 1 else ""
         return replace(answers, name=_telling_name(path, paths) + within)
 
-    return [(own, told_apart(answers, path)) for own, answers, path in found]
+    return [(its_task, told_apart(answers, path)) for its_task, answers, path in loaded]
 
 
 def open_single(path: Path, options: ScoreOptions) -> tuple[Task, Answers]:
-    found = open_answers([path], options)
-    require_one(path, [answers.name for _, answers in found])
-    return found[0]
+    loaded = open_answers([path], options)
+    require_one(path, [answers.name for _, answers in loaded])
+    return loaded[0]
 
 
 def _refuse_unused(options: ScoreOptions, opened: Sequence[tuple[Task, Answers]]) -> None:
-    """An option must act on at least one of the runs."""
+    """Refuse an option that affects none of the runs."""
     if not opened:
         return
     used = {name for task, _ in opened for name in task.score_options}
@@ -72,7 +72,7 @@ def _refuse_unused(options: ScoreOptions, opened: Sequence[tuple[Task, Answers]]
         (name for name in TASK_OPTIONS if name not in used),
         f"is for land and water, and does nothing to {opened[0][0].name} answers",
     )
-    if options.answer_column is not None and not any(own.answer_column for _, own in opened):
+    if options.answer_column is not None and not any(each.answer_column for _, each in opened):
         raise InputError(
             f"no answers file given has a column {options.answer_column!r}; "
             "correct --answer-column, or drop it for run folders"
@@ -106,7 +106,7 @@ def _open(path: Path, named: Chosen | None, options: ScoreOptions) -> list[tuple
 
 
 def require_one(path: Path, names: Sequence[str]) -> None:
-    """`names` are those of the runs that `path` holds."""
+    """Refuse a file of several runs. `names` are those of the runs in `path`."""
     if len(names) > 1:
         raise InputError(
             f"{path} holds {len(names)} runs: {some(names, 10)}; choose one, as in "
@@ -115,15 +115,15 @@ def require_one(path: Path, names: Sequence[str]) -> None:
 
 
 def _telling_name(path: Path, paths: Sequence[Path]) -> str:
-    """As many of its last parts as tell `path` from the others."""
-    own, others = path.resolve().parts, [other.resolve().parts for other in paths]
-    unique = (n for n in range(2, len(own)) if [p[-n:] for p in others].count(own[-n:]) == 1)
-    return "/".join(own[-next(unique, len(own)) :])
+    """Name a run by the shortest end of its path that the others do not share."""
+    parts, others = path.resolve().parts, [other.resolve().parts for other in paths]
+    unique = (n for n in range(2, len(parts)) if [p[-n:] for p in others].count(parts[-n:]) == 1)
+    return "/".join(parts[-next(unique, len(parts)) :])
 
 
 def stored_runs(folder: Path, task: str) -> list[Path]:
-    found = [path.parent for path in sorted(folder.rglob(RECORD))]
-    if runs := [run for run in found if read_record(run).question.task == task]:
+    folders = [path.parent for path in sorted(folder.rglob(RECORD))]
+    if runs := [run for run in folders if read_record(run).question.task == task]:
         return runs
     raise InputError(f"there is no {task} run under {folder}/; name a run or a CSV")
 
@@ -145,7 +145,7 @@ class Scorer:
         self._open_truth = cache(lambda task, spec: task.open_truth(spec))
 
     def open(self, paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
-        return [self.score(*found, options) for found in open_answers(paths, options)]
+        return [self.score(*opened, options) for opened in open_answers(paths, options)]
 
     def score(self, task: Task, answers: Answers, options: ScoreOptions) -> ScoredRun:
         region = find_region(options.region, task.world)
@@ -156,8 +156,8 @@ class Scorer:
     def truth(self, task: Task, spec: PathLike | None, recorded: TruthUsed | None) -> Truth:
         if spec is not None or recorded is None:
             return self._open_truth(task, str(spec) if spec else None)
-        if found := self._recorded(task, recorded):
-            return found
+        if truth := self._recorded(task, recorded):
+            return truth
         raise InputError(
             f"this run was scored against the file {recorded.name}; give its path with --truth"
         )
@@ -176,13 +176,15 @@ class Scorer:
                 "weight its points: --weights equal if they are spread evenly over the sphere, "
                 "--weights cos-lat if evenly in latitude and longitude"
             )
-        if options.truth is None and (own := task.own_truth(answers)):
-            return ScoredRun(answers, own, options, task=task)
+        if options.truth is None and (in_file := task.own_truth(answers)):
+            return ScoredRun(answers, in_file, options, task=task)
         is_carried = options.truth is None and carries_truth(answers, options)
         if used and is_carried and not self._recorded(task, used):
             return ScoredRun(_joined(answers, carried_truth), Truth(used), options, task=task)
         truth = self.truth(task, options.truth, used)
-        joined = _joined(_covered(task, truth, answers), lambda own: task.join(truth, own, options))
+        joined = _joined(
+            _covered(task, truth, answers), lambda each: task.join(truth, each, options)
+        )
         return ScoredRun(joined, truth, options, task=task)
 
 
@@ -203,9 +205,7 @@ def carries_truth(answers: Answers, options: ScoreOptions) -> bool:
         return False
     if not (record := answers.record) or not answers.folder or record.truth.source != "file":
         return False
-    # The file has no hash yet while the run makes its first scores.
-    is_ours = TRUTH in record.sha256 or (record.finished and SCORES not in record.sha256)
-    return is_ours and (answers.folder / TRUTH).exists()
+    return TRUTH in record.sha256 and (answers.folder / TRUTH).exists()
 
 
 def carried_truth(answers: Answers) -> Columns:
@@ -223,7 +223,7 @@ def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
     lattice, whole = answers.lattice, answers.grid_points
     if lattice and whole and answers.is_partial and not answers.record:
         whole -= int((~task.covers(truth, **lattice.where)).sum())
-    part = answers.narrowed(lambda own: task.covers(truth, **own.where), lattice, whole)
+    part = answers.narrowed(lambda each: task.covers(truth, **each.where), lattice, whole)
     if not len(part):
         raise InputError(
             f"{truth.used.name} has no data at any point of {answers.name}; check --truth"
@@ -239,7 +239,7 @@ def _within(answers: Answers, region: Region | None) -> Answers:
         return answers
     lattice = answers.lattice and replace(answers.lattice, window=region)
     whole = int(inside(region, **lattice.where).sum()) if lattice else None
-    part = answers.narrowed(lambda own: inside(region, **own.centres), lattice, whole)
+    part = answers.narrowed(lambda each: inside(region, **each.centres), lattice, whole)
     if not len(part):
         raise InputError(
             f"no point of {answers.name} lies in {region.title}; choose another region"

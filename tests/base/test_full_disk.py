@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from landwater.models.convert import convert
-from landwater.probes.activations import Activations
+from landwater.store.activations import Activations
 from tests.support.folders import write_folder
 from tests.support.maps import noisy, raster, saved
 from tests.support.running import answers, files_up_to
@@ -80,7 +80,7 @@ def test_standard_output(unbuffered):
             env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
         )
     assert done.returncode == 1
-    assert done.stderr.startswith("Error: standard output: ") and done.stderr.count("\n") == 1
+    assert done.stderr.startswith("Error: File too large") and done.stderr.count("\n") == 1
 
 
 def test_running_out_of_memory_is_one_line(cli, monkeypatch):

@@ -7,10 +7,10 @@ from sklearn.metrics import r2_score
 from sklearn.metrics.pairwise import haversine_distances
 
 from landwater.probes import scores
-from landwater.probes.activations import Activations
 from landwater.probes.fitting import best_layer, fit_probes
 from landwater.probes.ridge import STRENGTHS, fit_ridge
 from landwater.probes.targets import unit_vectors
+from landwater.store.activations import Activations
 
 
 @pytest.mark.parametrize("width", [8, 60])

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from landwater.audit.agreement import Agreement
 from landwater.errors import LandwaterError
 from landwater.readouts import readout_of
 from landwater.readouts.base import Reply
-from landwater.scoring.agreement import Agreement
 from landwater.store.read import read_rows
 from landwater.store.record import Machine, read_record
 from tests.support.questions import load_question

@@ -73,7 +73,7 @@ def test_an_interrupted_probe_resumes(cli, probed, tiny, places, tmp_path, monke
 
 
 def test_refitting_needs_no_model(cli, folder, monkeypatch):
-    monkeypatch.delattr("landwater.workflows.probe_reading.find_source")
+    monkeypatch.delattr("landwater.workflows.probe.find_source")
     options = ["--hold-out", "countries", "--target", "sphere", "--mlp", "--out", "again"]
     assert "r2_mlp" in cli("probe", "--reuse", folder, *options, "--json").json
     table = pd.read_csv("again/predictions.csv")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import landwater
+from landwater.audit.agreement import Agreement
 from landwater.errors import LandwaterError
 from landwater.readouts import readout_of
-from landwater.scoring.agreement import Agreement
 from landwater.store.read import read_rows
 from landwater.store.record import read_record
 from landwater.workflows.sweep_file import read_sweep

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from landwater import score
+from landwater.audit.reask import caught_share
 from landwater.store.read import stored_sha256
 from landwater.store.record import to_json
-from landwater.workflows.reask import caught_share
 from tests.support.running import answers, record
 
 

@@ -27,13 +27,13 @@ try:
     from landwater.backends.hosted.connection import Connection
     from landwater.backends.hosted.dispatcher import Dispatcher
     from landwater.backends.hosted.endpoint import Endpoint
-    from landwater.backends.hosted.json_lines import JsonLines
     from landwater.backends.hosted.ledger import Ledger, LoggedReply, RequestId
     from landwater.backends.hosted.negotiation import negotiate
     from landwater.backends.hosted.pacing import within_open_file_limit
     from landwater.backends.hosted.prices import given_price, list_price
     from landwater.backends.hosted.templates import RequestTemplate
     from landwater.backends.hosted.variants import RequestVariants
+    from landwater.store.json_lines import JsonLines
 except ModuleNotFoundError as error:
     raise InputError(
         f"a served model needs {error.name}; install landwater with its [hosted] extra"

@@ -12,11 +12,11 @@ from landwater.backends.hosted import pacing
 from landwater.backends.hosted.client import BatchState, Json
 from landwater.backends.hosted.dispatcher import Dispatcher, filtered
 from landwater.backends.hosted.failures import Cause, ServiceError, failure
-from landwater.backends.hosted.json_lines import JsonLines
 from landwater.backends.hosted.ledger import RequestId
 from landwater.backends.hosted.templates import RequestTemplate
 from landwater.base.settings import Settings
 from landwater.errors import LandwaterError
+from landwater.store.json_lines import JsonLines
 
 log = logging.getLogger(__name__)
 

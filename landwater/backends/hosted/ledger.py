@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from landwater.backends.hosted.json_lines import JsonLines
 from landwater.backends.hosted.prices import BATCH, Price
 from landwater.base.settings import Settings
 from landwater.geo.grid import Point
+from landwater.store.json_lines import JsonLines
 from landwater.store.served import Usage
 
 MAX_ASKS = 3  # A sample with this many unusable replies is left unanswered.

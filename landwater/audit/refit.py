@@ -5,46 +5,39 @@ from pathlib import Path
 
 import numpy as np
 
-from landwater.base.options import ProbeOptions, VerifyOptions
+from landwater.audit.agreement import Outcome, Verdict
+from landwater.audit.checks import mismatches
+from landwater.audit.probe import ProbeAudit
+from landwater.backends.llama.backend import LlamaBackend
 from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
 from landwater.probes import scores
 from landwater.probes.fitting import Fit
 from landwater.probes.results import Probe, layer_fits, rounded
-from landwater.scoring.agreement import Outcome, Verdict
 from landwater.store.arithmetic import PORTABLE, STOCK
-from landwater.workflows import probe_reading as reading
-from landwater.workflows.audit import Finding, mismatches
+from landwater.store.folder import Folder
+from landwater.store.record import ProbeRecord
 from landwater.workflows.probe import fit_places
+from landwater.workflows.probe_activations import read_activations
 
 # The fit is made by the linear algebra library, which rounds by the CPU and the number of threads.
 R2_ROUNDING = 1e-3
 SHIFT_ROUNDING = 0.01  # As a share of the probe's own error, both by root mean square.
 
 
-def repeat(folder: Path, options: VerifyOptions) -> list[Finding]:
-    try:
-        probe = Probe.open(folder)
-        recorded, method, places = probe.record.inputs, probe.fitting.method, probe.places
-        inputs, paths = reading.inputs_of(ProbeOptions(options.model), places, recorded)
-        if inputs.differences(recorded):
-            detail = f"{paths[0].name} is not the recorded {recorded.model.name}"
-            return [Finding("weights", False, f"{detail}; give the weights that the probe used")]
-        kernels = "stock" if probe.record.arithmetic == STOCK else "own"
-        compute = Compute.of(options.pick("threads") | {"kernels": kernels})
-        with tempfile.TemporaryDirectory() as scratch:
-            again, activations = reading.read(Path(scratch), None, inputs, paths, places, compute)
-            portable = probe.record.arithmetic == again.arithmetic == PORTABLE
-            if portable and again.reading.sha256 != probe.record.reading.sha256:
-                raise LandwaterError("read again, the activations do not have the recorded sha256")
-            sides = places["split"].to_numpy()
-            fit = fit_places(activations, inputs, places, sides, method, compute)
-        verdict, detail = compare(probe, fit, portable=portable)
-    except LandwaterError as error:
-        verdict, detail = Verdict.FAILED, str(error)
-    if options.exact and verdict is Verdict.WITHIN_TOLERANCE:
-        detail += "; --exact does not accept that"
-    return [Finding("predictions", verdict.passes(exact=options.exact), detail, verdict)]
+def fit_again(audit: ProbeAudit, backend: LlamaBackend) -> Outcome:
+    probe, record, places = audit.probe, audit.record, audit.probe.places
+    kernels = "stock" if record.arithmetic == STOCK else "own"
+    compute = Compute.of(audit.options.pick("threads") | {"kernels": kernels})
+    with tempfile.TemporaryDirectory() as scratch:
+        again = Folder(Path(scratch), ProbeRecord(model=record.model, inputs=record.inputs))
+        activations = read_activations(again, places, backend.paths[0], compute)
+        portable = record.arithmetic == again.record.arithmetic == PORTABLE
+        if portable and again.record.reading != record.reading:
+            raise LandwaterError("read again, the activations do not have the recorded sha256")
+        sides, method = places["split"].to_numpy(), probe.fitting.method
+        fit = fit_places(activations, record.inputs, places, sides, method, compute)
+    return compare(probe, fit, portable=portable)
 
 
 def compare(probe: Probe, fit: Fit, *, portable: bool) -> Outcome:
@@ -55,7 +48,7 @@ def compare(probe: Probe, fit: Fit, *, portable: bool) -> Outcome:
     theirs = {"predicted": probe.predicted, **probe.comparisons}
     ours = {"predicted": fit.layers[probe.scores["best_layer"] - 1], **fit.comparisons}
     ours = {name: rounded(positions, true) for name, positions in ours.items()}
-    differ = any(mismatches([a.model_dump() for a in stored], [b.model_dump() for b in layers], ""))
+    differ = any(mismatches([a.model_dump() for a in stored], [b.model_dump() for b in layers]))
     if not differ and all(np.array_equal(ours[name], theirs[name]) for name in ours):
         detail = "read and fitted again, they and every layer's scores are identical"
         return Outcome(Verdict.EXACT, detail)

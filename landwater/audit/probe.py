@@ -1,42 +1,33 @@
-"""The audit of a probe folder. It needs neither the model nor the activations."""
+"""The checks of a probe that need neither the model nor the activations."""
 
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
+from landwater.audit.checks import Audit, Check, mismatches
 from landwater.base.options import PROBE_PROMPT
-from landwater.errors import LandwaterError, brief, some
+from landwater.errors import LandwaterError, brief
 from landwater.probes.places import BUILTIN, places_sha256, read_places
-from landwater.probes.record import PREDICTIONS, RESULTS, read_probe_record
 from landwater.probes.results import Probe
 from landwater.probes.splits import TEST, split
-from landwater.store.record import SCORES, read_json
-from landwater.workflows.audit import Finding, attempt, check_hashes, mismatches
+from landwater.store.record import PREDICTIONS, SCORES, ProbeRecord
 
 _REQUIRED = {"places", "best_layer", "r2", "median_km", "r2_spelling", "r2_shuffled", "layers"}
 
 
-class ProbeAudit:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.record = folder, read_probe_record(folder)
+class ProbeAudit(Audit[ProbeRecord]):
+    unused_options = ("sample", "truth")
 
-    def findings(self) -> list[Finding]:
-        checks = {
-            "hashes": lambda: check_hashes(self.folder, self.record.sha256, RESULTS, "probe"),
-            "places": self._places,
-            "split": self._split,
-            "scores": self._scores,
-        }
-        return [attempt(name, check) for name, check in checks.items()]
+    def data_checks(self) -> dict[str, Check]:
+        return {"places": self._places, "split": self._split}
 
     @cached_property
-    def _probe(self) -> Probe:
+    def probe(self) -> Probe:
         return Probe.open(self.folder)
 
     def _places(self) -> str:
         """An author could keep only the places that came out well."""
-        inputs, places = self.record.inputs, self._probe.places
+        inputs, places = self.record.inputs, self.probe.places
         if places_sha256(places) != inputs.places.sha256:
             raise LandwaterError(f"those in {PREDICTIONS} are not the recorded ones")
         whose = f"the author's {len(places):,}, from {inputs.places.name!r}; they are not checked"
@@ -45,11 +36,11 @@ class ProbeAudit:
             if not np.array_equal(packaged, places[packaged.columns]):
                 raise LandwaterError(f"those in {PREDICTIONS} are not the packaged ones")
             whose = f"all {len(places):,} of the packaged list"
-        own = f"; the prompt is the author's own, {brief(repr(inputs.prompt), 160)}"
-        return whose + own * (inputs.prompt != PROBE_PROMPT)
+        custom = f"; the prompt is the author's own, {brief(repr(inputs.prompt), 160)}"
+        return whose + custom * (inputs.prompt != PROBE_PROMPT)
 
     def _split(self) -> str:
-        places, method = self._probe.places, self._probe.fitting.method
+        places, method = self.probe.places, self.probe.fitting.method
         if method.hold_out == "file" and self.record.inputs.places.builtin:
             raise LandwaterError("the packaged places have no split of their own")
         marked = places.assign(is_test=places["split"] == TEST)
@@ -59,14 +50,11 @@ class ProbeAudit:
         how = "the author's own" if method.hold_out == "file" else how
         return f"{how}; no name is on both sides"
 
-    def _scores(self) -> str:
-        stored, probe = read_json(self.folder / SCORES), self._probe
-        if lacking := _REQUIRED - {*stored}:
-            raise LandwaterError(f"{SCORES} lacks {some(sorted(lacking))}")
-        if wrong := list(mismatches(stored, probe.scores, "")):
-            raise LandwaterError(f"do not recompute: {some(wrong)}")
+    def check_scores(self) -> str:
+        probe = self.probe
+        self.require_scores(_REQUIRED, probe.scores)
         chosen = probe.fitting.layers[probe.scores["best_layer"] - 1]
-        if any(mismatches(chosen.model_dump(exclude={"r2_train", "alpha"}), probe.scores, "")):
+        if any(mismatches(chosen.model_dump(exclude={"r2_train", "alpha"}), probe.scores)):
             raise LandwaterError(f"{PREDICTIONS} is not of the layer chosen on the training places")
         return (
             f"recomputed from {PREDICTIONS}, they equal {SCORES}. Those of the layers that were "

@@ -3,7 +3,7 @@
 What a record says of its machines is the author's word, so it never makes a verdict milder.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ class Verdict(StrEnum):
 
     def passes(self, *, exact: bool) -> bool:
         return self is Verdict.EXACT or (self is Verdict.WITHIN_TOLERANCE and not exact)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=list(Verdict).index)
 
 
 class Outcome(NamedTuple):
