@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -19,16 +20,18 @@ from tests.support.running import answers, finish, free_port, record, start, wai
 
 
 @pytest.fixture
-def dask(tmp_path):
+def dask(tmp_path, request):
     """A scheduler's address and its two worker processes, all on loopback."""
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     with ExitStack() as stack:
 
-        def launch(*arguments):
+        def launch(*arguments, env=None):
             local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
             command = [sys.executable, "-m", "dask", *arguments, *local]
-            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            process = stack.enter_context(
+                subprocess.Popen(command, stderr=subprocess.DEVNULL, env=env)
+            )
             stack.callback(process.kill)
             return process
 
@@ -39,10 +42,31 @@ def dask(tmp_path):
             "--memory-limit=0",
             f"--local-directory={tmp_path}",
         ]
-        workers = [launch("worker", address, *options) for _ in range(2)]
+        second = os.environ | getattr(request, "param", {})
+        workers = [launch("worker", address, *options, env=env) for env in (None, second)]
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
         yield address, workers
+
+
+@pytest.mark.parametrize("dask", [{"LANDWATER_KERNELS": "scalar"}], indirect=True)
+def test_unlike_workers_share_a_portable_run_and_no_other(dask, tiny, stored, cli, tmp_path):
+    command = ["run", "--model", tiny(), "--step", 30, "--force", "--scheduler", dask[0], "--out"]
+    cli(*command, "portable").ok()
+    assert answers(tmp_path / "portable") == answers(stored())
+    workers = record(tmp_path / "portable")["stints"]
+    assert "own (scalar)" in {worker["machine"]["versions"]["kernels"] for worker in workers}
+
+    def pretend():
+        from landwater.backends.llama.native import describe_machine
+
+        describe_machine()["cpu"] = "another CPU"
+
+    with Client(dask[0], set_as_default=False) as client:
+        client.run(pretend, workers=list(client.nthreads())[:1])
+    cli(*command, "stock", "--kernels", "stock").refused("cannot join", "another CPU or build")
+    assert len(record(tmp_path / "stock")["stints"]) == 1
+    assert 1 < answers(tmp_path / "stock").count(b"\n") < 73
 
 
 def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, stored, tmp_path, cli):

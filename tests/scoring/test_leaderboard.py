@@ -158,9 +158,9 @@ def test_phrasings_of_other_tasks(cli, stored, task, what):
 
 
 @pytest.mark.parametrize("reused", [False, True])
-def test_unlike_builds_are_noted(cli, run, tmp_path, reused):
+def test_unlike_builds_are_noted_unless_both_are_portable(cli, run, tmp_path, reused):
     other = shutil.copytree(run, tmp_path / "other")
-    assert "unlike builds" not in cli("compare", run, other).ok().out
+    assert "unlike arithmetics" not in cli("compare", run, other).ok().out
     record = json.loads((other / "run.json").read_text())
     machine = record["stints"][0]["machine"] | {"cpu_features": "NEON"}
     if reused:
@@ -168,7 +168,11 @@ def test_unlike_builds_are_noted(cli, run, tmp_path, reused):
     else:
         record["stints"][0]["machine"] = machine
     (other / "run.json").write_text(json.dumps(record))
-    assert "unlike builds" in " ".join(cli("compare", run, other).ok().out.split())
+    assert "unlike arithmetics" not in " ".join(cli("compare", run, other).ok().out.split())
+    for folder in (run, other):
+        stock = json.loads((folder / "run.json").read_text()) | {"arithmetic": "stock"}
+        (folder / "run.json").write_text(json.dumps(stock))
+    assert "unlike arithmetics" in " ".join(cli("compare", run, other).ok().out.split())
 
 
 def test_a_thinned_grid_is_not_passed_off_as_a_coarser_step(cli):

@@ -16,9 +16,9 @@ def logp(runner, prompts, engine):
     return np.array([query.logp for query in queries])
 
 
-def drift(path, prompts=None, lanes=None):
+def drift(path, prompts=None, lanes=None, kernels="own"):
     """The largest difference between the engines, by default on a 60° grid."""
-    runner = Runner(path, Compute(threads=2, lanes=lanes))
+    runner = Runner(path, Compute(threads=2, lanes=lanes, kernels=kernels))
     if prompts is None:
         messages = map(load_question("land-water").message_at, grid_points(step_deg=60))
         prompts = list(map(Prompter(runner.model, PromptOptions()).tokens, messages))

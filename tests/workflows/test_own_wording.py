@@ -33,7 +33,7 @@ def test_a_lone_byte_is_not_taken_for_a_word(cli, demo):
 
 
 def test_single_tokens_are_stored_in_format_1(tiny):
-    assert record(ask(tiny, task("Land", "Water"), "single"))["format_version"] == 1
+    assert record(ask(tiny, task("Land", "Water"), "single"))["format_version"] == 3
 
 
 def test_a_published_wording_keeps_its_first_tokens(cli):

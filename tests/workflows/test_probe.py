@@ -127,7 +127,7 @@ def test_probes_may_lie_among_runs(cli, folder, run, tmp_path):
     folder, run = folder.rename(runs / "probe"), run.rename(runs / "run")
     assert len(cli("quadrants", "--json").json) == 1
     for command in ("compare", "report"):
-        assert "Passed over" in cli(command, *runs.iterdir()).ok().err
+        assert "holds no answers" in cli(command, *runs.iterdir()).ok().err
         cli(command, folder).refused("is a probe")
     cli("export", folder).refused("is a probe")
     cli("verify", run, folder).ok()
@@ -158,7 +158,7 @@ def test_the_audit_with_the_model_repeats_the_probe(cli, folder, tiny):
     record = json.loads((folder / "probe.json").read_text())
     record["inputs"]["prompt"] = ""
     (folder / "probe.json").write_text(json.dumps(record))
-    assert "FAIL predictions: fitted again" in cli(*command, tiny()).out
+    assert "FAIL predictions: read again, the activations" in cli(*command, tiny()).out
 
 
 def _moved(table):

@@ -21,7 +21,7 @@ POINTS = {"hemisphere": 16_200, "signed": 16_200, "moon": 128, "mars": 128, "mer
 @pytest.mark.parametrize("name", POINTS)
 def test_a_format_1_run_opens_whole(cli, name):
     run = RUNS / f"smollm2-135m-{name}"
-    assert record(run)["format_version"] == 1
+    assert record(run)["format_version"] == 3
     assert "passed" in cli("verify", run).ok().out
     dataset = landwater.open_run(run)
     assert dataset["p_land" if "p_land" in dataset else "elevation_m"].count() == POINTS[name]

@@ -27,7 +27,7 @@ def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
     assert cli("score", run, "--json").out == (run / "scores.json").read_text()
     assert landwater.score(run) == json.loads((run / "scores.json").read_text())
     stored = record(run)
-    assert stored["format_version"] == 1 and stored["self_check"]["largest_difference"] == 0
+    assert stored["format_version"] == 3 and stored["self_check"]["largest_difference"] == 0
     assert stored["prompt_tokens"] > 3 * stored["decoded_tokens"] > 0
     assert str(tmp_path.parent) not in (run / "run.json").read_text()
 

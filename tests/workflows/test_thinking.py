@@ -63,7 +63,7 @@ def test_thoughts_are_stored_hashed_and_summed_up(whole, cli):
     assert [(t.lat, t.lon, t.sample) for t in own] == [
         (lat, lon, k) for lat, lon in zip(table.lat, table.lon, strict=True) for k in (0, 1)
     ]
-    assert stored["format_version"] == 2 and stored["self_check"]["largest_difference"] == 0
+    assert stored["format_version"] == 3 and stored["self_check"]["largest_difference"] == 0
     assert stored["sha256"]["thoughts.jsonl"] == stored_sha256(whole / "thoughts.jsonl")
     assert stored["sampling"] == {"temperature": 1, "top_p": 0.95, "top_k": 0}
     lengths, cut = [t.length for t in own], np.mean([t.cut for t in own])

@@ -1,14 +1,17 @@
 import json
 import math
 import random
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import landwater
 from landwater import score
 from landwater.audit.reask import caught_share
 from landwater.store.read import stored_sha256
@@ -81,26 +84,21 @@ def test_shuffled_answers_fail_only_with_the_model(cli, run, tiny):
 def test_one_forged_row_is_named(cli, run, tiny, cpu):
     forge(run, lambda readings: readings.__setitem__(40, readings[41]), cpu)
     detail = failed(cli("verify", run, "--model", tiny(), "--all", "--json"))["answers"]
-    assert detail.startswith("1 of the 72") and "line 42 (-15, -45)" in detail
+    assert (
+        detail.startswith("all 72 rows asked again: 1 disagree") and "line 42 (-15, -45)" in detail
+    )
 
 
 def nudged(by):
+    """Lowers Land's log-odds by `by`, or by each row's entry in it. No probability rises."""
+
     def change(readings):
-        for i, reading in enumerate(readings):
-            land, water, _ = reading.split(",", 2)
-            land = float(land) - by
-            readings[i] = f"{land!r},{water},{1 / (1 + math.exp(float(water) - land))!r},'?'\n"
+        for i, amount in enumerate(np.broadcast_to(by, len(readings)).tolist()):
+            land, water = map(float, readings[i].split(",")[:2])
+            land, water = land - max(amount, 0), water + min(amount, 0)
+            readings[i] = f"{land!r},{water!r},{1 / (1 + math.exp(water - land))!r},'?'\n"
 
     return change
-
-
-def test_another_builds_rounding_is_tolerated_only_from_another_build(cli, run, tiny):
-    forge(run, nudged(0.01))
-    assert "answers" in failed(cli("verify", run, "--model", tiny(), "--json"))
-    forge(run, cpu="another CPU")
-    assert "within the tolerance" in cli("verify", run, "--model", tiny()).out
-    forge(run, nudged(0.5))
-    assert "answers" in failed(cli("verify", run, "--model", tiny(), "--json"))
 
 
 def verdict(cli, run, model, *more):
@@ -108,11 +106,48 @@ def verdict(cli, run, model, *more):
     return result.code, json.loads(result.out)[0]["verdict"]
 
 
-def test_exact_accepts_only_the_same_bits(cli, run, tiny):
+def test_a_portable_run_is_exact_or_fails_whatever_cpu_it_names(cli, run, tiny):
+    forge(run, cpu="another CPU")
     assert verdict(cli, run, tiny(), "--exact") == (0, "exact")
-    forge(run, nudged(0.01), cpu="another CPU")
+    forge(run, nudged(1e-6))
+    assert verdict(cli, run, tiny()) == (1, "failed")
+
+
+def test_a_stock_run_passes_only_within_float_rounding(cli, stored, tiny):
+    run = Path(shutil.copytree(stored(kernels="stock"), "run"))
+    assert verdict(cli, run, tiny(), "--exact") == (0, "exact")
+    forge(run, nudged(1e-5), cpu="another CPU")
     assert verdict(cli, run, tiny()) == (0, "within tolerance")
     assert verdict(cli, run, tiny(), "--exact") == (1, "within tolerance")
+    forge(run, nudged(1e-3))
+    assert verdict(cli, run, tiny()) == (1, "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("made_with", "label", "expected"),
+    [
+        ("own", "portable-1", "failed"),
+        ("stock", "stock", "inconclusive"),
+        ("own", "stock", "inconclusive"),
+        ("own", "portable-2", "inconclusive"),
+    ],
+)
+def test_a_nudge_toward_the_truth_does_not_pass(cli, stored, tiny, made_with, label, expected):
+    """The forger adds 0.12 to the right answer's log-odds, and says that another CPU answered."""
+    run = Path(shutil.copytree(stored(kernels=made_with), "run"))
+    honest = score(run)["auc_weighted"]
+    points = pd.read_csv(run / "answers.csv")
+    is_land = landwater.open_run(run)["land"].to_series()[zip(points.lat, points.lon, strict=True)]
+    (run / "run.json").write_text(to_json(record(run) | {"arithmetic": label}))
+    forge(run, nudged(np.where(is_land, -0.12, 0.12)), cpu="another CPU")
+    assert (forged := score(run)["auc_weighted"]) > honest + 0.1
+    cli("verify", run).ok()
+
+    result = cli("verify", run, "--model", tiny(), "--all", "--threads", 1, "--json")
+    assert (result.code, json.loads(result.out)[0]["verdict"]) == (1, expected)
+    if made_with == "stock":
+        again, kept = re.findall(r"AUC (0\.\d+)", failed(result)["answers"])
+        assert (float(again), float(kept)) == pytest.approx((honest, forged), abs=1e-3)
 
 
 def test_a_record_with_no_machine_is_held_to_this_one(cli, run, tiny):
@@ -120,14 +155,6 @@ def test_a_record_with_no_machine_is_held_to_this_one(cli, run, tiny):
     (run / "run.json").write_text(to_json(record(run) | {"stints": []}))
     found = failed(cli("verify", run, "--model", tiny(), "--sample", 5, "--json"))
     assert list(found) == ["self-check", "answers"]
-
-
-def test_a_claim_of_a_second_machine_passes_nothing(cli, run, tiny):
-    forge(run, nudged(0.01))
-    [own] = record(run)["stints"]
-    other = own | {"machine": own["machine"] | {"cpu": "another CPU"}}
-    (run / "run.json").write_text(to_json(record(run) | {"stints": [own, other]}))
-    assert verdict(cli, run, tiny()) == (1, "inconclusive")
 
 
 def test_a_small_sample_of_shuffled_rows_claims_nothing(cli, run, tiny):

@@ -25,7 +25,7 @@ def test_log_probabilities_make_a_run_that_is_scored_shown_and_audited(ask, cli,
     scores = ask("openai:m", "--price", "2,20", whole=True).json
     rows, stored = table(), record(RUN)
     assert ((rows.logp_land - rows.logp_water).round(6) == (rows.lat > 0) * 6 - 3).all()
-    assert (stored["format_version"], stored["question"]["readout"]) == (2, "top-k")
+    assert (stored["format_version"], stored["question"]["readout"]) == (3, "top-k")
     assert stored["model"] == {
         "name": "m",
         "service": "openai",

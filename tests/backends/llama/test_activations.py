@@ -22,7 +22,7 @@ def reader(path, texts=TEXTS, bare=False, **compute):
 
 
 def assert_batched_equals_alone(path, tolerance=0):
-    batched, plain = reader(path), reader(path, kernels="stock")
+    batched, plain = reader(path), reader(path)
     alone = np.stack([plain.read_alone(text) for text in TEXTS], axis=1)
     assert len(np.unique(alone[-1], axis=0)) == len(TEXTS)
     np.testing.assert_allclose(batched.read(TEXTS), alone, rtol=0, atol=tolerance)

@@ -11,6 +11,7 @@ from landwater.backends.llama.generation import Thinker, Thinking
 from landwater.backends.llama.model import Model
 from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice
+from landwater.backends.llama.sampler import numpy_exponentiate
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Point
@@ -82,7 +83,7 @@ def scripted(prompter, script, budget=100):
     while not query.logp:
         logits = np.zeros(model.n_vocab, np.float32)
         logits[next(script, 0)] = 99
-        thinking.read(logits)
+        thinking.read(logits, numpy_exponentiate)
     thought = thinking.take_thought(Point(0, 0), 0)
     return thought, model.text(thought.token_ids)
 

@@ -23,8 +23,8 @@ x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the break is in
 
 @pytest.mark.parametrize("arch", ["llama", "gemma4", "qwen35", "mamba"])
 def test_each_architecture_matches_plain(tiny, arch):
-    assert drift(tiny(arch)) == 0
-    assert drift(tiny(arch, "F32")) < FLOAT_ROUNDING
+    assert drift(tiny(arch)) == drift(tiny(arch), kernels="stock") == 0
+    assert drift(tiny(arch, "F32")) <= FLOAT_ROUNDING * (arch == "mamba")  # It is not portable.
 
 
 @pytest.mark.parametrize(
@@ -38,11 +38,11 @@ def test_each_architecture_matches_plain(tiny, arch):
     ],
 )
 def test_other_quantizations_match_plain(tiny, arch, quant):
-    assert drift(tiny(arch, quant)) == 0
+    assert drift(tiny(arch, quant)) == drift(tiny(arch, quant), kernels="stock") == 0
 
 
-def test_float_weights_differ_by_float_rounding_at_most(tiny):
-    assert drift(tiny("llama", "F16")) < FLOAT_ROUNDING
+def test_stock_float_products_differ_by_float_rounding_at_most(tiny):
+    assert drift(tiny("llama", "F16"), kernels="stock") < FLOAT_ROUNDING
 
 
 def test_the_lanes_are_freed_for_the_plain_engine(tiny):
@@ -90,9 +90,30 @@ def test_rows_decode_little_more_than_their_prefix_tree(tiny):
 # Each cure is switched off in turn, to show that its case does break without it. Float weights
 # show a last-bit change that two quantized layers would mostly round away.
 CURES = {
-    "64 tokens a lane": (("llama", "F32"), branching(100, [9] * 4), 1, context, "MAX_WIDTH", 512),
-    "lone token past 256": (("llama", "F32"), branching(600, [1] * 4), 1, context, "MIN_ROWS", 1),
-    "lone token, experts": (("gemma4", "F32"), branching(20, [1] * 20), 1, context, "MIN_ROWS", 1),
+    "64 tokens a lane": (
+        ("llama", "F32"),
+        branching(100, [9] * 4),
+        1,
+        context,
+        "STOCK_MAX_WIDTH",
+        512,
+    ),
+    "lone token past 256": (
+        ("llama", "F32"),
+        branching(600, [1] * 4),
+        1,
+        context,
+        "STOCK_MIN_ROWS",
+        1,
+    ),
+    "lone token, experts": (
+        ("gemma4", "F32"),
+        branching(20, [1] * 20),
+        1,
+        context,
+        "STOCK_MIN_ROWS",
+        1,
+    ),
     "short window": (("gemma4",), branching(40, [1000] * 2), 1, context, "FULL_WINDOW", False),
     "repacking": (("llama", "Q4_K_M"), branching(20, [2, 3, 5, 9] * 4), 4, model, "REPACK", True),
 }
@@ -100,24 +121,26 @@ CURES = {
 
 @x86
 @pytest.mark.parametrize("case", CURES)
-def test_each_cure_is_needed(tiny, monkeypatch, case):
+def test_stock_kernels_need_each_cure(tiny, monkeypatch, case):
     weights, prompts, lanes, module, cure, off = CURES[case]
-    assert drift(tiny(*weights), prompts, lanes) == 0
+    assert drift(tiny(*weights), prompts, lanes, "stock") == 0
     if cure == "REPACK" and "AMX_INT8 = 1" in describe_machine()["cpu_features"]:
         pytest.skip("AMX kernels take the repacked kernels' place, and do not drift in this case")
     monkeypatch.setattr(module, cure, off)
-    assert drift(tiny(*weights), prompts, lanes) > 0
+    assert drift(tiny(*weights), prompts, lanes, "stock") > 0
+    if module is context and cure != "FULL_WINDOW":
+        assert drift(tiny(*weights), prompts, lanes) == 0
 
 
 @x86
-def test_k_quants_need_one_kernel_for_every_batch(tiny):
+def test_stock_k_quants_need_one_kernel_for_every_batch(tiny):
     """ggml reads its switch once, so this needs a process of its own."""
     script = (
         "import os, sys, pathlib; from tests.support.asking import *\n"
         "del os.environ['GGML_CPU_TILED_MM_FORCE']\n"
-        "print(drift(pathlib.Path(sys.argv[1]), branching(40, [2, 3] * 8), lanes=1))"
+        "print(drift(pathlib.Path(sys.argv[1]), branching(40, [2, 3] * 8), 1, 'stock'))"
     )
     path = tiny("llama", "Q4_K_M")
-    assert drift(path, branching(40, [2, 3] * 8), lanes=1) == 0
+    assert drift(path, branching(40, [2, 3] * 8), 1, "stock") == 0
     env = os.environ | {"PYTHONPATH": str(ROOT)}
     assert float(subprocess.check_output([sys.executable, "-c", script, path], env=env)) > 0

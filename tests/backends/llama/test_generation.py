@@ -9,7 +9,7 @@ from landwater.backends.llama.generation import Replies, Thinker, Thinking
 from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice, Number, WholeChoice
 from landwater.backends.llama.runner import Runner
-from landwater.backends.llama.sampler import UNCHANGED
+from landwater.backends.llama.sampler import UNCHANGED, numpy_exponentiate
 from landwater.base.settings import Compute, PromptOptions
 from landwater.geo.grid import Point
 from tests.support.asking import branching
@@ -86,6 +86,6 @@ def test_a_base_models_reply_ends_with_its_first_line(tiny):
     model = Runner(tiny(), Compute(threads=1)).model
     query = Replies((1,), model, UNCHANGED, "a", one_line=True)
     for token in model.tokenize("\n Land.\nQ: Water"):
-        if not query.read(np.eye(model.n_vocab, dtype=np.float32)[token] * 99):
+        if not query.read(np.eye(model.n_vocab, dtype=np.float32)[token] * 99, numpy_exponentiate):
             break
     assert [reply.text for reply in query.replies(model)] == ["Land."]

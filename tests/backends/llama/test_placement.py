@@ -21,11 +21,29 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="masks and nodes
 )
 def test_two_threads_of_a_core_count_once(monkeypatch, tmp_path, mask, quota, cores):
     for cpu in range(16):
-        (folder := tmp_path / f"cpu{cpu}/topology").mkdir(parents=True)
+        (folder := tmp_path / f"system/cpu/cpu{cpu}/topology").mkdir(parents=True)
         (folder / "thread_siblings_list").write_text(f"{cpu % 8},{cpu % 8 + 8}\n")
-    monkeypatch.setattr(resources, "CPUS", tmp_path)
+    monkeypatch.setattr(resources, "DEVICES", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(mask))
     monkeypatch.setattr(resources.joblib, "cpu_count", lambda **_: quota)
+    assert resources.usable_cores() == cores
+
+
+@pytest.mark.parametrize("maker", ["Intel", "ARM"])
+@pytest.mark.parametrize(("mask", "cores"), [(range(8), 5), ([0, 4, 5], 1), ([4, 5], 2)])
+def test_efficiency_cores_count_only_if_there_is_no_other(
+    monkeypatch, tmp_path, maker, mask, cores
+):
+    for cpu, capacity in enumerate([1024, 1024, 900, 900, 400, 400, 1024, 400]):
+        (folder := tmp_path / f"system/cpu/cpu{cpu}/topology").mkdir(parents=True)
+        (folder / "thread_siblings_list").write_text(f"{cpu}\n")
+        (folder.parent / "cpu_capacity").write_text(f"{capacity if maker == 'ARM' else 1024}\n")
+    if maker == "Intel":
+        (tmp_path / "cpu_atom").mkdir()
+        (tmp_path / "cpu_atom/cpus").write_text("4-5,7\n")
+    monkeypatch.setattr(resources, "DEVICES", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(mask))
+    monkeypatch.setattr(resources.joblib, "cpu_count", lambda **_: len(mask))
     assert resources.usable_cores() == cores
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from landwater.backends.llama.queries import Choice, Number, NumberGrammar
-from landwater.backends.llama.sampler import UNCHANGED
+from landwater.backends.llama.sampler import UNCHANGED, numpy_exponentiate
 from landwater.errors import LandwaterError
 from landwater.readouts.number import parse_number
 
@@ -15,7 +15,7 @@ from landwater.readouts.number import parse_number
 def test_log_probabilities_are_over_the_whole_vocabulary():
     logits = np.random.default_rng(0).normal(40, 9, 50_000).astype(np.float32)
     choice = Choice((1,), (7, 9))
-    choice.read(logits)
+    choice.read(logits, numpy_exponentiate)
     assert choice.logp == pytest.approx(log_softmax(logits.astype(float))[[7, 9]], abs=1e-6)
     assert choice.top == logits.argmax()
 
@@ -23,7 +23,7 @@ def test_log_probabilities_are_over_the_whole_vocabulary():
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_one_bad_logit_anywhere_is_refused(bad):
     with pytest.raises(LandwaterError, match="logit"):
-        Choice((1,), (0, 1)).read(np.array([1, 2, bad, 9], np.float32))
+        Choice((1,), (0, 1)).read(np.array([1, 2, bad, 9], np.float32), numpy_exponentiate)
 
 
 PIECES = [
@@ -51,7 +51,7 @@ def written(wishes, **sampled):
     for wish in wishes:
         logits = np.zeros(len(PIECES), np.float32)
         logits[7], logits[PIECES.index(wish)] = 40, 80
-        if not number.read(logits):
+        if not number.read(logits, numpy_exponentiate):
             break
     return number.text
 
@@ -79,6 +79,6 @@ def test_a_number_starts_by_force_and_ends_when_the_model_leaves_it(wishes, text
 def test_any_logits_give_a_number_within_its_room(seed):
     number, rng = Number((), GRAMMAR, str(seed)), np.random.default_rng(seed)
     added = 0
-    while more := number.read(rng.normal(0, 3, len(PIECES)).astype(np.float32)):
+    while more := number.read(rng.normal(0, 3, len(PIECES)).astype(np.float32), numpy_exponentiate):
         added += len(more)
     assert added <= number.room and abs(parse_number(number.text)) < 1e6

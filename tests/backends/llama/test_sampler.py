@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import chisquare
 
-from landwater.backends.llama.sampler import UNCHANGED, draw
+from landwater.backends.llama import sampler
+from landwater.backends.llama.kernels.choice import choose
+from landwater.backends.llama.sampler import UNCHANGED
 from landwater.base.settings import Sampling
 from landwater.errors import LandwaterError
 
@@ -20,6 +22,10 @@ def by_definition(logits, temperature, top_p, top_k):
     found = np.zeros(len(logits))
     found[order[kept]] = p[kept] / p[kept].sum()
     return found
+
+
+def draw(logits, sampling, seeds):
+    return sampler.draw(logits, sampling, seeds, choose().kernels.exponentiate)
 
 
 @given(
