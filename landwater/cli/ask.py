@@ -185,7 +185,7 @@ def _print_forecast(runs: list[dict[str, Any]], as_json: bool) -> None:
         rows = [["Run", "Points to ask", "Prompt tokens", "Download"]]
         rows += [*(row(run["run"], [run]) for run in possible), row("Total", possible)]
         estimated = any(run["estimated"] for run in possible)
-        notes = ["~ is an estimate from the text, since that model is not here."] * estimated
+        notes = ["~ is an estimate: from a sample, or because the model is not here."] * estimated
         output.print_tables([Table([], rows, notes)])
     if errors := [run["error"] for run in runs if "error" in run]:
         raise InputError("; ".join(dict.fromkeys(errors)))

@@ -6,6 +6,7 @@ depend only on which tiles hold points, so the difference of two runs' arrays is
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,16 @@ def tile_of(*, lat: np.ndarray, lon: np.ndarray, size_deg: float) -> np.ndarray:
     return row * 1e6 + (lon + 180) // size_deg
 
 
+@lru_cache(maxsize=128)
+def _times_drawn(n: int) -> np.ndarray:
+    """How often each of `n` tiles counts: once each in the first row, then a row for each draw."""
+    draws = DRAWS if n >= FEWEST_TILES else 0
+    # RandomState's stream is frozen, so stored intervals recompute under every NumPy.
+    picks = np.random.RandomState(_SEED).randint(n, size=(draws, n), dtype=np.int64)
+    times = np.bincount((picks + n * np.arange(draws)[:, None]).ravel(), minlength=draws * n)
+    return np.vstack([np.ones(n), times.reshape(draws, n)])
+
+
 class Tiles:
     """With `regional`, tiles shrink until there are enough of them, or one for each point."""
 
@@ -32,11 +43,8 @@ class Tiles:
             occupied, self._tile = np.unique(tile, return_inverse=True)
             if len(occupied) >= min(2 * FEWEST_TILES, len(tile)):
                 break
-        self.count = n = len(occupied)
-        draws = DRAWS if n >= FEWEST_TILES else 0
-        # RandomState's stream is frozen, so stored intervals recompute under every NumPy.
-        picks = np.random.RandomState(_SEED).randint(n, size=(draws, n), dtype=np.int64)
-        self._times = np.array([np.ones(n), *(np.bincount(pick, minlength=n) for pick in picks)])
+        self.count = len(occupied)
+        self._times = _times_drawn(self.count)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return self._times @ np.bincount(self._tile, values, self.count)
@@ -103,13 +111,16 @@ class Tiles:
         own, first, last = rank[positive], starts[group[positive]], starts[group[positive] + 1]
         tile, weight = self._tile[positive], weights[positive]
         wins, pairs = np.zeros((2, self.count, self.count))
-        for other in range(self.count):
-            negative = (self._tile == other) & ~positive
+        below, negatives = np.zeros(len(distinct) + 1), np.flatnonzero(~positive)
+        negative_tile = self._tile[negatives]
+        for other in np.unique(negative_tile):
+            negative = negatives[negative_tile == other]
             at = np.bincount(rank[negative], weights[negative], len(distinct))
-            below = np.concatenate([[0], at.cumsum()])
-            beaten = below[own] - below[first] + at[own] / 2
+            at.cumsum(out=below[1:])
+            before = below[first]
+            beaten = below[own] - before + at[own] / 2
             wins[other] = np.bincount(tile, weight * beaten, self.count)
-            pairs[other] = np.bincount(tile, weight * (below[last] - below[first]), self.count)
+            pairs[other] = np.bincount(tile, weight * (below[last] - before), self.count)
         return ratio(
             *(((self._times @ table) * self._times).sum(axis=1) for table in (wins, pairs))
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -40,7 +41,12 @@ class Answers:
     answer_column: str = ""  # The column of an answers file that the user named.
 
     def __getitem__(self, column: str) -> np.ndarray:
-        return self.table[column].to_numpy()
+        return self._column(column)
+
+    @cached_property
+    def _column(self) -> Callable[[str], np.ndarray]:
+        table = self.table
+        return cache(lambda name: table[name].to_numpy())  # pandas is slow to hand one over.
 
     def get(self, column: str) -> np.ndarray | None:
         return self[column] if column in self.table else None

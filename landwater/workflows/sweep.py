@@ -21,6 +21,7 @@ from landwater.workflows.sweep_file import Planned
 
 log = logging.getLogger("landwater")
 
+_MOST_COUNTED = 1000  # Prompts of one run that a dry run tokenizes.
 _CHARACTERS_PER_TOKEN = 3  # For a model that is not here to tokenize with.
 
 
@@ -90,13 +91,14 @@ def _work(request: Request) -> dict[str, Any]:
     left = np.arange(len(points))
     if (request.folder / RECORD).exists():
         left = np.setdiff1d(left, read_rows(request.folder, read_record(request.folder)).index)
+    sample = points.keeping(left).spread(_MOST_COUNTED)
     if exact := request.backend.counts_exactly:
-        tokens = request.backend.count_tokens(request.question, points.at(left))
+        tokens = request.backend.count_tokens(request.question, sample)
     else:
-        messages = map(request.question.message_at, points.at(left))
+        messages = map(request.question.message_at, sample)
         tokens = sum(map(len, messages)) // _CHARACTERS_PER_TOKEN
     return {
         "points": len(left),
-        "prompt_tokens": tokens,
-        "estimated": bool(len(left)) and not exact,
+        "prompt_tokens": round(tokens * len(left) / (len(sample) or 1)),
+        "estimated": len(sample) < len(left) or (bool(sample) and not exact),
     }
