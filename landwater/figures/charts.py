@@ -23,14 +23,14 @@ _CALIBRATION_BINS = 10
 @styled
 def quadrant_bars(run: ScoredRun, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     inches = styling.width or 5.2
-    figure, found = styling.figure(inches, 0.8 + inches / 2), run.quadrants
+    figure, scores = styling.figure(inches, 0.8 + inches / 2), run.quadrants
     axes = figure.subplots()
     rows = [row for row in run.task.quadrant_rows() if row.charted]
     series = [metric for row in rows for metric in (row.metric, row.truth) if metric]
     places, width = np.arange(len(QUADRANTS)), 0.8 / len(series)
     is_narrow = inches < 4.8
     for i, (metric, colour) in enumerate(zip(series, style.SERIES, strict=False)):
-        values = [found[metric.key][name] for name in QUADRANTS]
+        values = [scores[metric.key][name] for name in QUADRANTS]
         centres, label = places + (i + 0.5) * width - 0.4, metric.name[0].upper() + metric.name[1:]
         bars = axes.bar(centres, [v or 0 for v in values], 0.95 * width, color=colour, label=label)
         texts = [show(value, metric.form) for value in values]

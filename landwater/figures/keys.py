@@ -24,7 +24,7 @@ def paint(scale: Scale) -> dict[str, Any]:
 
 
 class Key:
-    """Of layers that share one scale, across a figure that is `width` inches wide."""
+    """A colour bar for layers that share one scale, in a figure `width` inches wide."""
 
     def __init__(self, layers: Sequence[Layer], width: float) -> None:
         self.scale, self.width = layers[0].scale, width
@@ -48,7 +48,7 @@ class Key:
 
 
 class Legend(Key):
-    """Of the kinds that are drawn, or of the commonest if they are many."""
+    """A legend of the classes that are drawn, or of the commonest if there are many."""
 
     def __init__(self, layers: Sequence[Layer], width: float) -> None:
         super().__init__(layers, width)

@@ -59,16 +59,16 @@ def _rows(rows: Sequence[Sequence[str]], left: int) -> list[str]:
     return [" & ".join([*map(text, r[:left]), *map(_figure, r[left:])]) + r" \\" for r in rows]
 
 
-def table(found: Table, left: int = 1) -> str:
+def table(source: Table, left: int = 1) -> str:
     """Floats of at most a page each. The first `left` columns are names, and the rest figures."""
-    header, *rows = found.rows
-    caption = text(" ".join([". ".join(found.heading) + ".", *found.notes]))
+    header, *rows = source.rows
+    caption = text(" ".join([". ".join(source.heading) + ".", *source.notes]))
     lines = []
     for start in range(0, len(rows), _ROWS_A_PAGE):
         lines += [
             r"\begin{table}",
             r"\centering\small",
-            rf"\caption{{{text(found.heading[0]) + ', continued.' if start else caption}}}",
+            rf"\caption{{{text(source.heading[0]) + ', continued.' if start else caption}}}",
             r"\smallskip",
             _SHRUNK,
             rf"\begin{{tabular}}{{{'l' * left}{'r' * (len(header) - left)}}}",

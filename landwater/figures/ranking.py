@@ -10,15 +10,15 @@ _CORRELATION = Metric("correlation", "Correlation", decimal)
 
 
 def tables(board: Leaderboard) -> list[Table]:
-    """In each, the first two columns are names and the others figures."""
-    found = [leaderboard(board), differences(board)]
+    """Lay out a leaderboard as tables, whose first two columns are names."""
+    parts = [leaderboard(board), differences(board)]
     for each in board.scores["phrasings"]:
-        found += [_spread(board, each), _correlations(each)]
-    return [table for table in found if len(table.rows) > 1]
+        parts += [_spread(board, each), _correlations(each)]
+    return [table for table in parts if len(table.rows) > 1]
 
 
 def _rivals(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
-    """Each thing that the runs are held against, with each run's difference from it."""
+    """Tabulate each run's difference from the reference, the baselines and the best run."""
     runs, reference = board.scores["runs"], board.scores["reference"]
     if reference:
         yield reference, [run["versus_reference"] for run in runs]
@@ -44,57 +44,57 @@ def differences(board: Leaderboard) -> Table:
     return Table([f"{task.title}: paired differences"], [header, *rows], notes)
 
 
-def _spread(board: Leaderboard, found: Scores) -> Table:
+def _spread(board: Leaderboard, phrasings: Scores) -> Table:
     columns = {"mean": "Mean", "sd": "SD", "min": "Lowest", "max": "Highest"}
     rows = [
-        [found["model"], m.label(board.scores["weights"])]
-        + [show(found["spread"][m.key][key], m.form) for key in columns]
+        [phrasings["model"], m.label(board.scores["weights"])]
+        + [show(phrasings["spread"][m.key][key], m.form) for key in columns]
         for m in board.task.metrics[:3]
     ]
-    heading = f"{found['model']}: spread over {len(found['runs'])} phrasings"
+    heading = f"{phrasings['model']}: spread over {len(phrasings['runs'])} phrasings"
     return Table([heading], [["Model", "Score", *columns.values()], *rows])
 
 
-def _correlations(found: Scores) -> Table:
-    rows = [[*pair["runs"], _CORRELATION.with_interval(pair)] for pair in found["correlations"]]
-    note = f"Pearson's correlation of {found['correlated']}, with every point counting equally."
-    heading = f"{found['model']}: correlation between phrasings"
+def _correlations(phrasings: Scores) -> Table:
+    rows = [[*pair["runs"], _CORRELATION.with_interval(pair)] for pair in phrasings["correlations"]]
+    note = f"Pearson's correlation of {phrasings['correlated']}, with every point counting equally."
+    heading = f"{phrasings['model']}: correlation between phrasings"
     return Table([heading], [["Run", "With", _CORRELATION.name], *rows], [note])
 
 
 def flat_rows(board: Leaderboard) -> list[Scores]:
     """One row a run or baseline, with `_low` and `_high` columns for the intervals."""
-    found = board.scores
-    table = {"task": found["task"], "truth": found["truth"]["name"], "points": found["points"]}
-    last = {key: found[key] for key in ("weights", "region", "reference")}
+    scores = board.scores
+    table = {"task": scores["task"], "truth": scores["truth"]["name"], "points": scores["points"]}
+    last = {key: scores[key] for key in ("weights", "region", "reference")}
     rows = []
     for entry in entries(board):
-        own = dict(entry)
-        rivals = {name: own.pop(f"versus_{name}", None) for name in ("best", "reference")}
-        rivals |= own.pop("versus_baselines", {})
-        row = table | _flat(own)
+        run_scores = dict(entry)
+        rivals = {name: run_scores.pop(f"versus_{name}", None) for name in ("best", "reference")}
+        rivals |= run_scores.pop("versus_baselines", {})
+        row = table | _flat(run_scores)
         for name, gap in rivals.items():
             row |= _flat(gap, f"_versus_{name}") if gap else {}
-        rows.append(row | _flat_phrasings(found["phrasings"], entry["run"]) | last)
+        rows.append(row | _flat_phrasings(scores["phrasings"], entry["run"]) | last)
     return rows
 
 
-def _flat(found: Scores, suffix: str = "") -> Scores:
+def _flat(scores: Scores, suffix: str = "") -> Scores:
     row = {}
-    for key, value in found.items():
+    for key, value in scores.items():
         if key not in ("intervals", "runs"):
             row[key + suffix] = value
-            if ends := found["intervals"].get(key):
+            if ends := scores["intervals"].get(key):
                 row |= {f"{key}{suffix}_low": ends[0], f"{key}{suffix}_high": ends[1]}
     return row
 
 
 def _flat_phrasings(phrasings: list[Scores], run: str) -> Scores:
     row: Scores = {}
-    for found in (each for each in phrasings if run in each["runs"]):
-        for key, spread in found["spread"].items():
+    for summary in (each for each in phrasings if run in each["runs"]):
+        for key, spread in summary["spread"].items():
             row |= {f"{key}_phrasings_{name}": value for name, value in spread.items()}
-        for pair in (each for each in found["correlations"] if run in each["runs"]):
+        for pair in (each for each in summary["correlations"] if run in each["runs"]):
             [other] = set(pair["runs"]) - {run}
             row |= _flat(pair, f"_with_{other}")
     return row

@@ -43,18 +43,18 @@ def render(runs: Sequence[Strides], boards: Sequence[Leaderboard]) -> str:
 
 
 def _board(board: Leaderboard) -> dict[str, Any]:
-    first, found = board.task.metrics[0], board.scores
-    rows, points = found["runs"], f"{found['points']:,}"
+    first, scores = board.task.metrics[0], board.scores
+    rows, points = scores["runs"], f"{scores['points']:,}"
     who = f"{len(rows)} runs on {points} shared" if rows[1:] else f"{rows[0]['run']}, on {points}"
-    where = f" in {found['region']}" if found["region"] else ""
+    where = f" in {scores['region']}" if scores["region"] else ""
     return {
         "task": board.task.title,
-        "about": f"{who} points{where}. Truth: {found['truth']['name']}.",
+        "about": f"{who} points{where}. Truth: {scores['truth']['name']}.",
         "verdict": board.verdict,
-        "metric": first.label(found["weights"]),
+        "metric": first.label(scores["weights"]),
         "meaning": first.meaning,
         "entries": entries(board),
-        "apart": found["apart"],
+        "apart": scores["apart"],
         "tables": ranking.tables(board),
     }
 

@@ -1,4 +1,4 @@
-"""The look that all figures share, and how they are saved."""
+"""The style that all figures share, and how they are saved."""
 
 import io
 import textwrap
@@ -74,7 +74,7 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 
 @dataclass(frozen=True)
 class FigureStyle:
-    """As `landwater plot` takes them."""
+    """The options of `landwater plot` that affect every figure."""
 
     projection: str = "plate-carree"
     width: float | None = None
@@ -110,7 +110,7 @@ def text_inches(text: str, points: float = 9) -> float:
 
 
 def wrapped(text: str, inches: float) -> str:
-    """To fit as a title."""
+    """Wrap a title to fit this width."""
 
     def fitted(line: str) -> str:
         tries = (textwrap.fill(line, width) for width in range(len(line), 8, -1))
@@ -144,6 +144,6 @@ def colour_map(scale: Scale) -> Colormap:
 
 
 def shorten(name: str, limit: int = 56) -> str:
-    """Keeps both ends, since runs' names differ there."""
+    """Shorten a name in the middle, since runs' names differ at the ends."""
     half = (limit - 1) // 2
     return name if len(name) <= limit else f"{name[:half]}…{name[-half:]}"

@@ -14,9 +14,9 @@ _READOUTS = {"logits": "log-probabilities", "probability": "probabilities"}
 
 def card(run: ScoredRun, name: str | None = None) -> Table:
     task, scores = run.task, run.scores
-    baselines = {task.baselines[key]: found for key, found in scores["baselines"].items() if found}
+    baselines = {task.baselines[key]: each for key, each in scores["baselines"].items() if each}
     others = {"Worst case": run.worst_case} if run.worst_case else {}
-    others |= {baseline.label: found for baseline, found in baselines.items()}
+    others |= {baseline.label: each for baseline, each in baselines.items()}
     rows = [["", "Score", "95% interval", *others]]
     rows += [
         [
@@ -60,27 +60,27 @@ def _truth_line(truth: Scores) -> str:
 
 def quadrants(runs: Sequence[ScoredRun]) -> Table:
     """Runs of one task, side by side. Several are numbered, to keep the columns narrow."""
-    task, found = runs[0].task, [run.quadrants for run in runs]
+    task, by_run = runs[0].task, [run.quadrants for run in runs]
     numbers = [f"Run {i + 1}" for i in range(len(runs))] if len(runs) > 1 else ["Model"]
     heading = [f"{task.title}, by quadrant"]
     heading += [f"{number}: {run.name}" for number, run in zip(numbers, runs, strict=True)]
 
     def cell(run: Scores, row: QuadrantRow, quadrant: str) -> str:
         metrics = filter(None, (row.metric, row.truth))
-        own, *true = (
+        answered, *true = (
             show(run[m.key][quadrant] if quadrant else run[m.key], m.form) for m in metrics
         )
-        return f"{own} ({true[0]})" if true else own
+        return f"{answered} ({true[0]})" if true else answered
 
     rows = [
         [f"{quadrant} {row.metric.name}{' (truth)' * bool(row.truth)}".strip()]
-        + [cell(run, row, quadrant) for run in found]
+        + [cell(run, row, quadrant) for run in by_run]
         for row in task.quadrant_rows()
         for quadrant in (QUADRANTS if row.each else [""])
     ]
     notes = [
         f"{number}: {note}" if len(runs) > 1 else note
-        for number, run in zip(numbers, found, strict=True)
+        for number, run in zip(numbers, by_run, strict=True)
         for note in [run.get("verdict"), *run["notes"]]
         if note
     ]
@@ -90,21 +90,21 @@ def quadrants(runs: Sequence[ScoredRun]) -> Table:
 def entries(board: Leaderboard) -> list[Scores]:
     """The runs, then the baselines in the same shape."""
     return board.scores["runs"] + [
-        {"run": board.task.baselines[key].label, "readout": "baseline"} | found
-        for key, found in board.scores["baselines"].items()
-        if found
+        {"run": board.task.baselines[key].label, "readout": "baseline"} | scores
+        for key, scores in board.scores["baselines"].items()
+        if scores
     ]
 
 
 def title(board: Leaderboard) -> str:
-    found = board.scores
-    where = f" in {found['region']}" if found["region"] else ""
-    return f"{board.task.title}, on {found['points']:,} shared points{where}"
+    scores = board.scores
+    where = f" in {scores['region']}" if scores["region"] else ""
+    return f"{board.task.title}, on {scores['points']:,} shared points{where}"
 
 
 def leaderboard(board: Leaderboard) -> Table:
-    shown, found = board.task.metrics[:3], board.scores
-    header = ["Run", "Readout", *(m.label(found["weights"]) for m in shown), _MASS.name]
+    shown, scores = board.task.metrics[:3], board.scores
+    header = ["Run", "Readout", *(m.label(scores["weights"]) for m in shown), _MASS.name]
     rows = [
         [
             row["run"],
@@ -115,5 +115,5 @@ def leaderboard(board: Leaderboard) -> Table:
         for row in entries(board)
     ]
     key = "Brackets hold 95% intervals. Mass is the probability that fell on an allowed answer."
-    heading = [title(board), _truth_line(found["truth"])]
-    return Table(heading, [header, *rows], [board.verdict, key, *found["notes"]])
+    heading = [title(board), _truth_line(scores["truth"])]
+    return Table(heading, [header, *rows], [board.verdict, key, *scores["notes"]])

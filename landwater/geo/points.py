@@ -11,7 +11,7 @@ from landwater.errors import InputError
 from landwater.geo.grid import Grid, Point, point_ids
 
 _BLOCK_POINTS = 8192
-# Multiples of this are pixel centres of the land key, where it equals a point-in-polygon test.
+# Multiples of this are pixel centres of the land mask, where it equals a point-in-polygon test.
 _JITTER_UNIT_DEG = 0.05
 
 
@@ -86,9 +86,9 @@ class Points:
 
     def find(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """The index of each place among these points, or -1."""
-        (own, order), wanted = self._sorted_ids, point_ids(lat=lat, lon=lon)
-        place = np.searchsorted(own, wanted).clip(max=len(self) - 1)
-        return np.where(own[place] == wanted, order[place], -1)
+        (ids, order), wanted = self._sorted_ids, point_ids(lat=lat, lon=lon)
+        place = np.searchsorted(ids, wanted).clip(max=len(self) - 1)
+        return np.where(ids[place] == wanted, order[place], -1)
 
     def spread(self, count: int) -> list[Point]:
         """A few points from all over, the same every time."""

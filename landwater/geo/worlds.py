@@ -12,4 +12,6 @@ def world_title(world: str) -> str:
 
 def world_of_radius(radius_m: float) -> str | None:
     """The world whose radius this is, to within 3%."""
-    return next((name for name, own in RADIUS_M.items() if abs(radius_m / own - 1) < 0.03), None)
+    return next(
+        (name for name, known in RADIUS_M.items() if abs(radius_m / known - 1) < 0.03), None
+    )

@@ -54,7 +54,7 @@ class Question(Settings):
             )
         wanted = {"{lat}", "{lon}", "{bands}"} if self._listing else {"{lat}", "{lon}"}
         try:
-            found = {
+            used = {
                 "{"
                 + name
                 + (f"!{conversion}" if conversion else "")
@@ -65,12 +65,12 @@ class Question(Settings):
             }
         except ValueError as error:
             raise ValueError("the message has a lone brace; write {{ or }} for a brace") from error
-        if unknown := sorted(found - wanted):
+        if unknown := sorted(used - wanted):
             raise ValueError(
                 f"unknown placeholder {unknown[0]!r} in the message; "
                 f"use {', '.join(sorted(wanted))}"
             )
-        if missing := sorted(wanted - found):
+        if missing := sorted(wanted - used):
             raise ValueError(f"the message lacks {' and '.join(missing)}; add it")
         return self
 
@@ -99,14 +99,14 @@ class Question(Settings):
         return self.readout or (self.candidates.readout if self.candidates else "number")
 
     def read_with(self, readout: str) -> Self:
-        """The usual readout is left unnamed, so that equal questions are stored alike."""
+        """Set the readout. The default is left unnamed, so equal questions are stored alike."""
         usual = self.model_copy(update={"readout": None})
         return (
             usual if readout == usual.readout_name else self.model_copy(update={"readout": readout})
         )
 
     def without_prefill(self) -> Self:
-        """For a model whose reply cannot be begun for it: a sentence asks for the bare answer."""
+        """Replace the prefill with an instruction, for models that do not support one."""
         plain = {"prefill": "", "message": self.message + _ANSWER_ONLY}
         return self.model_copy(update=plain) if self.prefill else self
 

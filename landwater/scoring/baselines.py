@@ -49,16 +49,18 @@ class Reference:
 
     def by_latitude(self, values: np.ndarray, *, lat: np.ndarray) -> np.ndarray:
         """The mean in each point's row, or in the nearest row that has reference points."""
-        own = self._row(self.lat)
-        rows = np.unique(own)
+        row_of = self._row(self.lat)
+        rows = np.unique(row_of)
         if not len(rows):
             return np.zeros((len(lat), *values.shape[1:]))
-        means = np.array([values[own == row].mean(axis=0) for row in rows])
+        means = np.array([values[row_of == row].mean(axis=0) for row in rows])
         return means[np.searchsorted((rows[:-1] + rows[1:]) / 2, self._row(lat))]
 
     def by_quadrant(self, values: np.ndarray, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """The mean in each point's quadrant, or over all where that has no reference point."""
-        own = quadrant_of(**self.where)
-        parts = [values[own == i] if (own == i).any() else values for i in (0, 1, 2, 3, -2)]
+        quadrant = quadrant_of(**self.where)
+        parts = [
+            values[quadrant == i] if (quadrant == i).any() else values for i in (0, 1, 2, 3, -2)
+        ]
         means = np.array([part.sum(axis=0) / max(1, len(part)) for part in parts])
         return means[quadrant_of(lat=lat, lon=lon)]

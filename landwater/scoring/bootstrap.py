@@ -5,7 +5,7 @@ Neighbouring points are not independent, so whole tiles are drawn. Every statist
 depend only on which tiles hold points, so the difference of two runs' arrays is paired.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +16,7 @@ DRAWS = 1000
 FEWEST_TILES = 8
 _REGIONAL_TILES_DEG = (TILE_DEG, 15, 10, 5, 2, 1, 0.5, 0.25, 0.125)
 _SEED = 0
-_CHUNK_VALUES = 2**17  # Of points times draws, ranked at once.
+_CHUNK_VALUES = 2**15  # Of points times draws, ranked at once.
 
 
 def tile_of(*, lat: np.ndarray, lon: np.ndarray, size_deg: float) -> np.ndarray:
@@ -72,24 +72,23 @@ class Tiles:
         spread = (mean(x * x) - mean(x) ** 2) * (mean(y * y) - mean(y) ** 2)
         return ratio(mean(x * y) - mean(x) * mean(y), np.sqrt(spread.clip(min=0)))
 
-    def spearman(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Spearman's correlation, with tied values sharing a rank. Each draw is ranked afresh."""
+    def spearman(self, x: np.ndarray, y: np.ndarray, *, draws: bool = True) -> np.ndarray:
+        """Spearman's correlation, with tied values sharing a rank.
+
+        Each draw is ranked afresh, which is slow. Without `draws`, they are NaN.
+        """
+        result = np.full(len(self._times), np.nan)
         if not (np.ptp(x) and np.ptp(y)):
-            return np.full(len(self._times), np.nan)
-        levels, parts = (_ranks(x), _ranks(y)), []
-        orders = [np.argsort(level, kind="stable") for level in levels]
-        ends = [np.bincount(level).cumsum() for level in levels]
-        step = max(1, _CHUNK_VALUES // len(x))
-        for start in range(0, len(self._times), step):
-            copies = self._times[start : start + step].take(self._tile, axis=1)
-            a, b = (
-                _centred_ranks(copies, *each) for each in zip(levels, orders, ends, strict=True)
-            )
-            ab, aa, bb = (
-                np.einsum("dp,dp,dp->d", copies, *two) for two in ((a, b), (a, a), (b, b))
-            )
-            parts.append(ratio(ab, np.sqrt(aa * bb)))
-        return np.concatenate(parts)
+            return result
+        rankers, step = (_ranker(x), _ranker(y)), max(1, _CHUNK_VALUES // len(x))
+        times = self._times[: None if draws else 1].astype(np.int32)
+        for start in range(0, len(times), step):
+            copies = times[start : start + step].take(self._tile, axis=1)
+            a, b = (rank(copies) for rank in rankers)
+            copies_a = copies * a
+            spread = np.sqrt(np.vecdot(copies_a, a) * np.vecdot(copies * b, b))
+            result[start : start + len(copies)] = ratio(np.vecdot(copies_a, b), spread)
+        return result
 
     def auc(
         self,
@@ -130,18 +129,21 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _centred_ranks(
-    copies: np.ndarray, level: np.ndarray, order: np.ndarray, ends: np.ndarray
-) -> np.ndarray:
-    """For each draw and point, how many values are below it minus how many are above.
+def _ranker(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Make a function that ranks the values, given (draws, points) counts of each one's copies.
 
-    `copies` is (draws, points). `level` numbers the distinct values, `order` sorts the points by
-    it, and `ends` is where each level ends in that order.
+    Its ranks are centred: how many values are below a point's, minus how many are above.
     """
-    up_to = copies.take(order, axis=1).cumsum(axis=1).take(ends - 1, axis=1)
-    centred = up_to - up_to[:, -1:]
-    centred[:, 1:] += up_to[:, :-1]
-    return centred.take(level, axis=1)
+    level = _ranks(values)
+    order, last = np.argsort(level), np.bincount(level).cumsum() - 1
+
+    def rank(copies: np.ndarray) -> np.ndarray:
+        up_to = copies.take(order, axis=1).cumsum(axis=1, dtype=np.int32).take(last, axis=1)
+        centred = up_to - up_to[:, -1:]
+        centred[:, 1:] += up_to[:, :-1]
+        return centred.take(level, axis=1).astype(float)
+
+    return rank
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

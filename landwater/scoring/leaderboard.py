@@ -22,9 +22,11 @@ class Leaderboard:
     @property
     def strongest_baselines(self) -> list[str]:
         """The keys of the baselines that have the first metric, best first."""
-        first, found = self.task.metrics[0], self.scores["baselines"]
-        known = [name for name, own in found.items() if own and own[first.key] is not None]
-        return sorted(known, key=lambda name: -first.sign * found[name][first.key])
+        first, baselines = self.task.metrics[0], self.scores["baselines"]
+        known = [
+            name for name, scores in baselines.items() if scores and scores[first.key] is not None
+        ]
+        return sorted(known, key=lambda name: -first.sign * baselines[name][first.key])
 
     @property
     def verdict(self) -> str:
@@ -32,7 +34,7 @@ class Leaderboard:
         first, best = self.task.metrics[0], self.scores["runs"][0]
         name = best["run"] if len(self.scores["runs"]) == 1 else f"The best run, {best['run']},"
         if best[first.key] is None or not (known := self.strongest_baselines):
-            return f"{first.name} is undefined here, so no run can be held against a baseline."
+            return f"{first.name} is undefined here, so no run can be compared with a baseline."
         gaps = best["versus_baselines"]
         leads = {  # The interval of each difference, with better as positive.
             key: sorted(first.sign * end for end in gaps[key]["intervals"][first.key] or [0, 0])
@@ -56,7 +58,7 @@ class Leaderboard:
 
 
 def leaderboards(runs: Sequence[ScoredRun], reference: str | None = None) -> list[Leaderboard]:
-    """Every run is in exactly one. `reference` names a run that the others are held against."""
+    """Rank the runs, each on exactly one leaderboard. `reference` names a run to compare with."""
     return [
         _leaderboard(together, [run for run in group if run not in together], reference)
         for group in groups(runs)
@@ -67,12 +69,12 @@ def leaderboards(runs: Sequence[ScoredRun], reference: str | None = None) -> lis
 def _leaderboard(
     given: Sequence[ScoredRun], apart: Sequence[ScoredRun], reference: str | None
 ) -> Leaderboard:
-    """Best first. Each `versus_` is the run minus the other."""
+    """Rank runs that share points, best first. Each `versus_` is the run minus the other."""
     (runs, base), task = on_shared_points(given), given[0].task
     first = task.metrics[0]
     order = np.argsort([-first.sign * run.statistics[first.key][0] for run in runs], kind="stable")
     ranked, chosen = [runs[i] for i in order], next((r for r in runs if r.name == reference), None)
-    baselines = {k: own for k, own in base.baselines.items() if not task.baselines[k].ceiling}
+    baselines = {k: each for k, each in base.baselines.items() if not task.baselines[k].ceiling}
     rows = [
         {"run": run.name, "readout": run.answers.readout}
         | summarise(run.statistics)
@@ -80,7 +82,9 @@ def _leaderboard(
             "answer_mass": run.heading()["answer_mass"],
             "versus_best": _versus(run, ranked[0]),
             "versus_reference": _versus(run, chosen),
-            "versus_baselines": {key: own and _minus(run, own) for key, own in baselines.items()},
+            "versus_baselines": {
+                key: each and _minus(run, each) for key, each in baselines.items()
+            },
         }
         for run in ranked
     ]
@@ -93,7 +97,7 @@ def _leaderboard(
         "ranked_by": first.key,
         "reference": chosen and chosen.name,
         "runs": rows,
-        "baselines": {key: own and summarise(own) for key, own in baselines.items()},
+        "baselines": {key: each and summarise(each) for key, each in baselines.items()},
         "phrasings": phrasings(ranked),
         "apart": [run.name for run in apart],
         "notes": _point_notes(given, apart, base) + _run_notes(given, runs),

@@ -25,21 +25,21 @@ class Metric:
 
     @property
     def sign(self) -> int:
-        """Times this, more is better."""
+        """The factor, 1 or -1, that makes a higher score better."""
         return -1 if self.lower_is_better else 1
 
     def label(self, weights: str) -> str:
         return f"{self.name}, {weighting(weights)}" if self.weighted else self.name
 
-    def show(self, found: Scores) -> str:
-        return show(found.get(self.key), self.form)
+    def show(self, scores: Scores) -> str:
+        return show(scores.get(self.key), self.form)
 
-    def interval(self, found: Scores) -> str:
+    def interval(self, scores: Scores) -> str:
         """The 95% interval, or nothing if it has none."""
-        return show_interval((found.get("intervals") or {}).get(self.key), self.form)
+        return show_interval((scores.get("intervals") or {}).get(self.key), self.form)
 
-    def with_interval(self, found: Scores) -> str:
-        value, ends = self.show(found), self.interval(found)
+    def with_interval(self, scores: Scores) -> str:
+        value, ends = self.show(scores), self.interval(scores)
         return f"{value} ({ends})" if ends else value
 
 

@@ -13,11 +13,11 @@ from landwater.scoring.task import Task
 
 
 def groups(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
-    """Only runs of one task against one truth can be compared."""
-    found: dict[tuple[Task, str | None], list[ScoredRun]] = {}
+    """Group the runs by task and truth, since only those can be compared."""
+    grouped: dict[tuple[Task, str | None], list[ScoredRun]] = {}
     for run in runs:
-        found.setdefault((run.task, run.truth.used.sha256), []).append(run)
-    return list(found.values())
+        grouped.setdefault((run.task, run.truth.used.sha256), []).append(run)
+    return list(grouped.values())
 
 
 def shared_ids(runs: Sequence[ScoredRun]) -> np.ndarray:
@@ -25,7 +25,7 @@ def shared_ids(runs: Sequence[ScoredRun]) -> np.ndarray:
 
 
 def by_points(group: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
-    """Sets of runs that can be ranked together, largest first, each in the order given.
+    """Split runs into sets that can be ranked together, largest first, each in the order given.
 
     A run stays out of a set if it shares no point with it, or if it would confine two runs or
     more to less than half of the tiles that they share without it.

@@ -14,14 +14,18 @@ _CORRELATED = ("log-odds", "map")  # Layers. The first that is finite: votes' lo
 
 
 def phrasings(runs: Sequence[ScoredRun]) -> list[Scores]:
-    """One for each set of runs that differ only in wording. `runs` are on the same points."""
-    found: dict[str, dict[str, ScoredRun]] = {}
+    """Summarise each set of runs that differ only in wording. They share their points."""
+    by_model: dict[str, dict[str, ScoredRun]] = {}
     for run in runs:
         if record := run.answers.record:
             rest = record.identity() | {"jitter": record.grid.jitter and [record.grid.seed]}
             wording = [rest.pop(name) for name in _WORDING]
-            found.setdefault(repr(rest), {}).setdefault(repr(wording), run)
-    return [_summary(list(own.values())) for own in found.values() if len(own) > 1]
+            by_model.setdefault(repr(rest), {}).setdefault(repr(wording), run)
+    return [
+        _summary(list(by_wording.values()))
+        for by_wording in by_model.values()
+        if len(by_wording) > 1
+    ]
 
 
 def _summary(runs: list[ScoredRun]) -> Scores:
@@ -46,8 +50,8 @@ def _is_graded(run: ScoredRun, key: str) -> bool:
 
 
 def _spread(scores: np.ndarray) -> Scores:
-    found = {"mean": scores.mean(), "sd": scores.std(ddof=1), "min": scores.min()}
-    return {name: number(value) for name, value in (found | {"max": scores.max()}).items()}
+    summary = {"mean": scores.mean(), "sd": scores.std(ddof=1), "min": scores.min()}
+    return {name: number(value) for name, value in (summary | {"max": scores.max()}).items()}
 
 
 def _pair(one: ScoredRun, other: ScoredRun, key: str) -> Scores:

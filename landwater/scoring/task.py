@@ -87,19 +87,19 @@ class Task(ABC):
 
     @abstractmethod
     def open_truth(self, spec: str | None) -> Truth:
-        """`spec` is what `--truth` takes."""
+        """Open the truth. `spec` is the value of `--truth`."""
 
     def own_truth(self, answers: Answers) -> Truth | None:
         """The truth of an answers file that has its own column for it."""
         return None
 
     def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        """Which points the truth speaks of. The others are not asked."""
+        """Which points the truth has data for. The others are not asked."""
         return np.ones(len(lat), bool)
 
     @abstractmethod
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
-        """All that scoring needs of the truth, as a number at each point. Reads no answer."""
+        """Read the truth at the points, as columns of numbers. It must not use the answers."""
 
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
@@ -119,10 +119,10 @@ class Task(ABC):
 
     @abstractmethod
     def statistics(self, run: JoinedRun) -> Statistics:
-        """At least those of `metrics`."""
+        """Compute each score and its bootstrap draws, for at least every one of `metrics`."""
 
     def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
-        """For each of `baselines`; None where this truth cannot give it."""
+        """Compute the scores of each of `baselines`, or None if this truth cannot give it."""
         return {}
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame | None:
@@ -133,7 +133,7 @@ class Task(ABC):
         return None
 
     def threshold_statistics(self, run: JoinedRun) -> dict[Metric, np.ndarray]:
-        """Those that move with --threshold, for the page's slider. Layers move only if they do."""
+        """Compute the scores that depend on --threshold, for the page's slider."""
         return {}
 
     def details(self, run: JoinedRun, scores: Scores) -> Scores:
@@ -159,7 +159,7 @@ class Task(ABC):
 
     @abstractmethod
     def layers(self, run: JoinedRun) -> Layers:
-        """At least `map` (the answers), `truth` and `errors`."""
+        """Give the layers to draw: at least `map` (the answers), `truth` and `errors`."""
 
     def headline(self, scores: Scores) -> str:
         """One line for a map's title."""

@@ -51,10 +51,10 @@ def choose_task(name: str, phrasing: str | None = None, readout: str | None = No
     else:
         task = _named(name)
         require_choice("readout", readout or "votes", dict.fromkeys([*task.readouts, *READOUTS]))
-        own = readout if readout in task.readouts else None
+        task_readout = readout if readout in task.readouts else None
         if not readout and "number" in task.readouts:
             as_number = task.question(phrasing, "number")
-        question, readout = task.question(phrasing, own), None if own else readout
+        question, readout = task.question(phrasing, task_readout), None if task_readout else readout
     question = question.read_with(readout or question.readout_name)
     readout_of(question)
     in_text = as_number or question
@@ -63,13 +63,13 @@ def choose_task(name: str, phrasing: str | None = None, readout: str | None = No
 
 
 def is_builtin(question: Question) -> bool:
-    """Whether it is one of its task's own wordings, however it is read."""
+    """Whether the question is a built-in wording of its task, with any readout."""
     task = task_of(question)
     for readout in (None, *task.readouts):
         with suppress(InputError):
-            own = task.question(question.name, readout)
-            own = own if question.prefill else own.without_prefill()
-            if own.model_dump(exclude={"readout"}) == question.model_dump(exclude={"readout"}):
+            builtin = task.question(question.name, readout)
+            builtin = builtin if question.prefill else builtin.without_prefill()
+            if builtin.model_dump(exclude={"readout"}) == question.model_dump(exclude={"readout"}):
                 return True
     return False
 

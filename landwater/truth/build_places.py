@@ -68,7 +68,7 @@ def build_places(subunits: Path, earth: Path, target: Path) -> None:
         land, transform = key.read(1) != WATER, key.transform
     polygons = Polygons(subunits, layer)
     feature = burn(polygons, np.arange(1, len(table) + 1, dtype=np.uint16))[land]
-    continent, country = (_classes(own, feature, land, polygons) for own in names.values())
+    continent, country = (_classes(each, feature, land, polygons) for each in names.values())
     # A pixel's value stands for a continent and a country together. Water is 0.
     codes, pairs = pd.factorize(continent.codes * np.int32(2**15) + country.codes, sort=True)
     values = np.zeros(land.shape, np.min_scalar_type(len(pairs)))
@@ -80,7 +80,7 @@ def build_places(subunits: Path, earth: Path, target: Path) -> None:
     rows, columns = (np.zeros((len(pairs) + 1, size), bool) for size in values.shape)
     for i, row in enumerate(values):
         rows[row, i] = columns[row, np.arange(len(row))] = True
-    tags = {kind: _legend(np.array(own), rows, columns) for kind, own in legends.items()}
+    tags = {kind: _legend(np.array(each), rows, columns) for kind, each in legends.items()}
     write_raster(target, values, tags, crs="EPSG:4326", transform=transform, tiled=True)
 
 
@@ -88,10 +88,10 @@ def _classes(
     names: pd.Series, feature: np.ndarray, land: np.ndarray, polygons: Polygons
 ) -> pd.Categorical:
     """The name of each pixel of land, given its `feature`, which counts from 1."""
-    own = pd.Categorical(names.mask(names == ""))
-    codes = np.append(own.codes.dtype.type(-1), own.codes)[feature]
+    categories = pd.Categorical(names.mask(names == ""))
+    codes = np.append(categories.codes.dtype.type(-1), categories.codes)[feature]
     parts, rows = polygons.in_degrees()
-    named = own.codes[rows] >= 0
+    named = categories.codes[rows] >= 0
     outline, part = shapely.get_coordinates(
         shapely.segmentize(parts[named], 0.05), return_index=True
     )
@@ -102,8 +102,8 @@ def _classes(
     y, x = np.nonzero(lost)
     tree = KDTree(_on_sphere(lat=outline[:, 1], lon=outline[:, 0]))
     nearest = tree.query(_on_sphere(lat=lat[y], lon=lon[x]))[1]
-    codes[codes < 0] = own.codes[rows[named][part[first[nearest]]]]
-    return pd.Categorical.from_codes(codes, own.categories)
+    codes[codes < 0] = categories.codes[rows[named][part[first[nearest]]]]
+    return pd.Categorical.from_codes(codes, categories.categories)
 
 
 def _on_sphere(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ _BUILTIN = {
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """`reader` is the task's own. There is none where only the truth at the points is at hand."""
+    """An opened truth. `reader` is None if only its values at a run's points are known."""
 
     used: TruthUsed
     reader: Any = None
@@ -49,7 +49,7 @@ def builtin_path(world: str, folder: Path = DATA) -> Path:
 
 
 def _sha256(files: list[Path]) -> str:
-    """A label and its image are one truth."""
+    """Hash a truth's files together, such as a PDS label and its image."""
     hashes = sorted(map(hashing.file_sha256, files))
     return hashes[0] if len(hashes) == 1 else hashing.text_sha256(" ".join(hashes))
 
@@ -59,7 +59,7 @@ def packaged(name: str, reader: Any) -> Truth:
 
 
 def from_file(spec: str, read: Callable[[Path], Any], suffix: str = "") -> Truth:
-    """`read` gives a reader that lists its `files`. `suffix` is what followed the path."""
+    """Open a user's truth with `read`, and hash it. `suffix` is what followed the path."""
     path = Path(spec).expanduser()
     if not path.is_file():
         raise InputError(f"the truth {path} is not a file; give builtin, official or a file's path")
@@ -91,11 +91,11 @@ def recorded_spec(used: TruthUsed) -> str | None:
 
 
 def open_land_mask(spec: str | None = None) -> Truth:
-    """The Earth has one land mask, so there `official` is `builtin`."""
+    """Open a land mask. Both `official` and `builtin` name the packaged one."""
     if spec in NAMED:
         return packaged("Natural Earth 1:10m", LandMask(land_mask_path()))
     path, suffix = _split(str(spec))
-    return from_file(path, lambda found: LandMask(found, suffix[1:] or None), suffix)
+    return from_file(path, lambda file: LandMask(file, suffix[1:] or None), suffix)
 
 
 def open_surface(body: str | None, spec: str | None) -> Truth:

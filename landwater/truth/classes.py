@@ -64,11 +64,11 @@ def open_classes(
         raise InputError(f"{path.name} is not a raster; name its column of classes, not values")
     if is_table(path):
         return PointClasses(path, table_points(path), column)
-    found = read_layer(path, ("Polygon", "Point"), layer)
-    if found.features.geom_type.isin(["Point", "MultiPoint"]).any():
-        require_radius(path.name, found.radius_m, EARTH)
-        return PointClasses(path, layer_points(path, found), column)
-    return PolygonClasses(Polygons(path, found), *_labels(path, attributes(found), column))
+    shapes = read_layer(path, ("Polygon", "Point"), layer)
+    if shapes.features.geom_type.isin(["Point", "MultiPoint"]).any():
+        require_radius(path.name, shapes.radius_m, EARTH)
+        return PointClasses(path, layer_points(path, shapes), column)
+    return PolygonClasses(Polygons(path, shapes), *_labels(path, attributes(shapes), column))
 
 
 def _labels(
@@ -95,19 +95,19 @@ class PolygonClasses:
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         lat, lon = np.broadcast_arrays(lat, lon)
-        found = np.full(lat.size, -1)
+        classes = np.full(lat.size, -1)
         for row, points in self._polygons.within(lat=lat.ravel(), lon=lon.ravel()):
             if (label := self._labels[row]) < 0:
                 continue
-            if len(clash := points[(found[points] >= 0) & (found[points] != label)]):
+            if len(clash := points[(classes[points] >= 0) & (classes[points] != label)]):
                 raise InputError(
-                    f"{self._polygons.name}: polygons of {self.names[found[clash[0]]]!r} and "
+                    f"{self._polygons.name}: polygons of {self.names[classes[clash[0]]]!r} and "
                     f"{self.names[label]!r} overlap at "
                     f"{format_place(lat=lat.flat[clash[0]], lon=lon.flat[clash[0]])}; "
                     "cut one out of the other"
                 )
-            found[points] = label
-        return found.reshape(lat.shape)
+            classes[points] = label
+        return classes.reshape(lat.shape)
 
 
 class PointClasses:
@@ -143,8 +143,8 @@ class RasterClasses:
         self, path: Path, values: Mapping[str, Sequence[int]], variable: str | None
     ) -> None:
         owner: dict[float, str] = {}
-        for name, own in values.items():
-            for value in own:
+        for name, pixel_values in values.items():
+            for value in pixel_values:
                 if owner.setdefault(value, name) != name:
                     raise InputError(
                         f"the pixel value {value} is given to both {owner[value]!r} and {name!r}; "

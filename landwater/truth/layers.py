@@ -88,20 +88,20 @@ def _sources(path: Path) -> dict[str, str]:
 def _choose(path: Path, kinds: tuple[Kind, ...], name: str | None) -> tuple[str, str]:
     import pyogrio
 
-    found = [
+    candidates = [
         (source, str(layer), member)
         for source, member in _sources(path).items()
         for layer, kind in pyogrio.list_layers(source)
         if kind and any(word in kind for word in (*kinds, "Unknown", "Collection"))
         if pyogrio.read_info(source, layer=layer)["features"]
     ]
-    if not found:
+    if not candidates:
         wanted = " or ".join(f"{kind.lower()}s" for kind in kinds)
         raise InputError(f"{path} holds no {wanted}; check that it is the right file")
-    names = [layer for _, layer, _ in found]
+    names = [layer for _, layer, _ in candidates]
     if len(set(names)) < len(names):
-        names = [f"{member}/{layer}" for _, layer, member in found]
-    chosen = [i for i, own in enumerate(names) if not name or own.casefold() == name.casefold()]
+        names = [f"{member}/{layer}" for _, layer, member in candidates]
+    chosen = [i for i, each in enumerate(names) if not name or each.casefold() == name.casefold()]
     if not chosen:
         raise InputError(f"{path} has no layer {name!r}; use one of: {some(names, 20)}")
     if len(chosen) > 1:
@@ -109,7 +109,7 @@ def _choose(path: Path, kinds: tuple[Kind, ...], name: str | None) -> tuple[str,
             f"{path} has {len(names)} layers: {some(names, 20)}; save the one you mean as a file "
             "of its own (a task file can name it with layer)"
         )
-    return found[chosen[0]][:2]
+    return candidates[chosen[0]][:2]
 
 
 def _projection(path: Path, features: "geopandas.GeoDataFrame") -> "pyproj.Transformer | None":

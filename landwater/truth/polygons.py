@@ -53,10 +53,10 @@ class Polygons:
 
     def contain(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         lat, lon = np.broadcast_arrays(lat, lon)
-        found = np.zeros(lat.size, dtype=bool)
+        contained = np.zeros(lat.size, dtype=bool)
         for _, points in self.within(lat=lat.ravel(), lon=lon.ravel()):
-            found[points] = True
-        return found.reshape(lat.shape)
+            contained[points] = True
+        return contained.reshape(lat.shape)
 
     def _turns(self, west: float, east: float) -> list[int]:
         """What to add to longitudes of -180 to 180 to reach a polygon that lies past them."""

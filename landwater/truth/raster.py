@@ -165,14 +165,14 @@ class Raster:
 
     def distinct(self, *, most: int) -> np.ndarray:
         """The values that occur, sorted. Reading stops once there are more than `most`."""
-        found = np.empty(0)
+        values = np.empty(0)
         for start in range(0, self._rows.count, _STRIP_ROWS):
             counts, masked = self._read(start, min(start + _STRIP_ROWS, self._rows.count))
             counts = pd.unique(counts[~masked] if self._has_mask else counts.ravel())
-            found = np.union1d(found, self._values(counts, np.zeros(len(counts), bool)))
-            if len(found) > most + 1:
+            values = np.union1d(values, self._values(counts, np.zeros(len(counts), bool)))
+            if len(values) > most + 1:
                 break
-        return found[~np.isnan(found)]
+        return values[~np.isnan(values)]
 
     def bilinear(self, *, lat: np.ndarray, lon: np.ndarray, skip_gaps: bool = False) -> np.ndarray:
         """Interpolate among four pixels. One with no data gives NaN, unless `skip_gaps`."""

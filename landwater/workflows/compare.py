@@ -44,8 +44,8 @@ def open_labelled(
         return runs, None
     wanted = _names_of(Path(reference)) if is_path else [reference]
     for known in [names] if is_path else [labels, names]:
-        if found := [name for name in wanted if name in known]:
-            return runs, runs[known.index(found[0])]
+        if matches := [name for name in wanted if name in known]:
+            return runs, runs[known.index(matches[0])]
     raise InputError(f"--reference {reference} is not one run; use one of: {some(labels, 12)}")
 
 

@@ -31,10 +31,10 @@ _OWN_VALUES = (
 def open_dataset(
     run: Path, task: PathLike | None, truth: PathLike | None, answer_column: str | None = None
 ) -> xr.Dataset:
-    """What is not an answer is a coordinate, so that arithmetic and masks leave it alone."""
+    """Open a run. Its truth and weights are coordinates, so arithmetic leaves them alone."""
     options = ScoreOptions(task=task, truth=truth, answer_column=answer_column)
-    own, answers = open_single(run, options)
-    dataset = to_dataset(answers, own.variables(answers), own.world)
+    run_task, answers = open_single(run, options)
+    dataset = to_dataset(answers, run_task.variables(answers), run_task.world)
     opened = {"opened_run": run.absolute(), "opened_task": task, "opened_truth": truth}
     dataset.attrs |= {key: _anywhere(value) for key, value in opened.items() if value}
     dataset.attrs |= {"opened_answer_column": answer_column} if answer_column else {}
@@ -44,7 +44,7 @@ def open_dataset(
         top = placed(answers, Variable(codes, {"long_name": "the likeliest first token"}))
         dataset.coords["top_token"] = top.copy(data=tokens[top.fillna(-1).astype(int)])
     try:
-        dataset.coords.update(_truth_and_weight(own, answers, task, truth))
+        dataset.coords.update(_truth_and_weight(run_task, answers, task, truth))
     except InputError as error:
         if truth:
             raise
@@ -58,34 +58,34 @@ def _anywhere(spec: PathLike) -> str:
 
 
 def _truth_and_weight(
-    own: Task, answers: Answers, task: PathLike | None, truth: PathLike | None
+    run_task: Task, answers: Answers, task: PathLike | None, truth: PathLike | None
 ) -> dict[str, xr.Variable]:
     source = answers.record.truth.source if answers.record else "official"
-    is_official = source == "official" and not (truth or own.own_truth(answers))
-    if is_official and official.is_absent(own.world):
+    is_official = source == "official" and not (truth or run_task.own_truth(answers))
+    if is_official and official.is_absent(run_task.world):
         raise InputError("it is not downloaded; give truth='official' or truth='builtin'")
     weighable = answers.record or answers.lattice
     options = ScoreOptions(task=task, truth=truth, weights=None if weighable else "equal")
-    run = Scorer().score(own, answers, options)
+    run = Scorer().score(run_task, answers, options)
     layer = run.layers["truth"]
     attrs: dict[str, object] = {"long_name": f"the truth: {run.truth.used.name}"}
     if kinds := layer.words or layer.scale.kinds:
         attrs["flag_values"] = np.arange(len(kinds), dtype=float)
         attrs["flag_meanings"] = " ".join("_".join(kind.split()) for kind in kinds)
-    found = {"truth": Variable(layer.values, attrs)}
+    at_points = {"truth": Variable(layer.values, attrs)}
     if weighable:
-        found["weight"] = Variable.of(run.weights, f"the point's weight ({run.weighting})")
+        at_points["weight"] = Variable.of(run.weights, f"the point's weight ({run.weighting})")
     place = pd.Index(run.answers.ids).get_indexer(answers.ids)  # -1 outside the truth.
     variables = {
-        name: placed(answers, Variable(np.append(own.values, np.nan)[place], own.attrs))
-        for name, own in found.items()
+        name: placed(answers, Variable(np.append(each.values, np.nan)[place], each.attrs))
+        for name, each in at_points.items()
     }
     # xarray's `weighted` refuses NaN.
-    return {name: own.fillna(0) if name == "weight" else own for name, own in variables.items()}
+    return {name: each.fillna(0) if name == "weight" else each for name, each in variables.items()}
 
 
 def open_scored_dataset(dataset: object, options: ScoreOptions) -> ScoredRun:
-    """The run that it was opened from, at the points that it still has. No value may differ."""
+    """Score the run behind a Dataset at its remaining points. Changed values are refused."""
     if not isinstance(dataset, xr.Dataset) or "opened_run" not in dataset.attrs:
         raise InputError(
             f"run is neither a path nor a Dataset from open_run; {_OWN_VALUES.format('p_land')}"
@@ -93,9 +93,11 @@ def open_scored_dataset(dataset: object, options: ScoreOptions) -> ScoredRun:
     opened = {key: dataset.attrs.get(f"opened_{key}") for key in ("task", "truth", "answer_column")}
     options = ScoreOptions.of(opened | options.given)
     task, answers = open_single(Path(dataset.attrs["opened_run"]), options)
-    stored = {name: own for name, own in task.variables(answers).items() if name in dataset}
+    stored = {
+        name: variable for name, variable in task.variables(answers).items() if name in dataset
+    }
     advice = _OWN_VALUES.format(task.column)
-    if not (first := next((name for name, own in stored.items() if not own.along), None)):
+    if not (first := next((name for name, variable in stored.items() if not variable.along), None)):
         raise InputError(f"this Dataset holds none of the answers of {answers.name}; {advice}")
     held = dataset[first].notnull()
 
@@ -108,8 +110,8 @@ def open_scored_dataset(dataset: object, options: ScoreOptions) -> ScoredRun:
         raise InputError(
             f"this Dataset's points are none, repeated or not those of {answers.name}; {advice}"
         )
-    for name, own in stored.items():
-        if not np.array_equal(at_points(name), own.values[place], equal_nan=True):
+    for name, variable in stored.items():
+        if not np.array_equal(at_points(name), variable.values[place], equal_nan=True):
             raise InputError(f"this Dataset's {name} is not that of {answers.name}; {advice}")
     lat, lon = (each.values.ravel() for each in xr.broadcast(dataset["lat"], dataset["lon"]))
     if len(failed := answers.failed) and answers.lattice:

@@ -11,9 +11,9 @@ from landwater.workflows.score import open_single
 
 
 def export(run: Path, options: ScoreOptions, out: Path | None, *, overwrite: bool = False) -> Path:
-    own, answers = open_single(run, options)
+    task, answers = open_single(run, options)
     out = out or Path(re.sub(r"[/\\:]", "-", answers.name) + ".nc")
-    content = formats.encode(answers, own.variables(answers), own.world, out)
+    content = formats.encode(answers, task.variables(answers), task.world, out)
     with staging(out.parent, overwrite=overwrite) as staged:
         write_bytes(staged / out.name, content)
     return out

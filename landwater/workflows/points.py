@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = None) -> Points:
-    """`at` is where the file `grid.at` is, unless it is the truth's."""
+    """Choose the points to ask. `at` is the path of `grid.at`, unless that is the truth."""
     listed = read_points(Path(at)) if at else truth.points if grid.at else None
     points = _listed(listed) if listed else Points.of(**grid.where)
     points = points.keeping(inside(grid.region, **points.where))
@@ -50,7 +50,7 @@ def choose_points(grid: Grid, task: Task, truth: Truth, at: PathLike | None = No
 
 
 def _listed(where: dict[str, np.ndarray]) -> Points:
-    """A point that is there twice is asked once."""
+    """Make the points of a user's list, without repeats."""
     points = Points.of(lat=where["lat"].round(DECIMALS) + 0.0, lon=wrap_lon(where["lon"]) + 0.0)
     first = np.sort(np.unique(points.ids, return_index=True)[1])
     if len(first) < len(points):

@@ -31,8 +31,8 @@ def write_report(
             f"{points:,} points are too many for one page; report on {MAX_POINTS:,} at most"
         )
     runs = [
-        [whole, *_thinned(scorer, *found, options)]
-        for whole, found in zip(wholes, opened, strict=True)
+        [whole, *_thinned(scorer, *source, options)]
+        for whole, source in zip(wholes, opened, strict=True)
     ]
     with staging(out.parent, overwrite=overwrite, redraw=True) as staged:
         write_text(staged / out.name, report.render(runs, leaderboards(wholes)))

@@ -145,7 +145,7 @@ def test_votes_and_a_one_sided_run_with_a_gap_and_a_hostile_name(visit, atlas):
         )
     assert "Tied votes" in page.inner_text(".legend")
     open_view(page, f"run={quote(HOSTILE)}&pin=45,-105")
-    assert texts(page, ".panel h3") == ["P(Land)", "Log-odds, on their own range"]
+    assert texts(page, ".panel h3") == ["P(Land)", "Log-odds, on their own colour scale"]
     assert "says Land nearly everywhere" in texts(page, "figcaption")[1]
     assert all(end in texts(page, ".legend")[1] for end in ("or less", "or more", "No answer"))
     assert "No answer here" in page.inner_text("#readings")

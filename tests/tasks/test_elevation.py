@@ -23,7 +23,7 @@ def test_moonmapbenchs_answers(data):
 
 @pytest.mark.parametrize(
     ("body", "skill", "right_band_m"),
-    [("moon", 0.02, 278), ("mars", 0.54, 309), ("mercury", 0.32, 138)],
+    [("earth", 0.34, 558), ("moon", 0.02, 278), ("mars", 0.54, 309), ("mercury", 0.32, 138)],
 )
 def test_what_latitude_and_the_right_band_earn(body, skill, right_band_m):
     found = score(saved(earth(2).assign(elevation_m=0)), task=body, truth="builtin")

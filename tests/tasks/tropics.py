@@ -15,7 +15,9 @@ YES_NO = Scale.of_kinds("", {"No": "#ffffff", "Yes": "#b84a00"})
 
 class Tropics(Task):
     column = "answer"
-    metrics = (Metric("accuracy", "Accuracy", percent, "The share called rightly.", weighted=True),)
+    metrics = (
+        Metric("accuracy", "Accuracy", percent, "The share that is correct.", weighted=True),
+    )
 
     def question(self, phrasing, readout):
         classes = {"answers": {"No": "No", "Yes": "Yes"}}

@@ -9,7 +9,7 @@ import rasterio.shutil
 
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
-from landwater.geo.worlds import BODIES, RADIUS_M
+from landwater.geo.worlds import RADIUS_M
 from landwater.truth.packaged import packaged_raster
 from landwater.truth.surface import Surface
 from tests.support.maps import raster
@@ -159,7 +159,7 @@ def terrain(world, crs=None):
 @pytest.mark.parametrize("world", RADIUS_M)
 def test_a_raster_serves_only_its_own_world_whatever_its_crs(world, crs):
     path = terrain(world, crs)
-    for body in BODIES:
+    for body in ("moon", "mars", "mercury"):
         if body == world:
             assert np.ptp(Surface(path, body).heights_m(**GRID.where)) > 5000
         else:

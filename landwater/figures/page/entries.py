@@ -26,7 +26,7 @@ def entries(board: Leaderboard) -> list[Entry]:
         value = row[metric.key]
         low, high = row["intervals"][metric.key] or (value, value)
         marks.append(() if value is None else (low, value, high))
-    every = [mark for own in marks for mark in own]
+    every = [mark for bar in marks for mark in bar]
     start = min(every, default=0)
     span = max(every, default=0) - start or 1
 

@@ -38,7 +38,7 @@ def grid_data(run: ScoredRun, whole: ScoredRun) -> dict[str, Any]:
             "latStep": lattice.lat_step,
             "lonStep": lattice.lon_step,
         },
-        **{name: millionths(own) for name, own in answers.centres.items()},
+        **{name: millionths(degrees) for name, degrees in answers.centres.items()},
         "asked": answers.is_jittered and {k: millionths(v) for k, v in answers.where.items()},
         "votes": answers.get("votes"),
         "layers": {key: _layer(layer, list(layers.values())) for key, layer in layers.items()},
@@ -111,8 +111,8 @@ def _layer(layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
 
 def _notation(scale: Scale) -> dict[str, Any]:
     """How the scale writes numbers, read off how it writes 1: `1.00`, `1 m` or `100.0%`."""
-    found = re.search(r"(\d+)\.?(\d*)(.*)", scale.form(1))
-    whole, decimals, unit = found.groups() if found else ("1", "", "")
+    parts = re.search(r"(\d+)\.?(\d*)(.*)", scale.form(1))
+    whole, decimals, unit = parts.groups() if parts else ("1", "", "")
     return {"factor": int(whole), "decimals": len(decimals), "unit": unit}
 
 
@@ -133,8 +133,8 @@ def _figures(run: ScoredRun) -> dict[str, Any]:
 def _written(statistics: Mapping[Metric, np.ndarray], run: ScoredRun) -> dict[str, list[str]]:
     """Each value and, as on the score card, its interval."""
     carded = {m.key: statistics[m] for m in run.task.metrics if m in statistics}
-    found = summarise(carded) | values({m.key: own for m, own in statistics.items()})
-    return {metric.key: [metric.show(found), metric.interval(found)] for metric in statistics}
+    scores = summarise(carded) | values({m.key: each for m, each in statistics.items()})
+    return {metric.key: [metric.show(scores), metric.interval(scores)] for metric in statistics}
 
 
 def _thresholds(run: ScoredRun) -> dict[str, Any]:
@@ -171,10 +171,10 @@ def _thresholds(run: ScoredRun) -> dict[str, Any]:
         before = after
     layers = {
         key: {
-            "ends": np.cumsum([len(points) for points, _ in own]),
-            "points": np.concatenate([points for points, _ in own]),
-            "values": np.concatenate([new for _, new in own]),
+            "ends": np.cumsum([len(points) for points, _ in moved]),
+            "points": np.concatenate([points for points, _ in moved]),
+            "values": np.concatenate([new for _, new in moved]),
         }
-        for key, own in changes.items()
+        for key, moved in changes.items()
     }
     return {"label": run.task.threshold_label, "scores": scores, "layers": layers}

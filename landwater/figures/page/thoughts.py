@@ -26,7 +26,7 @@ def thought_data(run: ScoredRun, characters: int) -> dict[str, list[dict[str, An
     samples = record.samples or 1
     shown = max(1, min(samples, characters // _SHORTEST))
     limit = max(3, characters // shown)
-    found: dict[str, list[dict[str, Any]]] = {}
+    by_place: dict[str, list[dict[str, Any]]] = {}
     for thought in read_thoughts(folder):
         if thought.sample < shown:
             text = thought.text.strip()
@@ -37,7 +37,7 @@ def thought_data(run: ScoredRun, characters: int) -> dict[str, list[dict[str, An
                 f"shortened here (see {THOUGHTS})" * (len(text) > limit),
             ]
             place = ",".join(map(str, millionths(np.array([thought.lat, thought.lon]))))
-            found.setdefault(place, []).append(
+            by_place.setdefault(place, []).append(
                 {"about": ", ".join(filter(None, about)), "text": shorten(text, limit)}
             )
-    return found
+    return by_place

@@ -19,7 +19,7 @@ _ONE_SIDED = 0.9
 
 
 def _distinct(count: int) -> list[str]:
-    """Each colour is the farthest from those before it, and from black, grey and white."""
+    """Pick colours, each the farthest from those before it and from black, grey and white."""
     choices = np.mgrid[25:255:21, 25:255:21, 25:255:21].reshape(3, -1).T
     nearest, taken = np.full(len(choices), np.inf), [np.full(3, grey) for grey in (0, 217, 255)]
     for i in range(count + 2):
@@ -51,19 +51,19 @@ def _first(chosen: np.ndarray) -> np.ndarray:
 def layers(run: JoinedRun, scale: Scale, classes: ClassList) -> dict[str, Layer]:
     logp, true, land_classes = support(run, classes), run["true_class"], classes.on_land
     said, right = _first(choice(logp)), credit(choice(logp), true)
-    found = {"map": Layer("Likeliest class", said, scale, plotted=True)}
+    layers = {"map": Layer("Likeliest class", said, scale, plotted=True)}
     if (level := centred(logp)) is not None:
         hidden = bool(np.bincount(said.astype(int)).max() >= _ONE_SIDED * len(run))
-        title = "Likeliest class, each one's mean taken away"
+        title = "Likeliest class, after subtracting each class's mean"
         why = "Here each point shows the class that it favours more than other points do."
         if hidden:
             why = f"The model gives one answer nearly everywhere, which hides what it knows. {why}"
-        found["centred"] = Layer(
+        layers["centred"] = Layer(
             title, _first(choice(level)), scale, featured=hidden, meaning=why, relative=True
         )
     if not land_classes.all():
         on_land = np.where(run["land"], _first(choice(logp, land_classes)), np.nan)
-        found["on-land"] = Layer(
+        layers["on-land"] = Layer(
             "Likeliest land class, on true land", on_land, scale, featured=True
         )
     with np.errstate(invalid="ignore"):  # An answer that is no class supports none.
@@ -72,8 +72,8 @@ def layers(run: JoinedRun, scale: Scale, classes: ClassList) -> dict[str, Layer]
         others = np.where(np.eye(len(land_classes), dtype=bool)[true], -np.inf, logp)
         log_odds = logp[np.arange(len(run)), true] - np.logaddexp.reduce(others, axis=1)
         own_range = Scale.fitted("Log-odds of the true class", log_odds)
-        found["log-odds"] = Layer(own_range.label, log_odds, own_range)
-    return found | {
+        layers["log-odds"] = Layer(own_range.label, log_odds, own_range)
+    return layers | {
         "confidence": Layer(_CONFIDENCE.label, shares[np.arange(len(run)), true], _CONFIDENCE),
         "truth": Layer("Truth", true, scale),
         "errors": Layer("Errors", (right < 1) * 1 + (right == 0), _ERRORS, plotted=True),

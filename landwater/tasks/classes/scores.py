@@ -5,6 +5,7 @@ credit. On land, only the land classes are chosen from.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class ClassList:
     names: tuple[str, ...]
     on_land: np.ndarray
 
-    @property
+    @cached_property
     def logp_columns(self) -> list[str]:
         return candidates.Classes(answers={name: name for name in self.names}).logp_columns
 
@@ -35,8 +36,8 @@ class ClassList:
 def support(run: JoinedRun, classes: ClassList) -> np.ndarray:
     """Each class's log-probability; for a file of names, 0 for the one named."""
     table, columns = run.answers.table, classes.logp_columns
-    if set(columns) <= set(table):
-        return table[columns].to_numpy()
+    if set(columns) <= set(table.columns.tolist()):
+        return np.array([run[name] for name in columns]).T
     return np.where(run["answer"][:, None] == np.array(classes.names, dtype=object), 0, -np.inf)
 
 
@@ -46,7 +47,7 @@ def centred(logp: np.ndarray) -> np.ndarray | None:
 
 
 def choice(logp: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
-    """Nothing is chosen at a point where none of the classes `among` has any support."""
+    """Mark each point's likeliest classes `among` these, or none if all are impossible."""
     logp = logp if among is None else np.where(among, logp, -np.inf)
     return (logp == logp.max(axis=1, keepdims=True)) & (logp > -np.inf)
 
@@ -61,12 +62,12 @@ def fit_baselines(
     """Each baseline's class at each point, and its class for land. `known` is the reference's."""
     columns: Columns = {}
     for suffix, keep in (("", known >= 0), ("_on_land", (known >= 0) & land)):
-        own = reference.keeping(keep)
-        area = np.eye(count)[known[keep]] * np.cos(np.radians(own.lat))[:, None]
+        fitted_on = reference.keeping(keep)
+        area = np.eye(count)[known[keep]] * np.cos(np.radians(fitted_on.lat))[:, None]
         shares = (
             np.broadcast_to(area.sum(axis=0), (len(centres["lat"]), count)),
-            own.by_quadrant(area, **centres),
-            own.by_latitude(area, lat=centres["lat"]),
+            fitted_on.by_quadrant(area, **centres),
+            fitted_on.by_latitude(area, lat=centres["lat"]),
         )
         columns |= {n + suffix: s.argmax(axis=1) for n, s in zip(BASELINES, shares, strict=True)}
     return columns
@@ -86,9 +87,9 @@ def statistics(run: JoinedRun, classes: ClassList) -> Statistics:
         return _accuracies(run, *(credit(chosen, run["true_class"]) for chosen in choices))
 
     logp = support(run, classes)
-    found, level = accuracies(logp), centred(logp)
-    other = {key: np.nan * found[key] for key in found} if level is None else accuracies(level)
-    return found | {
+    plain, level = accuracies(logp), centred(logp)
+    other = {key: np.nan * plain[key] for key in plain} if level is None else accuracies(level)
+    return plain | {
         "accuracy_centred_weighted": other["accuracy_weighted"],
         "accuracy_on_land_centred_weighted": other["accuracy_on_land_weighted"],
     }
@@ -110,13 +111,13 @@ def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
     said, centres = chosen / chosen.sum(axis=1, keepdims=True), run.answers.centres
     confusion, recall = {}, {}
     for i, name in enumerate(names):
-        if (own := true == i).any():
+        if (in_class := true == i).any():
             # The class's own tiles give it the interval that --region gives the same points.
-            kept = own if run.class_tiles else np.ones(len(run), bool)
+            kept = in_class if run.class_tiles else np.ones(len(run), bool)
             where = {axis: values[kept] for axis, values in centres.items()}
             tiles = Tiles(**where, regional=True) if run.class_tiles else run.tiles
-            shares, weights = said[kept], (run.weights * own)[kept]
-            answered = np.flatnonzero(chosen[own].any(axis=0))
+            shares, weights = said[kept], (run.weights * in_class)[kept]
+            answered = np.flatnonzero(chosen[in_class].any(axis=0))
             confusion[name] = {called[j]: tiles.mean(shares[:, j], weights) for j in answered}
             recall[name] = tiles.mean(shares[:, i], weights)
     notes = []
@@ -133,7 +134,7 @@ def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
     if len(recall) < len(names):
         notes.append(f"Classes with no point, and so no recall: {len(names) - len(recall)}.")
     if run.answers.record and run.answers.record.grid.at == run.truth.used.name:
-        notes.append("The baselines are fitted on these same points, which flatters them.")
+        notes.append("The baselines are fitted on these same points, which inflates their scores.")
     share = np.bincount(true, run.weights, len(names)) / run.weights.sum()
     return {
         "classes": list(names),
@@ -165,7 +166,7 @@ def class_table(scores: Scores) -> Table:
                 else [f"{often} ({show(row[often], percent)})"]
             )
         )
-    note = "Recall is the share of a class that is called rightly. " + (
+    note = "Recall is the share of a class that is classified correctly. " + (
         "The columns after it give the share that is called each name."
         if is_matrix
         else f"These are the largest of {len(confusion)} classes; --json has them all."

@@ -30,7 +30,7 @@ from landwater.truth.choose import NAMED, Truth, from_file, packaged
 from landwater.truth.places import builtin_classes
 
 _FEWEST_REFERENCE_POINTS = 500  # A smaller truth gets a finer reference, around the run's points.
-_CENTRED = "after each class's mean log-probability is taken away, which uses no truth."
+_CENTRED = "after each class's mean log-probability is subtracted, which uses no truth."
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Classes(Task):
             f"Accuracy {_CENTRED}",
             weighted=True,
         ),
-        Metric("accuracy", "Accuracy, plain", percent, "The share of points called rightly."),
+        Metric("accuracy", "Accuracy, plain", percent, "The share of points classified correctly."),
     )
     baselines: ClassVar[Mapping[str, Baseline]] = {
         "commonest_class": Baseline("Commonest class"),
@@ -142,8 +142,8 @@ class Classes(Task):
         if truth.points:
             return None
         with suppress(InputError):  # Polygons may overlap where no point was asked.
-            found = truth.reader.classes(lat=lat[:, None], lon=lon[None, :])
-            return np.where(found < 0, np.nan, found)
+            classes = truth.reader.classes(lat=lat[:, None], lon=lon[None, :])
+            return np.where(classes < 0, np.nan, classes)
         return None
 
     def statistics(self, run: JoinedRun) -> Statistics:
@@ -221,15 +221,17 @@ class Classes(Task):
         said = (answers["answer"][:, None] == np.append(names, "")).argmax(axis=1)
         meanings = " ".join("_".join(name.split()) for name in kinds)
         flags = {"flag_values": np.arange(len(kinds), dtype=float), "flag_meanings": meanings}
-        found = {
+        variables = {
             "answer": Variable(said, {"long_name": "the likeliest class", "units": "1"} | flags)
         }
         if set(self.classes.logp_columns) <= set(answers.table):
             with np.errstate(invalid="ignore"):
                 shares = np.nan_to_num(softmax(answers.table[self.classes.logp_columns].to_numpy()))
             attrs = {"long_name": "probability of the class among the answers", "units": "1"}
-            found["p_class"] = Variable(shares, attrs, "class", {"class": (names.astype(str), {})})
-        return found | super().variables(answers)
+            variables["p_class"] = Variable(
+                shares, attrs, "class", {"class": (names.astype(str), {})}
+            )
+        return variables | super().variables(answers)
 
 
 @dataclass(frozen=True)
@@ -238,8 +240,8 @@ class Places(Classes):
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        found = builtin_classes(self.name).classes(**Reference.of(None).where)
-        return np.bincount(found[found >= 0], minlength=len(self.names))
+        classes = builtin_classes(self.name).classes(**Reference.of(None).where)
+        return np.bincount(classes[classes >= 0], minlength=len(self.names))
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return places_question(self.name, phrasing or "hemisphere")
@@ -253,8 +255,8 @@ class Places(Classes):
                 f"{where}: the {self.name} are set, so [answers] can only reword them and there is "
                 "no [truth]; for classes of your own, leave out task"
             )
-        own = {name.casefold(): name for name in usual.names}
-        reworded = {own.get(name.casefold(), name): text for name, text in given.items()}
+        spelling = {name.casefold(): name for name in usual.names}
+        reworded = {spelling.get(name.casefold(), name): text for name, text in given.items()}
         return super().read_question(keys | {"answers": usual.answers | reworded}, where)
 
     def asking(self, question: Question) -> Self:

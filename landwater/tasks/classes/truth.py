@@ -34,7 +34,7 @@ class TruthSettings(Settings):
 
 
 class ClassTruth:
-    """Class names match in any letter case. Every class must be in both the truth and `names`."""
+    """A class map matched to the answers' `names`, in any letter case. Both must agree."""
 
     def __init__(self, key: ClassMap, names: Sequence[str], settings: TruthSettings) -> None:
         self.files, self.points, self.land_mask = key.files, key.points, open_land_mask().reader
@@ -66,5 +66,5 @@ class ClassTruth:
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """An index into the answers, or -1 where nothing is asked."""
-        found = self._index[self._key.classes(lat=lat, lon=lon)]
-        return np.where(self.land(lat=lat, lon=lon), found, -1) if self._land_only else found
+        classes = self._index[self._key.classes(lat=lat, lon=lon)]
+        return np.where(self.land(lat=lat, lon=lon), classes, -1) if self._land_only else classes

@@ -63,7 +63,11 @@ def layers(run: JoinedRun) -> dict[str, Layer]:
     return {
         "map": Layer("P(Land)", run["p_land"], PROBABILITY, plotted=True, meaning=share),
         "log-odds": Layer(
-            "Log-odds, on their own range", log_odds, own_range, featured=hidden, meaning=lean
+            "Log-odds, on their own colour scale",
+            log_odds,
+            own_range,
+            featured=hidden,
+            meaning=lean,
         ),
         "answers": Layer("Answers", np.where(says == 0.5, 2, says), ANSWERS),
         "truth": Layer("Truth", land, PROBABILITY, words=("Water", "Land")),
@@ -77,14 +81,14 @@ def remarks(run: JoinedRun, scores: Scores, layers: dict[str, Layer]) -> list[st
         return []
     low, high = scores["intervals"]["auc_weighted"] or (None, None)
     if low is None or high is None:
-        found = "these points are too few or too alike to say whether they follow the land"
+        finding = "these points are too few or too alike to say whether they follow the land"
     elif low > 0.5:
-        found = "they rank land above water, so it knows more than its answers show"
+        finding = "they rank land above water, so it knows more than its answers show"
     elif high < 0.5:
-        found = "they rank water above land"
+        finding = "they rank water above land"
     else:
-        found = "they rank land no better than chance"
+        finding = "they rank land no better than chance"
     return [
         f"The model says {_only_answer(run)} nearly everywhere, so the map also shows its "
-        f"log-odds (how strongly it leans to Land) on their own range: {found}."
+        f"log-odds (how strongly it leans to Land) on their own range: {finding}."
     ]

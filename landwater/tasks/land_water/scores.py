@@ -47,12 +47,12 @@ def _main_statistics(
 
 def statistics(run: JoinedRun) -> Statistics:
     tiles, land, says = run.tiles, run["land"], says_land(run)
-    found = _main_statistics(run, run["log_odds"], says, run["p_land"])
+    main = _main_statistics(run, run["log_odds"], says, run["p_land"])
     floor_weighted = tiles.mean(~land, run.weights)
-    return found | {
+    return main | {
         "floor_weighted": floor_weighted,
         "floor": tiles.mean(~land),
-        "accuracy_over_floor_weighted": found["accuracy_weighted"] - floor_weighted,
+        "accuracy_over_floor_weighted": main["accuracy_weighted"] - floor_weighted,
         "says_land": tiles.mean(says),
         "recall_land": tiles.mean(says, land),
         "recall_water": tiles.mean(1 - says, ~land),
@@ -63,11 +63,11 @@ def threshold_statistics(run: JoinedRun) -> Statistics:
     """A dot in a key goes one level down in the scores."""
     mean, says = run.tiles.mean, says_land(run)
     hits = right(says, run["land"])
-    found = {"accuracy_weighted": mean(hits, run.weights), "says_land": mean(says)}
+    statistics = {"accuracy_weighted": mean(hits, run.weights), "says_land": mean(says)}
     if "coast" in run.answers:
-        found["errors.coast.rate"] = mean(1 - hits, run["coast"])
-        found["errors.interior.rate"] = mean(1 - hits, ~run["coast"])
-    return found
+        statistics["errors.coast.rate"] = mean(1 - hits, run["coast"])
+        statistics["errors.interior.rate"] = mean(1 - hits, ~run["coast"])
+    return statistics
 
 
 def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
@@ -160,15 +160,15 @@ def remarks(scores: Scores) -> list[str]:
         f"Accuracy at the true land share: {share('accuracy_at_true_share_weighted')} {weighted}, "
         f"{share('accuracy_at_true_share')} plain.",
     ]
-    for place, found in (scores["errors"] or {}).items():
+    for place, errors in (scores["errors"] or {}).items():
         label = (
             f"Coast (land and water meet within {scores['grid']})"
             if place == "coast"
             else "Interior"
         )
         lines.append(
-            f"{label}: {show(found['rate'], percent)} of {found['points']:,} points "
-            f"wrong, {show(found['share'], percent)} of all errors."
+            f"{label}: {show(errors['rate'], percent)} of {errors['points']:,} points "
+            f"wrong, {show(errors['share'], percent)} of all errors."
         )
     if (lakes := scores["lakes"])["points"]:
         lines.append(

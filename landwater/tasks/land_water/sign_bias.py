@@ -21,8 +21,8 @@ def explained(values: np.ndarray, quadrant: np.ndarray) -> float | None:
     return number(means[quadrant].var() / values.var())
 
 
-def verdict(found: Scores, points: list[int]) -> tuple[bool | None, str]:
-    r2, true_r2, auc = found["r2"], found["true_r2"], found["auc_within_half_row"]
+def verdict(scores: Scores, points: list[int]) -> tuple[bool | None, str]:
+    r2, true_r2, auc = scores["r2"], scores["true_r2"], scores["auc_within_half_row"]
     if r2 is None and any(points):
         return (
             None,

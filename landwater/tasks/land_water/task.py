@@ -27,7 +27,7 @@ from landwater.truth.choose import Truth, open_land_mask
 from landwater.truth.earth import LAKE
 
 _AUC = "The chance that a land point is ranked above a water point. Guessing gets 0.5."
-_ACCURACY = "The share of the map that is called rightly."
+_ACCURACY = "The share of the map that is classified correctly."
 _CALLS = (
     Metric("says_land", "Says Land", percent, "The share of points called Land."),
     Metric(
@@ -63,7 +63,7 @@ class LandWater(Task):
             "AUC among points of one latitude: what is known beyond latitude.",
         ),
         Metric("auc", "AUC, plain", decimal, "AUC with every point counting equally."),
-        Metric("accuracy", "Accuracy, plain", percent, "The share of points called rightly."),
+        Metric("accuracy", "Accuracy, plain", percent, "The share of points classified correctly."),
         Metric(
             "brier_weighted",
             "Brier",
@@ -152,8 +152,8 @@ class LandWater(Task):
         return table.assign(p_land=p_land, log_odds=log_odds)
 
     def threshold_statistics(self, run: JoinedRun) -> dict[Metric, np.ndarray]:
-        found = land_water_scores.threshold_statistics(run)
-        return {m: found[m.key] for m in (*self.metrics, *_CALLS) if m.key in found}
+        statistics = land_water_scores.threshold_statistics(run)
+        return {m: statistics[m.key] for m in (*self.metrics, *_CALLS) if m.key in statistics}
 
     def details(self, run: JoinedRun, scores: Scores) -> Scores:
         return land_water_scores.details(run, scores)
@@ -164,7 +164,7 @@ class LandWater(Task):
     def quadrants(self, run: JoinedRun) -> Scores:
         land, log_odds, says = run["land"], run["log_odds"], says_land(run)
         quadrant, parts = quadrant_of(**run.answers.centres), quadrant_masks(run)
-        found: Scores = {
+        scores: Scores = {
             "says_land": quadrant_means(run, says),
             "true_land": quadrant_means(run, land),
             "r2": sign_bias.explained(says, quadrant),
@@ -172,8 +172,8 @@ class LandWater(Task):
             "auc": {q: number(run.tiles.auc(log_odds, land, 1.0 * parts[q])[0]) for q in parts},
             "auc_within_half_row": number(run.tiles.auc(log_odds, land, groups=half_rows(run))[0]),
         }
-        biased, sentence = sign_bias.verdict(found, [int(part.sum()) for part in parts.values()])
-        return found | {"sign_biased": biased, "verdict": sentence}
+        biased, sentence = sign_bias.verdict(scores, [int(part.sum()) for part in parts.values()])
+        return scores | {"sign_biased": biased, "verdict": sentence}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
         says, true = (

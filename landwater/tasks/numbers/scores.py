@@ -1,7 +1,7 @@
 """The scores of a map of numbers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,7 +11,7 @@ from landwater.questions import bands
 from landwater.scoring.bootstrap import number, ratio
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Form, Metric, Scores, decimal
-from landwater.scoring.task import Statistics
+from landwater.scoring.task import Baseline, Statistics
 from landwater.store.answers import Answers
 
 _MAE = "The mean distance between the answer and the truth."
@@ -72,7 +72,13 @@ def distribution(answers: Answers) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def _compare(
-    run: JoinedRun, names: Naming, estimate: np.ndarray, mae_mean: np.ndarray, *, in_unit: bool
+    run: JoinedRun,
+    names: Naming,
+    estimate: np.ndarray,
+    mae_mean: np.ndarray,
+    *,
+    in_unit: bool = True,
+    draws: bool = True,
 ) -> Statistics:
     tiles, truth, suffix = run.tiles, run[names.truth], names.suffix
     error = estimate - truth if in_unit else np.full(len(truth), np.nan)
@@ -84,7 +90,7 @@ def _compare(
         f"rmse{suffix}": np.sqrt(tiles.mean(error**2)),
         f"bias{suffix}": tiles.mean(error),
         "correlation": tiles.correlation(estimate, truth),
-        "spearman": tiles.spearman(estimate, truth),
+        "spearman": tiles.spearman(estimate, truth, draws=draws),
     }
 
 
@@ -109,7 +115,9 @@ def statistics(run: JoinedRun, names: Naming, *, in_unit: bool) -> Statistics:
     }
 
 
-def baselines(run: JoinedRun, names: Naming, wanted: set[str]) -> dict[str, Statistics | None]:
+def baselines(
+    run: JoinedRun, names: Naming, wanted: Mapping[str, Baseline]
+) -> dict[str, Statistics | None]:
     answers, truth = run.answers, run[names.truth]
     estimates = {
         "always_zero": np.zeros(len(truth)),
@@ -121,7 +129,9 @@ def baselines(run: JoinedRun, names: Naming, wanted: set[str]) -> dict[str, Stat
         estimates["right_band"] = bands.right_band(truth, banded[1])
     mae_mean = run.tiles.mean_deviation(truth)
     return {
-        name: None if estimate is None else _compare(run, names, estimate, mae_mean, in_unit=True)
+        name: None
+        if estimate is None
+        else _compare(run, names, estimate, mae_mean, draws=not wanted[name].ceiling)
         for name, estimate in estimates.items()
         if name in wanted
     }
@@ -143,7 +153,7 @@ def details(run: JoinedRun, scores: Scores, *, in_unit: bool) -> Scores:
         run.answers.record and run.answers.record.grid.at == run.truth.used.name
     ):
         notes.append(
-            "The latitude baseline is fitted on the truth's own points, which flatters it."
+            "The latitude baseline is fitted on the truth's points, which inflates its scores."
         )
     elif "cell_average" in scores["baselines"] and run.answers.lattice is None:
         notes.append("There is no cell average: points on no grid have no cells.")

@@ -144,7 +144,7 @@ class Numbers(Task):
         return number_scores.statistics(run, self.names, in_unit=not self.rating)
 
     def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
-        return number_scores.baselines(run, self.names, set(self.baselines))
+        return number_scores.baselines(run, self.names, self.baselines)
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
         """Fill each gap with the highest or lowest true value or rating, whichever is worse."""
