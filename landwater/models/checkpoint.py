@@ -20,9 +20,12 @@ def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:
     if not required and not path.exists():
         return {}
     try:
-        return json.loads(read_text(path, limit_mb=200))
+        settings = json.loads(read_text(path, limit_mb=200))
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not valid JSON: {error}; save the model again") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} does not hold a JSON object; save the model again")
+    return settings
 
 
 def require_model(folder: Path) -> None:

@@ -53,10 +53,13 @@ def converted_bytes(folder: Path, quantization: str) -> int:
         return architecture.parameter_count * block_bytes // block_values
 
 
-def check_tokenizer(folder: Path) -> None:
-    """Raise what `convert` would raise about the tokenizer. The weights need not be there."""
+def check_metadata(folder: Path) -> None:
+    """Raise what `convert` would about the settings and tokenizer. It needs no weights."""
     with _required_settings(folder):
-        add_vocabulary(gguf.GGUFWriter(None, ""), folder, read_json(folder / "config.json"))
+        writer = gguf.GGUFWriter(None, "")
+        architecture = Architecture(read_json(folder / "config.json"))
+        architecture.add_to(writer)
+        add_vocabulary(writer, folder, architecture.config)
 
 
 def convert(folder: Path, target: Path, quantization: str = "Q8_0") -> None:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 import huggingface_hub as hf
 from filelock import FileLock
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 from tqdm import tqdm
 
 from landwater.base.files import NO_ROOM, cache_folder, with_filename
@@ -45,9 +45,9 @@ def repo_folder(repo: str) -> Path:
 
 
 @contextmanager
-def _hub_errors(repo: str, file: str = "") -> Iterator[None]:
+def _hub_errors(repo: str, file: str = "", revision: str | None = None) -> Iterator[None]:
     """Turn the client's errors into one-line messages."""
-    what = f"{repo}/{file}" if file else repo
+    what = repo + (f"@{revision}" if revision else "") + (f"/{file}" if file else "")
     try:
         yield
     except errors.GatedRepoError as error:
@@ -76,10 +76,8 @@ def _hub_errors(repo: str, file: str = "") -> Iterator[None]:
 
 def list_files(repo: str, revision: str | None) -> tuple[str, tuple[str, ...]]:
     """The commit that `revision` names, and the paths of its files."""
-    with _hub_errors(repo):
-        info = hf.HfApi().model_info(
-            repo, revision=revision, timeout=hf.constants.HF_HUB_ETAG_TIMEOUT
-        )
+    with _hub_errors(repo, revision=revision):
+        info = hf.HfApi().model_info(repo, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
     return str(info.sha), tuple(file.rfilename for file in info.siblings or [])
 
 
@@ -110,14 +108,14 @@ def download_small_file(repo: str, commit: str, name: str, folder: Path) -> Remo
 def _get(repo: str, commit: str, name: str, start: int = 0) -> Iterator[Any]:
     """Open a streamed response with a file's bytes from `start` on."""
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    if token := hf.get_token():
+    if not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := hf.get_token()):
         headers["Authorization"] = f"Bearer {token}"
     with hf.get_session().stream(
         "GET",
         hf.hf_hub_url(repo, name, revision=commit),
         headers=headers,
         follow_redirects=True,
-        timeout=hf.constants.HF_HUB_DOWNLOAD_TIMEOUT,
+        timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT,
     ) as response:
         hf.hf_raise_for_status(response)
         yield response

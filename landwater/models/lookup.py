@@ -183,7 +183,7 @@ def _choose_gguf(name: HubName, listing: tuple[str, ...]) -> str | None:
 def _plan_conversion(name: HubName, commit: str, listing: tuple[str, ...]) -> HubModel:
     """Check the settings and the tokenizer in a temporary folder, and list the files to convert."""
     from landwater.models.checkpoint import UnsupportedError, read_json
-    from landwater.models.convert import check_tokenizer, converted_bytes
+    from landwater.models.convert import check_metadata, converted_bytes
 
     repo, quantization = name.repo, name.quantization or DEFAULT_QUANTIZATION
     with tempfile.TemporaryDirectory() as temporary:
@@ -197,7 +197,7 @@ def _plan_conversion(name: HubName, commit: str, listing: tuple[str, ...]) -> Hu
             files += [
                 hub.download_small_file(repo, commit, f, folder) for f in others if f in listing
             ]
-            check_tokenizer(folder)
+            check_metadata(folder)
             index = read_json(folder / _INDEX, required=False).get("weight_map", {"": _SINGLE})
         except UnsupportedError as error:
             raise cannot_convert(name, error, listing) from error

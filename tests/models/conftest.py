@@ -1,5 +1,5 @@
-import huggingface_hub as hf
 import pytest
+from huggingface_hub import constants
 
 from tests.support.hub import Hub
 
@@ -12,8 +12,8 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setenv("LANDWATER_MODELS", str(tmp_path / "m"))
     monkeypatch.delenv("HF_TOKEN", raising=False)
     # huggingface-hub reads HF_ENDPOINT only on import.
-    monkeypatch.setattr(hf.constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
     template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-    monkeypatch.setattr(hf.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     yield server
     server.stop()

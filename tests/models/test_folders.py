@@ -95,6 +95,7 @@ def _untie(folder):
         (lambda f: _diverge(f / "a.safetensors"), "not finite"),
         (lambda f: _edit(f / "config.json", "288", "290"), "288 rows of 64, where.* 290"),
         (lambda f: _edit(f / "config.json", 'layers": 2', 'layers": 3'), "2 layers, where.* 3"),
+        (lambda f: (f / "config.json").write_text("[]"), "JSON object"),
         (_untie, "no lm_head"),
     ],
 )

@@ -113,6 +113,7 @@ def test_safetensors_are_converted_once_for_each_checkpoint(hub, cli, tmp_path):
     [
         ("config.json", b"Llama", b"Gemma3", "Gemma3ForCausalLM.*repository of its GGUFs"),
         ("config.json", b"vocab_size", b"x", "^owner/repo/config.json lacks .*vocab_size"),
+        ("config.json", b"rms_norm", b"x", "^owner/repo lacks .*rms_norm_eps"),
         ("config.json", b"{", b"", "^owner/repo/config.json is not valid JSON"),
         ("tokenizer.json", b"Digits", b"Metaspace", "its tokenizer is not"),
     ],
