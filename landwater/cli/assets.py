@@ -1,4 +1,4 @@
-"""Commands for what a run needs beforehand: weights and answer keys."""
+"""Commands for what a run needs beforehand: weights and land masks."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ from landwater.cli.options import Json, Overwrite, option, was_typed
 from landwater.errors import InputError
 
 models = typer.Typer(help="List and download weights.", rich_markup_mode=None)
-mask = typer.Typer(help="Build answer keys.", rich_markup_mode=None)
+mask = typer.Typer(help="Build land masks and other truth files.", rich_markup_mode=None)
 
 
 @models.command("list")
@@ -52,27 +52,29 @@ def pull(name: Annotated[str, typer.Argument(metavar="NAME", help=MODEL)]) -> No
     print(find_source(name).fetch()[0])
 
 
-def _source(text: str) -> object:
+def _file_option(text: str) -> object:
     return option(text, "FILE")
 
 
 @mask.command()
 def build(
     context: typer.Context,
-    land: Annotated[Path | None, _source("Natural Earth's land polygons (.shp or .zip).")] = None,
-    lakes: Annotated[Path | None, _source("Natural Earth's lake polygons.")] = None,
-    countries: Annotated[
-        Path | None, _source("Natural Earth's map subunits, for continents and countries.")
+    land: Annotated[
+        Path | None, _file_option("Natural Earth's land polygons (.shp or .zip).")
     ] = None,
-    earth: Annotated[Path | None, _source("A global GeoTIFF of the Earth's relief.")] = None,
-    moon: Annotated[Path | None, _source("A global GeoTIFF or PDS label of the Moon.")] = None,
-    mars: Annotated[Path | None, _source("The same, of Mars.")] = None,
-    mercury: Annotated[Path | None, _source("The same, of Mercury.")] = None,
+    lakes: Annotated[Path | None, _file_option("Natural Earth's lake polygons.")] = None,
+    countries: Annotated[
+        Path | None, _file_option("Natural Earth's map subunits, for continents and countries.")
+    ] = None,
+    earth: Annotated[Path | None, _file_option("A global GeoTIFF of the Earth's relief.")] = None,
+    moon: Annotated[Path | None, _file_option("A global GeoTIFF or PDS label of the Moon.")] = None,
+    mars: Annotated[Path | None, _file_option("The same, of Mars.")] = None,
+    mercury: Annotated[Path | None, _file_option("The same, of Mercury.")] = None,
     out: Annotated[Path, option("The folder to write to.", "DIR")] = Path("masks"),
     overwrite: Overwrite = False,
-    step: Annotated[float, option("Grid spacing of the Earth key's CSV.", "DEG")] = 2,
+    step: Annotated[float, option("Grid spacing of the land mask's CSV.", "DEG")] = 2,
 ) -> None:
-    """Make the rasters that --truth takes, and the Earth's key as CSV, from given files."""
+    """Make the rasters that --truth takes, and the land mask as CSV, from given files."""
     from landwater.geo.grid import Grid, format_deg
     from landwater.truth import build as builder
     from landwater.truth.build_places import build_places
