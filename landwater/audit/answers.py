@@ -114,7 +114,8 @@ class AnswersAudit(Audit[Record]):
         again, used = dict(run.scores), self.record.truth
         if used.source == "file":  # The auditor's copy may have another name.
             again["truth"] = again["truth"] | used.model_dump(exclude={"sha256"})
-        keys = (metric.key for metric in run.task.metrics[:3])  # Later releases added others.
+        older = may_use_earlier_scoring(self.record.format_version)  # It may lack later metrics.
+        keys = (metric.key for metric in run.task.metrics[: 3 if older else None])
         self.require_scores(["points", "truth", "intervals", *keys], again)
         if run.truth.reader is None:
             return (

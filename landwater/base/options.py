@@ -67,8 +67,8 @@ class Options:
     def flag(cls, name: str) -> str:
         """What the command line calls a field."""
         notes = next(get_args(field.type) for field in fields(cls) if field.name == name)
-        own = next(note.name for note in notes if isinstance(note, Flag))
-        return f"--{own or name.replace('_', '-')}"
+        custom = next(note.name for note in notes if isinstance(note, Flag))
+        return f"--{custom or name.replace('_', '-')}"
 
     def pick(self, *names: str, **renamed: str) -> dict[str, Any]:
         keys = dict(zip(names, names, strict=True)) | renamed
@@ -276,7 +276,7 @@ class VerifyOptions(Options):
     )
     sample: Annotated[int, Interval(ge=1), Flag("How many rows to ask again.", "N")] = 300
     all: Annotated[bool, Flag("Ask every row again.")] = False
-    exact: Annotated[bool, Flag("Fail unless every row asked again has the same bits.")] = False
+    exact: Annotated[bool, Flag("Fail unless every row asked again is bit-identical.")] = False
     truth: Annotated[PathLike | None, Flag("Where the truth is, if it was a file.", "FILE")] = None
     threads: Threads = None
 

@@ -39,7 +39,7 @@ def validated(kind: type[T], values: dict[str, Any], known: Iterable[str], where
         given = {key: value for key, value in values.items() if value is not None}
         return TypeAdapter(kind).validate_python(given)
     except ValidationError as error:
-        first = min(error.errors(), key=lambda found: found["type"] not in _UNKNOWN_KEY)
+        first = min(error.errors(), key=lambda each: each["type"] not in _UNKNOWN_KEY)
         key = ".".join(map(str, first["loc"]))
         if first["type"] in _UNKNOWN_KEY:
             problem = f"unknown key {key!r}; remove it or check its spelling"

@@ -46,8 +46,10 @@ def flags(
         ]
         parameters += [
             each.replace(kind=each.KEYWORD_ONLY)
-            for own in inspect.signature(command).parameters.values()
-            for each in ([_parameter(kind, f) for f in chosen] if own.name == "options" else [own])
+            for declared in inspect.signature(command).parameters.values()
+            for each in (
+                [_parameter(kind, f) for f in chosen] if declared.name == "options" else [declared]
+            )
         ]
         call.__name__, call.__doc__ = command.__name__, command.__doc__
         call.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -28,11 +28,11 @@ def probe(
     from landwater.store.record import MAP
     from landwater.workflows import probe as workflow
 
-    found = workflow.probe(workflow.with_config(options, config) if config else options)
+    result = workflow.probe(workflow.with_config(options, config) if config else options)
     if as_json:
-        output.print_json(found.scores)
+        output.print_json(result.scores)
     else:
-        output.print_tables([summary(found)])
+        output.print_tables([summary(result)])
     print(
-        f"\nDone. The picture is {found.folder / MAP}", file=sys.stderr if as_json else sys.stdout
+        f"\nDone. The picture is {result.folder / MAP}", file=sys.stderr if as_json else sys.stdout
     )

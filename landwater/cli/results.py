@@ -153,14 +153,14 @@ def verify(
     if as_json:
         output.print_json(audits)
     else:
-        for found in audits:
-            state = ["passed" if found["passed"] else "NOT PASSED", found["verdict"]]
-            print(output.inert(f"{found['run']}: {', '.join(filter(None, state))}"))
-            for f in found["checks"]:
+        for result in audits:
+            state = ["passed" if result["passed"] else "NOT PASSED", result["verdict"]]
+            print(output.inert(f"{result['run']}: {', '.join(filter(None, state))}"))
+            for f in result["checks"]:
                 mark = "ok  " if f["passed"] else "FAIL"
                 print(output.inert(f"  {mark} {f['check']}: {f['detail']}"))
-        unrepeatable = sum(f["check"] == "source" for found in audits for f in found["checks"])
+        unrepeatable = sum(f["check"] == "source" for result in audits for f in result["checks"])
         if not options.model and unrepeatable < len(audits):
             print("No model was asked. Add --model to check that the answers are the model's own.")
-    if not all(found["passed"] for found in audits):
+    if not all(result["passed"] for result in audits):
         raise typer.Exit(1)

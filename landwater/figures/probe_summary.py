@@ -19,29 +19,29 @@ def km(distance: float) -> str:
 
 
 def summary(probe: Probe) -> Table:
-    found, inputs = probe.scores, probe.record.inputs
-    ends = found["intervals"]
+    scores, inputs = probe.scores, probe.record.inputs
+    ends = scores["intervals"]
     forms = {"r2": ratio, "spearman": ratio, "median_km": km}
 
     def between(key: str, form: Any) -> str:
         return " to ".join(map(form, ends[key])) if ends[key] else "none"
 
-    def row(name: str, own: dict[str, Any]) -> list[str]:
-        return [name, *(show(own[key], form) for key, form in forms.items())]
+    def row(name: str, values: dict[str, Any]) -> list[str]:
+        return [name, *(show(values[key], form) for key, form in forms.items())]
 
-    others = found["comparisons"]
+    others = scores["comparisons"]
     rows = [
         ["", "R²", "Spearman", "Median error"],
-        row(f"Linear probe, layer {found['best_layer']} of {len(found['layers'])}", found),
+        row(f"Linear probe, layer {scores['best_layer']} of {len(scores['layers'])}", scores),
         ["  95% interval", *(between(key, form) for key, form in forms.items())],
         *(row(label, others[name]) for name, label in COMPARISONS.items() if name in others),
     ]
     heading = [
-        f"{found['model']}: {found['places']:,} places from {inputs.places.name}",
-        f"Fitted to {found['train_places']:,} and tested on {found['test_places']:,}, held out by "
-        f"{_HELD_OUT[found['hold_out']]}",
+        f"{scores['model']}: {scores['places']:,} places from {inputs.places.name}",
+        f"Fitted to {scores['train_places']:,} and tested on {scores['test_places']:,}, "
+        f"held out by {_HELD_OUT[scores['hold_out']]}",
     ]
-    gain, interval = show(found["r2_over_spelling"], ratio), ends["r2_over_spelling"]
+    gain, interval = show(scores["r2_over_spelling"], ratio), ends["r2_over_spelling"]
     if not interval:
         reading = "Too few groups were held out to give an interval"
     elif interval[0] > 0:
@@ -56,8 +56,8 @@ def summary(probe: Probe) -> Table:
         "The layer was chosen on the training places alone. The shuffled control's R² should be "
         "near 0; its predictions barely move, so its Spearman is chance.",
     ]
-    if unused := found["unused_places"]:
+    if unused := scores["unused_places"]:
         notes.append(f"Left out of training for sharing a name with a test place: {unused:,}.")
-    if any(None in own.values() for own in (found, *others.values())):
+    if any(None in values.values() for values in (scores, *others.values())):
         notes.append("A score is undefined where the positions do not vary.")
     return Table(heading, rows, notes)

@@ -47,13 +47,13 @@ class _Map:
         lats = np.linspace(box.north, box.south, _PIXELS + 1)[1::2]
         lons = np.arange(box.west + step / 2, box.east, step)
         classes, ocean = key.classes(lat=lats[:, None], lon=lons[None, :]), key.names.index(OCEAN)
-        self._land, own = classes != ocean, key.classes(lat=lat, lon=lon)
+        self._land, at_place = classes != ocean, key.classes(lat=lat, lon=lon)
         if self._land.any():  # A port may lie in a pixel of water.
             rows, columns = np.nonzero(self._land)
             tree = KDTree(unit_vectors(np.stack([lats[rows], lons[columns]], axis=1)))
-            nearest = classes[self._land][tree.query(unit_vectors(true[own == ocean]))[1]]
-            own[own == ocean] = nearest
-        self._continents = np.array(key.names)[own]
+            nearest = classes[self._land][tree.query(unit_vectors(true[at_place == ocean]))[1]]
+            at_place[at_place == ocean] = nearest
+        self._continents = np.array(key.names)[at_place]
 
     def draw(
         self, axes: Axes, positions: np.ndarray, title: str, inches: float, scale: float = 1
@@ -79,13 +79,13 @@ class _Map:
         return {"handles": handles, "markerscale": 0.8, "columnspacing": 1, "handletextpad": 0}
 
 
-def _titled(name: str, own: dict[str, Any]) -> str:
-    return f"{name}: R² {show(own['r2'], ratio)}, median error {km(own['median_km'])}"
+def _titled(name: str, scores: dict[str, Any]) -> str:
+    return f"{name}: R² {show(scores['r2'], ratio)}, median error {km(scores['median_km'])}"
 
 
 def _title(probe: Probe) -> str:
-    found = probe.scores
-    return _titled(f"{shorten(found['model'], 40)}, layer {found['best_layer']}", found)
+    scores = probe.scores
+    return _titled(f"{shorten(scores['model'], 40)}, layer {scores['best_layer']}", scores)
 
 
 @styled
@@ -126,17 +126,17 @@ def _depths(axes: Axes, probes: Sequence[Probe], styling: FigureStyle, inches: f
     alike = np.ptp(spelling) < 5e-4 and len({probe.true.tobytes() for probe in probes}) == 1
     models = [probe.scores["model"] for probe in probes]
     for probe, (dashes, colour) in zip(probes, kinds, strict=False):
-        found = probe.scores
-        r2 = np.array([layer["r2"] for layer in found["layers"]], float)
-        depth, best = np.arange(1, len(r2) + 1) / len(r2), found["best_layer"]
-        name = found["model"] if alike and len(set(models)) == len(models) else probe.name
-        label = f"{shorten(name)}: {show(found['r2'], ratio)} at layer {best} of {len(r2)}"
+        scores = probe.scores
+        r2 = np.array([layer["r2"] for layer in scores["layers"]], float)
+        depth, best = np.arange(1, len(r2) + 1) / len(r2), scores["best_layer"]
+        name = scores["model"] if alike and len(set(models)) == len(models) else probe.name
+        label = f"{shorten(name)}: {show(scores['r2'], ratio)} at layer {best} of {len(r2)}"
         axes.plot(depth, r2, dashes, color=colour, linewidth=1.5, label=label)
         axes.plot(depth[best - 1], r2[best - 1], "o", color=colour, clip_on=False)
-        if ends := found["intervals"]["r2"]:
+        if ends := scores["intervals"]["r2"]:
             axes.plot([depth[best - 1]] * 2, ends, color=colour, linewidth=1, clip_on=False)
         if not alike:
-            axes.axhline(found["r2_spelling"] or 0, color=colour, linestyle="--", linewidth=0.9)
+            axes.axhline(scores["r2_spelling"] or 0, color=colour, linestyle="--", linewidth=0.9)
     first = probes[0].scores
     if alike:
         label = f"{COMPARISONS['spelling']}: {show(first['r2_spelling'], ratio)}"

@@ -56,8 +56,8 @@ def read_answers_file(
         return [_answers(chosen[0], runs[chosen[0]], question, covers)]
     stem = path.resolve().parent.name if path.stem in ("answers", "points") else path.stem
     return [
-        _answers(name if len(runs) > 1 else stem, own, question, covers)
-        for name, own in runs.items()
+        _answers(name if len(runs) > 1 else stem, rows, question, covers)
+        for name, rows in runs.items()
     ]
 
 
@@ -68,8 +68,8 @@ def _answers(
     reading = read_answers(fields, question)
     ids, answered = point_ids(**where), reading.answered
     if reading.tally:
-        own = covers if question and reading.task == question.task else None
-        reading = replace(reading, notes=(*reading.notes, *_unread(fields, reading, where, own)))
+        scored = covers if question and reading.task == question.task else None
+        reading = replace(reading, notes=(*reading.notes, *_unread(fields, reading, where, scored)))
         # An unread reply stays with its point's votes, for the worst case.
         answered = (reading.columns["vote"] != GAP) & np.isin(ids, ids[answered])
         reading = replace(reading, answered=answered)
@@ -84,7 +84,7 @@ def _answers(
         centres = lattice.nearest(**where)
         places = places.assign(cell_lat=centres["lat"], cell_lon=centres["lon"])
         order = point_ids(**centres)
-    own_truth = {key: own for key, own in reading.columns.items() if key == "truth_m"}
+    file_truth = {key: values for key, values in reading.columns.items() if key == "truth_m"}
     table = places[answered].iloc[first]
     table = table.join(pd.DataFrame(columns, table.index))
     return Answers(
@@ -95,7 +95,7 @@ def _answers(
         lattice=lattice,
         grid_points=_whole_size(lattice, where["lat"]) if lattice else None,
         notes=(*reading.notes, *notes),
-        failed=places.assign(**own_truth).iloc[asked[~np.isin(ids[asked], ids[answered])]],
+        failed=places.assign(**file_truth).iloc[asked[~np.isin(ids[asked], ids[answered])]],
         answer_column=fields.answer_column,
     )
 
@@ -113,8 +113,8 @@ def _unread(
             unread,
             f"is not {reading.wanted}, nor a sentence that can be read as one with certainty",
             reading.column,
-            fix=f"{unread.sum():,} of {scored.sum():,} replies are unread, so put each bare answer "
-            "in a column and name it with --answer-column",
+            fix=f"{unread.sum():,} of {scored.sum():,} replies are unread, so put each answer "
+            "alone in a column and name it with --answer-column",
         )
     texts = fields.text[reading.column][unread].value_counts().index
     quoted = some((brief(repr(text), 30) for text in texts), 3)
@@ -138,9 +138,9 @@ def _tally(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
 def _once(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
     """A grid from -180 to 180, or 0 to 360, holds one meridian twice. No other point may repeat."""
     written, notes = pd.DataFrame({"id": ids, "lon": rows.numbers("lon")}), []
-    if (twice := written.duplicated().to_numpy()).any() and (own := repeating_column(rows, ids)):
+    if (twice := written.duplicated().to_numpy()).any() and (column := repeating_column(rows, ids)):
         raise InputError(
-            f"{rows.path} has each point again for each {own}; "
+            f"{rows.path} has each point again for each {column}; "
             "rename that column model to score each of its values alone"
         )
     rows.refuse(twice, "the point is there twice")
@@ -151,7 +151,7 @@ def _once(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
             f"{len(again):,} rows at longitude {again.iloc[0]:g} repeat the points at "
             f"{again.iloc[0] - 360:g} and are left out."
         )
-    columns = {name: own[reading.answered][first] for name, own in reading.columns.items()}
+    columns = {name: values[reading.answered][first] for name, values in reading.columns.items()}
     return first, columns, notes
 
 

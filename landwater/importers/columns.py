@@ -33,24 +33,25 @@ _BITS = {"1": 0, "1.0": 0, "true": 0, "0": 1, "0.0": 1, "false": 1}  # As an ind
 
 
 def read_answers(fields: Fields, question: Question | None) -> Reading:
+    """Read the columns as answers to `question` if possible, else as land and water or heights."""
     fields = _chosen_columns(_by_label(fields, question).filled(), question)
-    if question and (found := _reader(question)(fields, question)):
-        return found
+    if question and (reading := _reader(question)(fields, question)):
+        return reading
     names = fields.text.columns
-    found = None if "truth_m" in names else _land_water(fields, _LAND_WATER)
-    if found and found.is_vague and names.isin(HEIGHT_NAMES).any():
+    reading = None if "truth_m" in names else _land_water(fields, _LAND_WATER)
+    if reading and reading.is_vague and names.isin(HEIGHT_NAMES).any():
         raise InputError(
             f"{fields.path} may hold heights or land and water; say which with --task "
-            "land-water, or --task moon, mars or mercury"
+            "land-water, or --task earth, moon, mars or mercury"
         )
-    if found := found or _heights(fields, None) or _land_water(fields, _LAND_WATER):
-        return found
+    if reading := reading or _quantities(fields, None) or _land_water(fields, _LAND_WATER):
+        return reading
     wanted = "logp_land and logp_water, p_land, a column of Land and Water, or elevation_m"
     wanted += "; for other answers, add --task"
-    if question and _reader(question) is _choices and question.candidates:
-        wanted = f"a column named answer that holds {some(question.candidates.texts, 3)}"
-    elif question and _reader(question) is _heights:
-        wanted = "a column of heights, named elevation_m or given with --answer-column"
+    if question and question.classes:
+        wanted = f"a column named answer that holds {some(question.classes.texts, 3)}"
+    elif question and not question.answers:
+        wanted = f"a column of numbers, named {question.quantity} or given with --answer-column"
     raise InputError(
         f"{fields.source} has no answers among its filled columns ({some(names, 8)}); "
         f"it needs {wanted}"
@@ -83,7 +84,7 @@ def _chosen_columns(fields: Fields, question: Question | None) -> Fields:
     for kind, more in (("logp", []), ("p", ["mass_land_water"]), ("votes", ["no_vote"])):
         if chosen in (group := [column_name(f"{kind}_{label}") for label in candidates.labels]):
             kept |= {*group, *more}
-    if chosen == "elevation_m":
+    if chosen == (question.quantity if question and question.number else "elevation_m"):
         kept |= {name for name in fields.text if name.startswith(("logp_", "votes_"))}
     if chosen == "p_answer":
         return replace(fields, answer_column="")
@@ -91,12 +92,7 @@ def _chosen_columns(fields: Fields, question: Question | None) -> Fields:
 
 
 def _reader(question: Question) -> Callable[[Fields, Question], Reading | None]:
-    """Some readings have forms of their own in other people's files."""
-    if question.candidates is None:
-        return _heights
-    return {"p_land": _land_water, "elevation_m": _heights}.get(
-        question.candidates.derived, _choices
-    )
+    return _land_water if question.answers else _choices if question.classes else _quantities
 
 
 def _numbers(fields: Fields, names: list[str], low: float, high: float) -> np.ndarray:
@@ -111,9 +107,8 @@ def _numbers(fields: Fields, names: list[str], low: float, high: float) -> np.nd
     return values
 
 
-def _logp(fields: Fields, names: list[str]) -> tuple[np.ndarray, Columns]:
-    logp = _numbers(fields, names, -np.inf, 1e30)
-    return logp, _logp_columns(fields, names, logp)
+def _logp(fields: Fields, names: list[str]) -> np.ndarray:
+    return _numbers(fields, list(map(column_name, names)), -np.inf, 1e30)
 
 
 def _logp_columns(fields: Fields, names: list[str], logp: np.ndarray) -> Columns:
@@ -125,37 +120,34 @@ def _logp_columns(fields: Fields, names: list[str], logp: np.ndarray) -> Columns
     return dict(zip(names, logp.T, strict=True)) | mass
 
 
-def _choices(fields: Fields, question: Question) -> Reading | None:
-    """Any candidates: their `logp_` or `p_` columns, or else their words."""
+def _from_logp(fields: Fields, question: Question, logp: np.ndarray) -> Reading:
     candidates = question.candidates
     assert candidates
-    missing = [name for name in candidates.logp_columns if column_name(name) not in fields.text]
-    shares = [column_name(f"p_{label}") for label in candidates.labels]
-    if not missing or set(shares) <= set(fields.text):
-        if missing:
-            with np.errstate(divide="ignore"):
-                logp = np.log(_numbers(fields, shares, 0, 1))
-        else:
-            logp = _numbers(fields, list(map(column_name, candidates.logp_columns)), -np.inf, 1e30)
-        columns = _logp_columns(fields, candidates.logp_columns, logp)
-        columns = (
-            {candidates.derived: candidates.derive(logp)} | candidates.readings(logp) | columns
-        )
-        return Reading(question.task, candidates.read_as, columns, ~np.isnan(logp[:, 0]))
-    found = read_counts(fields, question) or read_votes(fields, question)
-    if len(missing) == len(candidates.labels):
-        return found
-    if found is None:
-        return None
-    note = f"The logp_ columns lack {some(missing, 3)}, so the answers' words are scored."
-    return replace(found, notes=(*found.notes, note))
+    raw = _logp_columns(fields, candidates.logp_columns, logp)
+    with np.errstate(invalid="ignore"):
+        columns = {candidates.derived: candidates.derive(logp)} | candidates.readings(logp) | raw
+    return Reading(question.task, candidates.read_as, columns, ~np.isnan(logp[:, 0]))
 
 
-def _height_column(fields: Fields, question: Question | None) -> str | None:
-    """The model's column, if the file has heights."""
-    names, chosen = (*HEIGHT_NAMES, question.quantity if question else ""), fields.answer_column
-    if chosen:
-        return chosen if question or chosen in names or "truth_m" in fields.text else None
+def _choices(fields: Fields, question: Question) -> Reading | None:
+    """Read classes from their `logp_`, `p_` or `votes_` columns, or else from their words."""
+    classes = question.classes
+    assert classes
+    missing = [name for name in classes.logp_columns if column_name(name) not in fields.text]
+    if not missing:
+        return _from_logp(fields, question, _logp(fields, classes.logp_columns))
+    if set(shares := [column_name(f"p_{label}") for label in classes.labels]) <= set(fields.text):
+        with np.errstate(divide="ignore"):
+            return _from_logp(fields, question, np.log(_numbers(fields, shares, 0, 1)))
+    reading = read_counts(fields, question) or read_votes(fields, question)
+    if reading and len(missing) < len(classes.labels):
+        note = f"The logp_ columns lack {some(missing, 3)}, so the answers' words are scored."
+        return replace(reading, notes=(*reading.notes, note))
+    return reading
+
+
+def _numeric_column(fields: Fields, names: tuple[str, ...]) -> str | None:
+    """The model's column, if the file has numbers under one of these names."""
     read, unread = {}, []
     for name, values in possible_columns(fields).items():
         numeric = ~np.isnan(list(map(to_number, values)))
@@ -169,35 +161,43 @@ def _height_column(fields: Fields, question: Question | None) -> str | None:
     return only_column(fields, read, unread) if set(names) & set(read) else None
 
 
-def _heights(fields: Fields, question: Question | None) -> Reading | None:
-    names, quantity = fields.text.columns, question.quantity if question else "elevation_m"
-    if not (column := _height_column(fields, question)):
+def _quantities(fields: Fields, question: Question | None) -> Reading | None:
+    """Read the numbers of a task file's question, or else heights."""
+    names, custom = fields.text.columns, question if question and question.number else None
+    quantity, limit = (custom.quantity, 1e30) if custom else ("elevation_m", _HIGHEST_M)
+    chosen = fields.answer_column
+    if chosen and not (question or chosen in HEIGHT_NAMES or "truth_m" in names):
+        return None
+    if not (column := chosen or _numeric_column(fields, (quantity,) if custom else HEIGHT_NAMES)):
         return None
     for name in {column, "truth_m"} & set(fields.thousands):
         raise InputError(
             f"{fields.path}: the mark in {name} {fields.thousands[name]!r} may stand for "
             "thousands or decimals; write the column without a mark for thousands"
         )
-    said = fields.numbers(column, -_HIGHEST_M, _HIGHEST_M, gaps=True)
+    said = fields.numbers(column, -limit, limit, gaps=True)
     columns, answered = {quantity: said}, ~np.isnan(said)
-    if "truth_m" in names:
-        columns["truth_m"] = fields.numbers("truth_m", -_HIGHEST_M, _HIGHEST_M, gaps=True)
+    if "truth_m" in names and not custom:
+        columns["truth_m"] = fields.numbers("truth_m", -limit, limit, gaps=True)
         fields.refuse(answered & np.isnan(columns["truth_m"]), "is not a number", "truth_m")
         filled = answered & np.isin(columns["truth_m"], _FILL_VALUES)
         fields.refuse(filled, "stands for no data, and is not a height", "truth_m")
-    band_names, _ = bands.find_columns(names)
-    if missing := [name for name in band_names if name not in names]:
-        raise InputError(f"{fields.path} lacks the band {some(missing)}; add it or drop all bands")
-    if raw := band_names or [name for name in ["logp_number"] if name in names]:
-        logp, more = _logp(fields, raw)
-        fields.refuse(answered & np.isnan(logp[:, 0]), "is not a number", raw[0])
-        columns |= more
-    if any(name.startswith("votes_") for name in names):
-        return Reading(UNKNOWN_BODY, "votes", columns, answered)
-    if not band_names:
+    options, readout = bands.find_columns(names)[0], "bands"
+    if custom and custom.candidates:
+        options, readout = custom.candidates.logp_columns, custom.candidates.read_as
+    if not (present := [name for name in options if column_name(name) in names]):
         where = {name: fields.numbers(name) for name in ("lat", "lon")}
-        columns["echo"] = echo_share(said[:, None].tolist(), **where)
-    return Reading(UNKNOWN_BODY, "bands" if band_names else "number", columns, answered)
+        columns["echo"], readout = echo_share(said[:, None].tolist(), **where), "number"
+    elif missing := [name for name in options if name not in present]:
+        raise InputError(f"{fields.path} lacks {some(missing)}; add it, or drop all logp_ columns")
+    if raw := present or [name for name in ["logp_number"] if name in names]:
+        logp = _logp(fields, raw)
+        fields.refuse(answered & np.isnan(logp[:, 0]), "is not a number", column_name(raw[0]))
+        columns |= _logp_columns(fields, raw, logp)
+    if any(name.startswith("votes_") for name in names):
+        columns.pop("echo", None)
+        readout = "votes"
+    return Reading(custom.task if custom else UNKNOWN_BODY, readout, columns, answered)
 
 
 def _land_water(fields: Fields, question: Question) -> Reading | None:
@@ -210,8 +210,8 @@ def _land_water(fields: Fields, question: Question) -> Reading | None:
     if (spare := votes.answered & ~exact.answered).any():
         says, vote = np.sign(exact.columns["log_odds"]), votes.columns["vote"]
         if ((says > 0) & (vote == 1)).any() or ((says < 0) & (vote == 0)).any():
-            own = (name for name in (*_PROBABILITIES, *_VAGUE) if name in fields.text)
-            raise ambiguous(fields, [next(own), votes.column])
+            columns = (name for name in (*_PROBABILITIES, *_VAGUE) if name in fields.text)
+            raise ambiguous(fields, [next(columns), votes.column])
         note = f"{spare.sum():,} answers have no probability, so all are scored as votes."
         return replace(votes, notes=(*votes.notes, note))
     return exact
@@ -220,16 +220,19 @@ def _land_water(fields: Fields, question: Question) -> Reading | None:
 def _probabilities(fields: Fields, question: Question) -> Reading | None:
     names = set(fields.text.columns)
     if {"logp_land", "logp_water"} <= names:
-        logp, columns = _logp(fields, ["logp_land", "logp_water"])
-        return _from_log_odds(question, logp[:, 0] - logp[:, 1], columns)
+        return _from_logp(fields, question, _logp(fields, ["logp_land", "logp_water"]))
     if counted := read_counts(fields, question):
         return counted
     if "p_land_vs_water" in names:
         return _from_p(question, fields.numbers("p_land_vs_water", 0, 1, gaps=True))
     if "log_odds" in names:
-        return _from_log_odds(question, fields.numbers("log_odds", -np.inf, np.inf, gaps=True), {})
-    if not (name := next((name for name in ("p_land", "p_answer", *_VAGUE) if name in names), "")):
-        return _chosen_probability(fields, question)
+        log_odds = fields.numbers("log_odds", -np.inf, np.inf, gaps=True)
+        return Reading(question.task, "logits", two_way(log_odds, np.zeros(1)), ~np.isnan(log_odds))
+    name = next((name for name in ("p_land", "p_answer", *_VAGUE) if name in names), "")
+    if not name and (chosen := fields.answer_column) and chosen not in HEIGHT_NAMES:
+        name = chosen if any(0 < to_number(cell) < 1 for cell in fields.text[chosen]) else ""
+    if not name:
+        return None
     land = fields.numbers(name, 0, 1, gaps=True)
     # Beside either of these, p_land is over the whole vocabulary and not two-way.
     if name != "p_answer" and (others := names & {"p_water", "mass_land_water"}):
@@ -238,7 +241,7 @@ def _probabilities(fields: Fields, question: Question) -> Reading | None:
         fields.refuse(mass == 0, "neither answer has any probability")
         fields.refuse((mass > 1.02) | (land > 1.02 * mass), "the probabilities do not add up")
         return _from_p(question, (land / mass).clip(max=1), mass=mass.clip(max=1))
-    if name == "p_land":
+    if name in ("p_land", fields.answer_column):
         return _from_p(question, land)
     votes = read_votes(fields, question, _BITS, named_only=True)
     vote = votes.columns["vote"] if votes else np.full(len(land), -1)
@@ -253,20 +256,6 @@ def _probabilities(fields: Fields, question: Question) -> Reading | None:
             "the answer given, or p_land if it is that of Land"
         )
     return replace(_from_p(question, land), is_vague=not votes)
-
-
-def _chosen_probability(fields: Fields, question: Question) -> Reading | None:
-    """A column that the user named is P(Land) if it holds numbers between 0 and 1."""
-    name = fields.answer_column
-    if not name or name in HEIGHT_NAMES or not any(0 < to_number(v) < 1 for v in fields.text[name]):
-        return None
-    return _from_p(question, fields.numbers(name, 0, 1, gaps=True))
-
-
-def _from_log_odds(question: Question, log_odds: np.ndarray, more: Columns) -> Reading:
-    with np.errstate(invalid="ignore"):
-        columns = two_way(log_odds, np.zeros(1)) | more
-    return Reading(question.task, "logits", columns, ~np.isnan(log_odds))
 
 
 def _from_p(question: Question, p_land: np.ndarray, **more: np.ndarray) -> Reading:

@@ -103,7 +103,7 @@ def _header(path: Path, titles: list[str], answers: bool) -> list[str]:
     ]
     for name, times in Counter(header).items():
         if times > 1:
-            same = [repr(title) for title, own in zip(titles, header, strict=True) if own == name]
+            same = [repr(title) for title, to in zip(titles, header, strict=True) if to == name]
             raise InputError(f"{path}: the columns {' and '.join(same)} both mean {name}; keep one")
     return header
 
@@ -180,10 +180,10 @@ def _without_summary(fields: Fields) -> Fields:
 
 def _thousands(text: pd.DataFrame) -> dict[str, str]:
     """`1,250` may be either of two numbers, and so may `1.250` among decimal commas."""
-    found = {}
+    examples = {}
     for mark in ",." if "," in "".join([*text["lat"], *text["lon"]]) else ",":
         for name, cells in text.items():
             marked = [cell for cell in cells.tolist() if mark in cell]
             if marked and all(map(_THOUSANDS.fullmatch, marked)):
-                found[str(name)] = marked[0]
-    return found
+                examples[str(name)] = marked[0]
+    return examples

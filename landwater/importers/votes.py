@@ -114,8 +114,8 @@ def _votes(cells: pd.Series, read: Callable[[str], int | None]) -> np.ndarray:
     """Each row's candidate, or else UNREAD or GAP."""
 
     def vote(text: str) -> int:
-        found = read(text)
-        return found if found is not None else GAP if is_gap(text) else UNREAD
+        index = read(text)
+        return index if index is not None else GAP if is_gap(text) else UNREAD
 
     rows, texts = pd.factorize(cells)
     return np.array(list(map(vote, texts)))[rows]

@@ -71,7 +71,7 @@ def fit_probes(
 
 
 def _whole(activations: Activations, layer: int, rows: np.ndarray) -> np.ndarray:
-    found = np.empty((len(rows), activations.width), np.float32)
+    values = np.empty((len(rows), activations.width), np.float32)
     for at, x in activations.read(layer, rows):
-        found[at] = x
-    return found
+        values[at] = x
+    return values

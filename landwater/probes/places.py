@@ -10,7 +10,7 @@ import pandas as pd
 from landwater.base.hashing import text_sha256
 from landwater.errors import InputError, some
 from landwater.importers.table import column_name, coordinates, read_table
-from landwater.store.fields import Fields
+from landwater.store.fields import Fields, tidy
 
 BUILTIN = Path(__file__).parent / "data" / "populated-places.csv"
 MAX_PLACES = 200_000
@@ -28,11 +28,11 @@ def read_places(path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path} has no column of names (it has {some(fields.text.columns, 12)}); title it name"
         )
-    names = fields.text[column].map(_tidy)
+    names = fields.text[column].map(tidy)
     fields.refuse((names == "").to_numpy(), "the name is empty")
     fields.refuse((names.map(len) > MAX_NAME).to_numpy(), f"is over {MAX_NAME} characters", column)
     country = _first(fields, _COUNTRY_COLUMNS)
-    countries = fields.text[country].map(_tidy) if country else ""
+    countries = fields.text[country].map(tidy) if country else ""
     places = pd.DataFrame({"name": names, "country": countries, **coordinates(fields)})
     if split := _first(fields, ("is_test", "split")):
         is_test = fields.text[split].map(lambda cell: _IS_TEST.get(cell.strip().lower()))
@@ -51,14 +51,10 @@ def _first(fields: Fields, columns: tuple[str, ...]) -> str | None:
     return next((titles[column] for column in columns if column in titles), None)
 
 
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))
-
-
 def with_region_first(name: str) -> str:
     """As in Gurnee and Tegmark's prompts: `Erie, Ohio` and `Erie (Ohio)` are `Ohio's Erie`."""
-    found = re.fullmatch(r"(.*?)\((.+?)\)(.*)", name) or re.fullmatch(r"(.+),(.+)()", name)
-    return _tidy(f"{found[2].strip()}'s {found[1]} {found[3]}") if found else name
+    match = re.fullmatch(r"(.*?)\((.+?)\)(.*)", name) or re.fullmatch(r"(.+),(.+)()", name)
+    return tidy(f"{match[2].strip()}'s {match[1]} {match[3]}") if match else name
 
 
 def prompted(prompt: str, name: str) -> str:

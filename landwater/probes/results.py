@@ -29,7 +29,7 @@ def rounded(positions: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 def layer_fits(true: np.ndarray, fit: Fit) -> tuple[LayerFit, ...]:
     return tuple(
-        LayerFit(**scores.figures(true, rounded(predicted, true)), r2_train=r2_train, alpha=alpha)
+        LayerFit(**scores.metrics(true, rounded(predicted, true)), r2_train=r2_train, alpha=alpha)
         for predicted, r2_train, alpha in zip(fit.layers, fit.r2_train, fit.alphas, strict=True)
     )
 
@@ -105,8 +105,8 @@ class Probe:
     def scores(self) -> dict[str, Any]:
         """What `probe --json` prints."""
         method, layers, sides = self.fitting.method, self.fitting.layers, self.places["split"]
-        linear = scores.figures(self.true, self.predicted)
-        others = {name: scores.figures(self.true, at) for name, at in self.comparisons.items()}
+        linear = scores.metrics(self.true, self.predicted)
+        others = {name: scores.metrics(self.true, at) for name, at in self.comparisons.items()}
         r2, r2_spelling = linear["r2"], others["spelling"]["r2"]
         held = groups(self.places[sides == TEST], method.hold_out)
         return {

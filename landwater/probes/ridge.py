@@ -25,10 +25,10 @@ class Ridge:
     error: np.ndarray  # (set,)
 
     def predict(self, blocks: Blocks, count: int) -> np.ndarray:
-        found = np.empty((count, *self.intercept.shape))
+        predicted = np.empty((count, *self.intercept.shape))
         for at, x in blocks:
-            found[at] = np.tensordot(x - self.centre, self.weights, 1) + self.intercept
-        return found
+            predicted[at] = np.tensordot(x - self.centre, self.weights, 1) + self.intercept
+        return predicted
 
 
 def fit_ridge(blocks: Callable[[], Blocks], targets: np.ndarray, same: np.ndarray) -> Ridge:

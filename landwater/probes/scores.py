@@ -32,11 +32,11 @@ def errors_km(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))
 
 
-def _plain(value: float) -> float | None:
+def _or_none(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def _figures(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+def _metrics(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     return {
         "r2": r2(true, predicted),
         "spearman": spearman(true, predicted),
@@ -44,8 +44,8 @@ def _figures(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     }
 
 
-def figures(true: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
-    return {key: _plain(value) for key, value in _figures(true, predicted).items()}
+def metrics(true: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
+    return {key: _or_none(value) for key, value in _metrics(true, predicted).items()}
 
 
 def intervals(
@@ -58,10 +58,10 @@ def intervals(
     for _ in range(RESAMPLES):
         times = np.bincount(random.randint(count, size=count), minlength=count)
         at = np.repeat(np.arange(len(groups)), times[groups])
-        found = _figures(true[at], predicted[at])
-        draws.append(found | {"r2_over_spelling": found["r2"] - r2(true[at], spelling[at])})
+        draw = _metrics(true[at], predicted[at])
+        draws.append(draw | {"r2_over_spelling": draw["r2"] - r2(true[at], spelling[at])})
     ends = {key: np.percentile([draw[key] for draw in draws], [2.5, 97.5]) for key in draws[0]}
     return {
-        key: None if count < 5 or np.isnan(pair).any() else list(map(_plain, pair))
+        key: None if count < 5 or np.isnan(pair).any() else list(map(_or_none, pair))
         for key, pair in ends.items()
     }

@@ -123,10 +123,10 @@ class Answers:
     def thinned(self, stride: int) -> Self:
         if stride == 1:
             return self
-        if (own := self.lattice) is None:
+        if (fine := self.lattice) is None:
             raise InputError(f"{self.name} is on no grid, so it cannot be thinned; drop --stride")
-        lattice = own.thinned(stride)
-        part = self.narrowed(lambda a: own.on_stride(stride, **a.centres), lattice, lattice.size)
+        lattice = fine.thinned(stride)
+        part = self.narrowed(lambda a: fine.on_stride(stride, **a.centres), lattice, lattice.size)
         if not len(part):
             raise InputError(f"a stride of {stride} leaves no point of {self.name}; lower it")
         return part

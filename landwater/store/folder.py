@@ -193,7 +193,7 @@ class RunFolder(Folder[Record]):
     @contextmanager
     def appending(self) -> Iterator[None]:
         """Around the calls to `append`. If the block succeeds, the answers are final."""
-        if len(self.missing) == len(self.lines):  # So that no record vouches for discarded rows.
+        if len(self.missing) == len(self.lines):  # No record may describe discarded rows.
             (self.path / ANSWERS).unlink(missing_ok=True)
         self.remove_derived()
         self.save(sha256={})

@@ -52,9 +52,9 @@ def parse_lines(
         if kind == "number":
             return fields.numbers(name)
         filled = (fields.text[name] != "").to_numpy()
-        found = np.full(len(lines), np.nan)
-        found[filled] = Fields(path, fields.text.loc[filled, [name]]).numbers(name)
-        return found
+        parsed = np.full(len(lines), np.nan)
+        parsed[filled] = Fields(path, fields.text.loc[filled, [name]]).numbers(name)
+        return parsed
 
     table = {"lat": fields.numbers("lat", -90, 90), "lon": fields.numbers("lon", -180, 180)}
     return fields, pd.DataFrame(table | {name: values(name, k) for name, k in columns.items()})

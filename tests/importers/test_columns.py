@@ -9,6 +9,7 @@ import pytest
 from landwater import open_run, score
 from landwater.errors import InputError
 from landwater.importers.answers_file import read_answers_file
+from landwater.questions.question import Question
 from tests.support.maps import noisy, saved
 
 MAP = noisy(30)
@@ -98,7 +99,7 @@ def test_failed_rows_are_counted_and_the_rest_scored(columns):
 def test_failed_rows_are_counted_only_among_the_points_scored():
     path = saved(WHERE.assign(p_land=np.where(WHERE["lat"] == 75, np.nan, P_LAND)))
     south, thinned = score(path, region="-180,-90,180,0"), score(path, stride=2)
-    assert "unanswered" not in south and (thinned["unanswered"], thinned["points"]) == (6, 12)
+    assert not south["unanswered"] and (thinned["unanswered"], thinned["points"]) == (6, 12)
 
 
 def test_an_unknown_column_of_words_never_stands_in_for_failed_probabilities():
@@ -187,3 +188,15 @@ def test_scattered_points_are_told_what_a_row_is():
 def test_half_a_grid_of_moved_points_is_told_what_a_row_is():
     half = WHERE.assign(answer=WORDS, lat=WHERE["lat"] + np.resize([0, 0.5], 72))[:36]
     assert "6 latitudes" in score(saved(half))["notes"][-1]
+
+
+def test_a_task_files_numbers_are_read_only_from_the_column_meant():
+    number = {"unit": "people", "edges": [0, 0.5, 1e9]}
+    question = Question(name="q", task="number", message="{lat} {lon} {bands}", number=number)
+    assert (read(WHERE.assign(estimate=2e8), question)["estimate"] == 2e8).all()
+    logp = dict.fromkeys(question.candidates.logp_columns, -1.0)
+    banded = read(WHERE.assign(estimate=0.5, **logp), question)
+    assert banded.readout == "bands" and (banded["logp_0_to_0.5"] == -1).all()
+    assert "estimate" not in read(WHERE.assign(elevation_m=5), question)
+    with pytest.raises(InputError, match=r"estimate or prediction.*--answer-column"):
+        read(WHERE.assign(estimate=1, prediction=2), question)

@@ -81,7 +81,7 @@ def test_a_sphere_has_no_break_at_180_and_an_mlp_can_bend(tmp_path):
 def test_scores_equal_the_libraries():
     predicted = POSITIONS * 0.7 + np.random.default_rng(2).uniform(-40, 40, POSITIONS.shape)
     distances = haversine_distances(np.radians(POSITIONS), np.radians(predicted)).diagonal()
-    assert scores.figures(POSITIONS, predicted) == pytest.approx(
+    assert scores.metrics(POSITIONS, predicted) == pytest.approx(
         {
             "r2": r2_score(POSITIONS, predicted),
             "spearman": np.mean([spearmanr(POSITIONS[:, i], predicted[:, i])[0] for i in (0, 1)]),
@@ -90,7 +90,7 @@ def test_scores_equal_the_libraries():
     )
     across = scores.errors_km(np.array([[0, 179.5], [90, 0]]), np.array([[0, -179.5], [99, 7]]))
     assert across == pytest.approx([111.195, 0], abs=0.01)
-    assert scores.figures(POSITIONS, POSITIONS * 0)["spearman"] is None
+    assert scores.metrics(POSITIONS, POSITIONS * 0)["spearman"] is None
 
 
 def test_intervals_cover_the_truth_when_places_come_in_groups(monkeypatch):

@@ -86,7 +86,7 @@ def test_a_folder_is_never_mixed_with_other_work(cli, folder, tiny, places, run)
     same = ["probe", "--model", tiny(), "--places", places]
     cli(*same, "--prompt", "", "--out", folder).refused("differs in its prompt", "--out")
     cli("probe", "--model", tiny(seed=1), "--reuse", folder).refused("differs in its model")
-    cli(*same, "--out", run).refused("no probe's")
+    cli(*same, "--out", run).refused("is a run")
     cli("run", "--model", tiny(), "--out", folder).refused("is a probe")
     cli("score", folder).refused("is a probe")
     cli("probe").refused("--model")
@@ -205,3 +205,9 @@ def test_several_probes_share_one_chart(cli, folder, tmp_path):
     }
     assert all(word in drawn["probes-depth.svg"] for word in ("mine:", "135m-probe:", "Not tested"))
     assert "South America" in drawn["mine-map.svg"]
+
+
+def test_edited_activations_are_not_fitted(cli, folder):
+    block = folder / "activations/00000.npy"
+    block.write_bytes(block.read_bytes()[:-4] + bytes(4))
+    cli("probe", "--reuse", folder, "--out", "again").refused("activations has changed")
