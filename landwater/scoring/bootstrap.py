@@ -85,9 +85,8 @@ class Tiles:
         for start in range(0, len(times), step):
             copies = times[start : start + step].take(self._tile, axis=1)
             a, b = (rank(copies) for rank in rankers)
-            copies_a = copies * a
-            spread = np.sqrt(np.vecdot(copies_a, a) * np.vecdot(copies * b, b))
-            result[start : start + len(copies)] = ratio(np.vecdot(copies_a, b), spread)
+            ab, aa, bb = (np.einsum("dp,dp->d", copies * u, v) for u, v in ((a, b), (a, a), (b, b)))
+            result[start : start + len(copies)] = ratio(ab, np.sqrt(aa * bb))
         return result
 
     def auc(

@@ -63,6 +63,7 @@ def test_quadrants_show_the_mean_error(cli):
     path = saved(table.assign(elevation_m=heights + 300 * (table["lat"] > 0) * (table["lon"] < 0)))
     [found] = cli("quadrants", path, "--truth", truth, "--json").json
     assert found["bias_m"] == pytest.approx({"NW": 300, "NE": 0, "SW": 0, "SE": 0})
+    assert found["percentile_bias"]["NW"] > 0 > found["percentile_bias"]["NE"]
 
 
 def test_a_run_keeps_its_truth_and_its_csv_scores_alike(stored):

@@ -32,8 +32,7 @@ def layers(run: JoinedRun, names: Naming, scale: Scale, unit: str, rating: Scale
     errors = Layer("Errors", said - true, error, plotted=True)
     if rating:
         error = Scale("Answer's percentile minus the truth's", "RdBu_r", -100, 100, "{:.0f}".format)
-        gap = _percentiles(said) - _percentiles(true)
-        errors = replace(errors, values=gap, scale=error, relative=True)
+        errors = replace(errors, values=percentile_errors(said, true), scale=error, relative=True)
     layers = {
         "map": Layer("Answers", said, shown, plotted=True),
         "own-range": Layer(
@@ -47,6 +46,11 @@ def layers(run: JoinedRun, names: Naming, scale: Scale, unit: str, rating: Scale
         width = Scale(labelled("Width of the 80% range", unit), "magma_r", 0, span, scale.form)
         layers["uncertainty"] = Layer("Uncertainty", high - low, width, plotted=True)
     return layers
+
+
+def percentile_errors(said: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Each answer's percentile among the answers, minus its true value's among the true values."""
+    return _percentiles(said) - _percentiles(true)
 
 
 def _percentiles(values: np.ndarray) -> np.ndarray:

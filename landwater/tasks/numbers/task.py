@@ -160,14 +160,19 @@ class Numbers(Task):
         return {"unit": self.unit} | number_scores.details(run, scores, in_unit=not self.rating)
 
     def quadrants(self, run: JoinedRun) -> Scores:
-        error = (run[self.column] - run[self.names.truth]) * (np.nan if self.rating else 1)
-        bias, mae = (row.metric.key for row in self.quadrant_rows())
-        return {bias: quadrant_means(run, error), mae: quadrant_means(run, np.abs(error))}
+        said, true = run[self.column], run[self.names.truth]
+        error = (said - true) * (np.nan if self.rating else 1)
+        values = error, np.abs(error), maps.percentile_errors(said, true)
+        rows = zip(self.quadrant_rows(), values, strict=True)
+        return {row.metric.key: quadrant_means(run, each) for row, each in rows}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
+        suffix, in_unit = self.names.suffix, not self.rating
+        in_rank = Metric("percentile_bias", "mean error in percentile", "{:z.0f}".format)
         return [
-            QuadrantRow(Metric(key + self.names.suffix, name, self.form), charted=True)
-            for key, name in (("bias", "mean error"), ("mae", "MAE"))
+            QuadrantRow(Metric(f"bias{suffix}", "mean error", self.form), charted=in_unit),
+            QuadrantRow(Metric(f"mae{suffix}", "MAE", self.form), charted=in_unit),
+            QuadrantRow(in_rank, charted=not in_unit),
         ]
 
     def layers(self, run: JoinedRun) -> Layers:
