@@ -19,7 +19,7 @@ from landwater.base.options import RunOptions
 from landwater.geo.points import Points
 from landwater.store.record import THOUGHTS, TruthUsed
 from landwater.store.thoughts import Thought
-from landwater.workflows.request import Request
+from landwater.workflows.spec import RunSpec
 from tests.support.tiny import write_tiny
 
 TARGET = 5
@@ -27,7 +27,7 @@ TARGET = 5
 
 def think(options: RunOptions, count: int) -> tuple[float, set[Thought]]:
     """Tokens a second at the first `count` points of a row, and the thoughts."""
-    request = Request(options)
+    request = RunSpec(options)
     record = request.record(TruthUsed(source="builtin", name="none"))
     asker = LlamaBackend(options, Cache()).asker(record)
     index = 24 * 180 + np.arange(count)

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from landwater.backends.llama.kernels.graphs import BLOCK, FORMATS
 
 from landwater.backends.llama import native
 from landwater.backends.llama.kernels.choice import choose
-from landwater.backends.llama.kernels.graphs import BLOCK, FORMATS
 from landwater.backends.llama.kernels.library import Kernels
 from landwater.backends.llama.kernels.proof import random_product
 

@@ -17,7 +17,7 @@ from landwater.base.options import RunOptions
 from landwater.geo.points import Points
 from landwater.store.record import TruthUsed
 from landwater.store.rows import format_lines
-from landwater.workflows.request import Request
+from landwater.workflows.spec import RunSpec
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Method:
     sample: int | None = None
 
     def __init__(self, options: RunOptions) -> None:
-        request = Request(options)
+        request = RunSpec(options)
         self.backend, self.threads = cast(LlamaBackend, request.backend), options.threads
         self.record = request.record(TruthUsed(source="builtin", name="none"))
         self.points, self.prompt = Points.of_grid(request.grid), self.record.prompt

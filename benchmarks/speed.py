@@ -15,12 +15,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from landwater.backends.llama.asker import this_machine
 
 from benchmarks.methods import Engine, Lap, Method
 from benchmarks.rivals import LlamaClass, Server
-from landwater.backends.llama.asker import this_machine
 from landwater.backends.llama.plan import tree_size
-from landwater.backends.llama.resources import usable_cores
+from landwater.backends.resources import usable_cores
 from landwater.base.options import RunOptions
 from landwater.cli.output import as_markdown
 from landwater.errors import LandwaterError

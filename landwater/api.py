@@ -58,10 +58,10 @@ def run(options: RunOptions) -> Path:
 
     The arguments are the options of `landwater run`.
     """
-    from landwater.workflows.request import Request
     from landwater.workflows.run import run
+    from landwater.workflows.spec import RunSpec
 
-    return run(Request(options))
+    return run(RunSpec(options))
 
 
 @takes(_Score)

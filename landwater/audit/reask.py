@@ -9,13 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
+from landwater.asking.points import PointAsker
 from landwater.audit.agreement import Outcome, Verdict, compare_rows, worst
 from landwater.audit.answers import AnswersAudit
-from landwater.backends.base import Cache
-from landwater.backends.llama.asker import Asker
-from landwater.backends.llama.backend import LlamaBackend
-from landwater.backends.llama.generation import Thinker
-from landwater.base.options import RunOptions, VerifyOptions
+from landwater.backends.base import Backend
 from landwater.errors import LandwaterError, some
 from landwater.store.arithmetic import PORTABLE, Origin
 from landwater.store.read import Rows
@@ -28,13 +25,7 @@ log = logging.getLogger(__name__)
 _CONFIDENCE = 0.95
 
 
-def open_backend(options: VerifyOptions) -> LlamaBackend:
-    return LlamaBackend(
-        RunOptions.of(options.pick("model", "threads") | {"engine": "plain"}), Cache()
-    )
-
-
-def ask_again(audit: AnswersAudit, backend: LlamaBackend) -> Outcome:
+def ask_again(audit: AnswersAudit, backend: Backend) -> Outcome:
     record, rows, options = audit.record, audit.rows, audit.options
     if not (total := len(rows.lines)):
         raise LandwaterError("there is no row to ask again")
@@ -43,8 +34,8 @@ def ask_again(audit: AnswersAudit, backend: LlamaBackend) -> Outcome:
     chosen = sorted(random.SystemRandom().sample(range(total), count))
     index, stored = rows.index[chosen], rows.table.iloc[chosen]
     points, portable = rows.points.at(index), record.arithmetic == PORTABLE
-    asker = backend.asker(record)
-    here, notice = asker.runner.arithmetic.origin, asker.runner.arithmetic.notice
+    asker = PointAsker(backend, record)
+    here, notice = asker.backend.origin, asker.backend.notice
     if here.arithmetic != record.arithmetic:
         return Outcome(
             Verdict.INCONCLUSIVE,
@@ -54,11 +45,11 @@ def ask_again(audit: AnswersAudit, backend: LlamaBackend) -> Outcome:
     thoughts = ThoughtFile(audit.folder, record, rows.points)
     if not thoughts.complete[index].all():
         raise LandwaterError(f"{THOUGHTS} lacks thoughts to replay; restore it")
-    if bad := [_name(t) for t in thoughts.of(index) if not _is_intact(asker.requests.thinker, t)]:
+    if bad := [_name(t) for t in thoughts.of(index) if not asker.thinker.is_intact(t)]:
         raise LandwaterError(
             f"in {THOUGHTS}, the stored text or closing does not match its token ids: {some(bad)}"
         )
-    with progress_bar(count, items=asker.plain_rows(points, thoughts.at)) as bar:
+    with progress_bar(count, items=asker.replay(points, thoughts.at)) as bar:
         again = pd.DataFrame(list(bar))
     names = [f"line {n} ({p.lat:g}, {p.lon:g})" for n, p in zip(stored.index, points, strict=True)]
     outcomes = [compare_rows(asker.readout, stored, again, names, portable=portable)]
@@ -87,24 +78,13 @@ def _name(thought: Thought) -> str:
     return f"({thought.lat:g}, {thought.lon:g}) sample {thought.sample}"
 
 
-def _is_intact(thinker: Thinker, thought: Thought) -> bool:
-    written, closing = thought.token_ids[: thought.length], thought.token_ids[thought.length :]
-    closings = [thinker.closing_at_budget(written)] if thought.cut else thinker.closings
-    return (
-        all(0 <= token < thinker.model.n_vocab for token in written)
-        and len(written) <= thinker.budget
-        and closing in closings
-        and thinker.text(written, closing) == thought.text
-    )
-
-
-def _check_draws(asker: Asker, thoughts: Iterable[Thought], *, portable: bool) -> Outcome:
+def _check_draws(asker: PointAsker, thoughts: Iterable[Thought], *, portable: bool) -> Outcome:
     """Compare each token with the one that its seed draws, in case the answer was written in.
 
     Outside the portable arithmetic, another CPU's rounding can change a draw as an edit would.
     """
     log.info("Checking that the model wrote those thoughts")
-    counts = [(_name(r.thought), r.draws, r.strays) for r in asker.rethink(thoughts)]
+    counts = [(_name(r.thought), r.draws, r.mismatches) for r in asker.redraw(thoughts)]
     draws, wrong = sum(n for _, n, _ in counts), sum(n for _, _, n in counts)
     if not wrong:
         detail = f"each of their thoughts' {draws:,} tokens is the one that its seed draws"

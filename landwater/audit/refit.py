@@ -8,7 +8,7 @@ import numpy as np
 from landwater.audit.agreement import Outcome, Verdict
 from landwater.audit.checks import mismatches
 from landwater.audit.probe import ProbeAudit
-from landwater.backends.llama.backend import LlamaBackend
+from landwater.backends.base import Backend
 from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
 from landwater.probes import scores
@@ -25,7 +25,7 @@ R2_ROUNDING = 1e-3
 SHIFT_ROUNDING = 0.01  # As a share of the probe's own error, both by root mean square.
 
 
-def fit_again(audit: ProbeAudit, backend: LlamaBackend) -> Outcome:
+def fit_again(audit: ProbeAudit, backend: Backend) -> Outcome:
     probe, record, places = audit.probe, audit.record, audit.probe.places
     kernels = "stock" if record.arithmetic == STOCK else "own"
     compute = Compute.of(audit.options.pick("threads") | {"kernels": kernels})

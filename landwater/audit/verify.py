@@ -1,7 +1,7 @@
 """Audit runs, and give each one verdict."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from landwater.audit.answers import AnswersAudit
 from landwater.audit.checks import Audit, Finding
 from landwater.audit.probe import ProbeAudit
 from landwater.base.options import VerifyOptions
+from landwater.base.settings import Compute
 from landwater.errors import InputError, LandwaterError, some
 from landwater.models.names import pin_to_run
 from landwater.store.record import BaseRecord, ProbeRecord, Record, Weights, kind_of, read_record_as
@@ -45,8 +46,9 @@ def _open(folder: Path, options: VerifyOptions) -> Audit[Any]:
 
 def _add_model_checks(findings: dict[Audit[Any], list[Finding]], options: VerifyOptions) -> None:
     """Check the weights, then repeat each run's work. The model is hashed and loaded once."""
-    from landwater.audit.reask import ask_again, open_backend
+    from landwater.audit.reask import ask_again
     from landwater.audit.refit import fit_again
+    from landwater.backends.choose import choose_backend
     from landwater.models.weights import hashes
 
     repeats: dict[type[BaseRecord], Any] = {
@@ -56,7 +58,7 @@ def _add_model_checks(findings: dict[Audit[Any], list[Finding]], options: Verify
 
     @cache
     def load(model: str) -> tuple[Any, list[str]]:
-        backend = open_backend(replace(options, model=model))
+        backend = choose_backend(model, Compute.of(options.pick("threads") | {"engine": "plain"}))
         return backend, hashes(backend.paths, afresh=True)
 
     for audit, results in findings.items():

@@ -1,1 +1,1 @@
-"""Who answers: a question and points in, rows out."""
+"""Models that answer requests. They know nothing of points, records or folders."""

@@ -1,60 +1,67 @@
-"""What every back end gives the rest of the program."""
+"""The interface of a model that takes tokens and gives logits, and the requests that it answers."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from landwater.base.options import RunOptions
+from landwater.backends.llama.sampler import Exponentiate, numpy_exponentiate
+from landwater.backends.resources import usable_cores
+from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.base.settings import Compute
-from landwater.geo.grid import Point
-from landwater.geo.points import Points
-from landwater.questions.question import Question
-from landwater.readouts.base import Row
+from landwater.models.weights import Source, find_source
 from landwater.store.arithmetic import Origin
-from landwater.store.record import Prompt, Record, SelfCheck, Worker
-from landwater.store.served import Usage
-from landwater.store.thoughts import Thought
-
-EXAMPLE = Point(41, -73)  # A record shows the prompt for this point.
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Preview:
-    """What the model would say at one point. `mass` is the probability of an allowed answer."""
+class Step(NamedTuple):
+    """A sequence to decode: `stem`, then `branch`. Later steps may try other branches."""
 
-    point: Point
-    prompt: Prompt
-    pieces: list[str]  # The text of each token of the prompt.
-    mass: float
-    answers: list[tuple[str, float]]  # Each candidate as it is read, and its probability.
-    likeliest: list[tuple[str, float]]
-    advice: str = ""  # What to try if `mass` is low, where the tokens cannot tell.
-    thought: Thought | None = None
-    thought_as_read: str = ""  # With its closing: all between the prompt and the answer.
-    reply: str | None = None  # What the model wrote, if it was asked to.
+    stem: Tokens
+    branch: Tokens = ()
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Answered points, and what they cost. `address` tells a cluster's workers apart."""
+class Output(NamedTuple):
+    """The model's output at the last token of a step. `logits` is valid until the next step."""
 
-    index: np.ndarray
-    rows: list[Row]
-    worker: Worker
-    prompt_tokens: int
-    decoded_tokens: int
-    seconds: float
-    check: SelfCheck | None = None
-    address: str = ""
-    arithmetic: str | None = None
-    usage: Usage | None = None  # Of the whole run so far.
-    thoughts: Sequence[Thought] = ()  # Those of all its points.
+    logits: np.ndarray
+    exponentiate: Exponentiate = numpy_exponentiate
+    activations: np.ndarray | None = None  # (layer, width), if the request asks for them.
+
+
+# Yields a step, is sent the model's output for it, and so on until it returns its result.
+Steps = Generator[Step, Output, T]
+
+
+class Request(Generic[T]):
+    """A back end decodes `tokens` and calls `send` with the output, until `tokens` is empty.
+
+    `room` is the most tokens that follow the prompt. `open_ended` says that their number varies.
+    """
+
+    def __init__(
+        self, steps: Steps[T], room: int = 0, *, open_ended: bool = False, activations: bool = False
+    ) -> None:
+        self._steps, self.room = steps, room
+        self.open_ended, self.activations = open_ended, activations
+        self.step = next(steps)
+        self.prompt = self.tokens = self.step.stem + self.step.branch
+
+    def send(self, output: Output) -> None:
+        try:
+            self.step = self._steps.send(output)
+        except StopIteration as end:
+            self.step, self._result = Step(()), end.value
+        self.tokens = self.step.stem + self.step.branch
+
+    def take_result(self) -> T:
+        """Return the result once, so that a finished request holds no memory."""
+        return vars(self).pop("_result")
 
 
 class Cache:
@@ -71,80 +78,73 @@ class Cache:
 
 
 class Backend(ABC):
-    """Making one checks its options, and fetches nothing. Ask only inside its `with` block.
+    """The model that `--model` names. Nothing is fetched or loaded until it is needed."""
 
-    A `record` says all that decides the answer at a point.
-    """
+    address = ""  # Tells a cluster's workers apart.
 
-    kind: ClassVar[str] = "a local model"
-    # Options that would change the answers, and that this back end cannot honour.
-    lacks: ClassVar[tuple[str, ...]] = ("base_url", "effort", "params")
-    # Options that it has no use for, and that a sweep may hold for the sake of its other models.
-    unused: ClassVar[tuple[str, ...]] = tuple(Compute.model_fields)
-    takes_seed: ClassVar[bool] = False  # Whether --seed decides its sampled replies.
-
-    def __init__(self, options: RunOptions, cache: Cache) -> None:
-        self.options, self.cache = options, cache
-        options.refuse(self.lacks, f"does not apply to {self.kind}")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:  # noqa: B027
-        pass
+    def __init__(self, model: str, compute: Compute, cache: Cache) -> None:
+        self.model, self.compute, self.cache = model, compute, cache
 
     @property
     @abstractmethod
-    def name(self) -> str:
-        """The model's, for the run folder."""
+    def tokenizer(self) -> Tokenizer: ...
 
     @property
-    def download_bytes(self) -> int | None:
-        """What `describe` would have to fetch: 0 if nothing, and None if the size is unknown."""
-        return 0
+    @abstractmethod
+    def origin(self) -> Origin:
+        """The arithmetic and the machine that compute the outputs."""
 
-    def use_plain_engine(self) -> None:  # noqa: B027
-        """From now on. Called when a batch has failed its self-check."""
+    @abstractmethod
+    def run(self, requests: Sequence[Request], engine: str) -> Iterator[list[int]]:
+        """Answer the requests in any order, yielding the indices of those just finished.
 
-    @property
-    def counts_exactly(self) -> bool:
-        """Whether `count_tokens` has the model's tokenizer at hand."""
-        return self.download_bytes == 0
-
-    def forms(self, question: Question, in_text: Question) -> list[Question]:
-        """The forms in which it may put `question`, best first; `describe` settles on one.
-
-        `in_text` is the form that needs nothing but replies in text.
+        The `plain` engine must decode each request alone. The `shared` one may batch them.
         """
-        return [question]
-
-    def attach(self, folder: Path, stored: Record | None, points: Points) -> None:  # noqa: B027
-        """Called before `describe` with a run's claimed folder, and the record that it holds."""
-
-    def would_repeat(self, question: Question, stored: Record) -> bool:
-        """Whether it would ask as `stored` did, as far as can be told without a download."""
-        return False
 
     @property
-    def usage(self) -> Usage | None:
-        """What the attached run has used so far, if that is metered."""
+    def notice(self) -> str | None:
+        """A line for the user, if the arithmetic is not the one asked for."""
         return None
 
-    @abstractmethod
-    def describe(self, question: Question) -> dict[str, Any]:
-        """The record's `model`, `prompt` and `question`, with the readout that can be had."""
+    @property
+    def decoded_tokens(self) -> int:
+        """A running total."""
+        return 0
 
-    @abstractmethod
-    def count_tokens(self, question: Question, points: Sequence[Point]) -> int:
-        """In the prompts for these points."""
+    @property
+    def threads(self) -> int:
+        return self.compute.threads or usable_cores()
 
-    def origin(self, record: Record) -> Origin:
-        """What would compute the answers. A run in the stock arithmetic goes on in it."""
-        return Origin()
+    def lanes(self, length: int) -> int:
+        """How many requests of up to `length` tokens the shared engine decodes together."""
+        return 1
 
-    @abstractmethod
-    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]: ...
+    def cluster_size(self) -> int | None:
+        """The number of workers, or None if tasks run in this process."""
+        return None
 
-    @abstractmethod
-    def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
-        """Rows for the points at the indices `missing`, in any order, as they come."""
+    def execute(self, tasks: Iterable[Callable[["Backend"], Iterable[T]]]) -> Iterator[T]:
+        """Call each task where the weights are loaded, and yield all that the tasks yield."""
+        for task in tasks:
+            yield from task(self)
+
+    def open(self) -> None:  # noqa: B027
+        """Connect to the workers, if there are any."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what `open` took, if it was called."""
+
+    def using(self, **settings: Any) -> Self:
+        """A copy with other `Compute` settings."""
+        other = copy.copy(self)
+        other.compute = self.compute.model_copy(update=settings)
+        return other
+
+    @cached_property
+    def source(self) -> Source:
+        return find_source(self.model)
+
+    @cached_property
+    def paths(self) -> tuple[Path, ...]:
+        """The weights' files, downloaded and converted if need be."""
+        return self.source.fetch()

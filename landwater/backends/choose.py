@@ -1,20 +1,21 @@
-"""Which back end a run's options call for."""
+"""Choose the back end for a model's weights."""
 
-from collections.abc import Callable
+from pathlib import Path
 from pkgutil import resolve_name
 
 from landwater.backends.base import Backend, Cache
-from landwater.backends.hosted.services import service_of
-from landwater.base.options import RunOptions
+from landwater.base.options import PathLike
+from landwater.base.settings import Compute
 
-# The first that fits. Each is imported when chosen, since each needs libraries of its own.
-_BACKENDS: dict[str, Callable[[RunOptions], bool]] = {
-    "hosted.backend:HostedBackend": lambda options: bool(service_of(options.model)),
-    "dask:DaskBackend": lambda options: bool(options.scheduler),
-    "llama.backend:LlamaBackend": lambda options: True,
-}
+# By the model's suffix. Each is imported when chosen, since each needs its own libraries.
+BACKENDS = {".gguf": "landwater.backends.llama.backend:LlamaBackend"}
 
 
-def choose_backend(options: RunOptions, cache: Cache) -> Backend:
-    name = next(name for name, fits in _BACKENDS.items() if fits(options))
-    return resolve_name(f"landwater.backends.{name}")(options, cache)
+def choose_backend(
+    model: PathLike, compute: Compute, cache: Cache | None = None, scheduler: str | None = None
+) -> Backend:
+    """Any other name, such as a folder's or a catalog model's, is fetched as a GGUF."""
+    arguments = str(model), compute, cache or Cache()
+    if scheduler:
+        return resolve_name("landwater.backends.dask:DaskBackend")(*arguments, scheduler)
+    return resolve_name(BACKENDS.get(Path(model).suffix, BACKENDS[".gguf"]))(*arguments)

@@ -12,7 +12,7 @@ from landwater.cli.options import Json, flags, option
 from landwater.errors import InputError, LandwaterError
 
 if TYPE_CHECKING:
-    from landwater.backends.base import Preview
+    from landwater.asking.base import Preview
 
 _POINTS = ("step", "stride", "points", "region", "at", "jitter")
 _WHOLE_RUN = ("truth", "out", "reuse", "force", "lanes", "scheduler", "batch", "concurrency")
@@ -46,10 +46,10 @@ def run(options: RunOptions, as_json: Json = False) -> None:
     from landwater.figures import tables
     from landwater.store.record import MAP
     from landwater.workflows import run as workflow
-    from landwater.workflows.request import Request
     from landwater.workflows.score import open_scored
+    from landwater.workflows.spec import RunSpec
 
-    folder = workflow.run(Request(options))
+    folder = workflow.run(RunSpec(options))
     [scored] = open_scored([folder], ScoreOptions())
     if as_json:
         output.print_json(scored.scores)
@@ -75,9 +75,9 @@ def prompt(
     from landwater.geo.grid import Point
     from landwater.scoring.metrics import Table
     from landwater.workflows.preview import concern, preview_at
-    from landwater.workflows.request import Request
+    from landwater.workflows.spec import RunSpec
 
-    preview = preview_at(Request(options), Point(lat=lat, lon=lon))
+    preview = preview_at(RunSpec(options), Point(lat=lat, lon=lon))
     shown, pieces, warning = preview.prompt, preview.pieces, concern([preview])
     first_tokens = zip_longest(preview.answers, shown.answer_tokens)  # A server's are not known.
     answers = [(piece, token, p) for (piece, p), token in first_tokens]

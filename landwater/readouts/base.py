@@ -15,7 +15,7 @@ from landwater.questions.question import Question
 # A point's values as they are stored, by column. Model text is an ASCII Python literal, quotes
 # included: so a row is one line, white space shows, and a spreadsheet takes no token for a formula.
 Row = dict[str, float | str]
-Request = Literal["first tokens", "whole answers", "number", "text"]
+RequestKind = Literal["first tokens", "whole answers", "number", "text"]
 Kind = Literal["number", "number or blank", "text"]
 
 
@@ -28,6 +28,7 @@ class Reply:
     text: str = ""
     bounded: Sequence[int] = ()  # The places in `logp` that hold only an upper bound.
     mass: float | None = None  # On the candidates, where it is not the sum of `logp`.
+    likeliest: Sequence[tuple[str, float]] = ()  # First tokens with their probabilities.
 
 
 class Fault(NamedTuple):
@@ -49,7 +50,7 @@ class Readout(ABC):
     """In the methods, `table` holds stored rows."""
 
     # What a back end is asked for: each candidate's first token or whole text, or a reply.
-    request: ClassVar[Request]
+    request: ClassVar[RequestKind]
     sampled: ClassVar[bool] = False  # Whether asking again can give another reply.
     has_logits: ClassVar[bool] = True
 
@@ -63,9 +64,12 @@ class Readout(ABC):
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
         """One row for each point's samples."""
 
-    @abstractmethod
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        """`first_tokens` begin the candidates, where each row is known to be a single reply."""
+        """Find rows whose columns contradict each other.
+
+        `first_tokens` begin the candidates, where each row is known to be a single reply.
+        """
+        return iter(())
 
     @abstractmethod
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:

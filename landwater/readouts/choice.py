@@ -14,7 +14,7 @@ from landwater.readouts.base import (
     Distance,
     Fault,
     Reply,
-    Request,
+    RequestKind,
     Row,
     as_stored,
     check_derived_column,
@@ -30,7 +30,7 @@ def average(logp: np.ndarray) -> np.ndarray:
 
 
 class WholeAnswer(CandidateReadout):
-    request: ClassVar[Request] = "whole answers"
+    request: ClassVar[RequestKind] = "whole answers"
 
     def __init__(self, question: Question) -> None:
         super().__init__(question)

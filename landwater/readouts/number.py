@@ -17,7 +17,7 @@ from landwater.readouts.base import (
     Fault,
     Readout,
     Reply,
-    Request,
+    RequestKind,
     Row,
     as_stored,
     check_derived_column,
@@ -61,7 +61,7 @@ def echo_share(
 class Number(Readout):
     """`logp_number` is the probability that the model itself put on starting a number."""
 
-    request: ClassVar[Request] = "number"
+    request: ClassVar[RequestKind] = "number"
     sampled = True
     label = "number"
 

@@ -3,6 +3,7 @@
 import datetime
 import logging
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from landwater.backends.base import Batch
+from landwater.asking.base import Batch
 from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.store.arithmetic import STOCK, Origin
@@ -83,9 +84,8 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
     earlier, size = folder.record.stints, len(folder.points)
     workers: dict[str, Worker] = {}
     with progress_bar(size, done=size - len(folder.missing)) as bar:
-        for batch in _with_forecast(
-            batches, len(folder.missing), folder.record.thoughts_a_point or 1
-        ):
+        thoughts = folder.record.thoughts_a_point or 1
+        for batch, seconds in _timed(batches, len(folder.missing), thoughts):
             record, new = folder.record, batch.address not in workers
             machine = batch.worker.machine
             if (
@@ -105,7 +105,7 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
                 stints=(*earlier, *workers.values()),
                 prompt_tokens=record.prompt_tokens + batch.prompt_tokens,
                 decoded_tokens=record.decoded_tokens + batch.decoded_tokens,
-                seconds=round(record.seconds + batch.seconds, 6),
+                seconds=round(record.seconds + seconds, 6),
                 usage=batch.usage,
                 self_check=_combined(record.self_check, batch.check),
             )
@@ -117,18 +117,20 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
             bar.update(len(batch.rows))
 
 
-def _with_forecast(batches: Iterable[Batch], points: int, thoughts_a_point: int) -> Iterator[Batch]:
-    """Says once how long the rest will take, if that is long.
+def _timed(
+    batches: Iterable[Batch], points: int, thoughts_a_point: int
+) -> Iterator[tuple[Batch, float]]:
+    """Yield each batch with its seconds, and say once how long the rest will take, if that is long.
 
     At first much of the work done is still in the lanes, or on a cluster's other workers. So it
     waits until one worker has reported twice and has filled its lanes twice.
     """
-    seconds, said = 0.0, False
+    started, seconds, said = time.perf_counter(), 0.0, False
     done: Counter[str] = Counter()
     rates: dict[str, float] = {}
     for batch in batches:
-        yield batch
-        worker, seconds = batch.address, seconds + batch.seconds
+        worker, before, seconds = batch.address, seconds, time.perf_counter() - started
+        yield batch, seconds - before
         again = worker in done
         done[worker] += len(batch.rows)
         if not seconds:

@@ -1,12 +1,13 @@
 """See what the model would say, on demand and before every run."""
 
 import logging
+from contextlib import closing
 
-from landwater.backends.base import Preview
+from landwater.asking.base import Preview
 from landwater.errors import InputError, LandwaterError, some
 from landwater.geo.grid import Point
 from landwater.store.record import TruthUsed
-from landwater.workflows.request import Request
+from landwater.workflows.spec import RunSpec
 
 log = logging.getLogger(__name__)
 
@@ -14,18 +15,18 @@ PREVIEW_POINTS = 4
 STOP_BELOW, WARN_BELOW = 0.01, 0.5
 
 
-def preview_at(request: Request, point: Point) -> Preview:
+def preview_at(spec: RunSpec, point: Point) -> Preview:
     if not (abs(point.lat) <= 90 and abs(point.lon) <= 180):
         raise InputError("use a --lat from -90 to 90 and a --lon from -180 to 180")
-    request.refuse_unused()
-    with request.backend as backend:
-        record = request.record(TruthUsed(source="builtin", name="none"))
-        [preview] = backend.preview(record, [point])
-    if backend.takes_seed:
-        request.options.refuse(["samples"], "does nothing in `prompt`, which asks once")
+    spec.refuse_unused()
+    with closing(spec.asker) as asker:
+        record = asker.prepare(spec.grid, TruthUsed(source="builtin", name="none"))
+        [preview] = asker.preview(record, [point])
+    if asker.takes_seed:
+        spec.options.refuse(["samples"], "does nothing in `prompt`, which asks once")
         if not preview.thought:
-            drawing = [*request.sampling.given, *["seed"] * bool(request.options.seed)]
-            request.options.refuse(drawing, "does nothing in `prompt` without --think")
+            drawing = [*spec.sampling.given, *["seed"] * bool(spec.options.seed)]
+            spec.options.refuse(drawing, "does nothing in `prompt` without --think")
     return preview
 
 

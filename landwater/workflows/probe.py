@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from landwater.backends.llama.resources import usable_cores
-from landwater.backends.llama.weights import describe_weights
+from landwater.asking.weights import describe_weights
+from landwater.backends.resources import usable_cores
 from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
 from landwater.base.options import PROBE_PROMPT, ProbeOptions

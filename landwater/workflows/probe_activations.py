@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from landwater.asking.activations import ActivationReader
+from landwater.backends.choose import choose_backend
 from landwater.base.files import write_text
 from landwater.base.settings import Compute
 from landwater.errors import InputError
@@ -82,22 +84,21 @@ def _read_missing(
     weights: Path,
     compute: Compute,
 ) -> None:
-    from landwater.backends.llama.activations import ActivationReader
-
     inputs = folder.record.inputs
     texts = {name: prompted(inputs.prompt, name) for name in shown_names(places, inputs)}
     if activations and folder.record.arithmetic == STOCK:
         compute = compute.model_copy(update={"kernels": "stock"})
-    reader = ActivationReader(weights, compute, [*texts.values()], bare=not inputs.prompt.strip())
-    if notice := reader.arithmetic.notice:
+    backend = choose_backend(weights, compute)
+    reader = ActivationReader(backend, [*texts.values()], bare=not inputs.prompt.strip())
+    if notice := backend.notice:
         log.warning("%s", notice)
-    origin, layers, width = reader.arithmetic.origin, reader.layers, reader.width
+    origin, layers, width = backend.origin, reader.layers, reader.width
     if not activations:
         first = next(iter(texts.values()))
         folder.forget_workers()
         folder.save(
             model=folder.record.model.model_copy(
-                update={"architecture": reader.model.architecture}
+                update={"architecture": backend.tokenizer.architecture}
             ),
             arithmetic=origin.arithmetic,
             reading=Reading(layers=layers, width=width, text=first, tokens=reader.tokens[first]),
@@ -115,8 +116,8 @@ def _read_missing(
     worker = Worker(
         started=now.isoformat(timespec="seconds"),
         engine=compute.engine,
-        threads=reader.threads,
-        lanes=reader.lanes,
+        threads=backend.threads,
+        lanes=backend.lanes(max(map(len, reader.tokens.values()))),
         machine=origin.machines[0],
     )
     log.info("Reading %d layers at %s names into %s", layers, f"{len(texts):,}", folder.path)
@@ -126,7 +127,7 @@ def _read_missing(
             worker = worker.model_copy(update={"points": worker.points + values.shape[1]})
             folder.save(  # First, so that no block is stored without its machine.
                 stints=(*before.stints, worker),
-                decoded_tokens=before.decoded_tokens + reader.work.tokens,
+                decoded_tokens=before.decoded_tokens + backend.decoded_tokens,
                 seconds=round(before.seconds + time.perf_counter() - started, 1),
             )
             activations.write(block, values)

@@ -1,11 +1,12 @@
-"""One run, from a request to a finished folder."""
+"""One run, from a spec to a finished folder."""
 
 import logging
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from landwater.backends.base import Backend
+from landwater.asking.base import Asker, Destination
 from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
 from landwater.base.options import ScoreOptions
@@ -23,65 +24,54 @@ from landwater.store.record import ANSWERS, MAP, SCORES, TRUTH, Record, to_json
 from landwater.truth.choose import Truth
 from landwater.workflows import collect, preview
 from landwater.workflows.points import choose_points
-from landwater.workflows.request import Request
 from landwater.workflows.score import Scorer
+from landwater.workflows.spec import RunSpec
 
 log = logging.getLogger(__name__)
 
 _BYTES_A_COLUMN = 13
 
 
-def run(request: Request) -> Path:
-    """Ask the model at every missing point, then score and draw the run."""
-    request.refuse_unused()
-    path, options, scorer = request.folder, request.options, Scorer()
-    with claim(path, Record) as stored, request.backend as backend:
+def run(spec: RunSpec, *, finished: bool = False) -> Path:
+    """Ask the model at every missing point, then score and draw the run.
+
+    `finished` says that the folder holds all of this run's answers, so that no model is fetched.
+    """
+    spec.refuse_unused()
+    path, options, scorer = spec.folder, spec.options, Scorer()
+    with claim(path, Record) as stored, closing(spec.asker) as asker:
         if options.reuse and not Path(options.reuse).is_dir():
             raise InputError(f"--reuse {options.reuse} is not a folder; give a run folder")
-        truth = _open_truth(request, stored, scorer)
-        grid, points, true_columns = plan(request, truth)
-        backend.attach(path, stored, points)
-        record = request.record(truth.used).model_copy(update=_record_of_points(grid, points))
+        truth = _open_truth(spec, stored, scorer)
+        grid, points, true_columns = plan(spec, truth)
+        destination = Destination(path, stored, points)
+        record = stored if stored and finished else asker.prepare(grid, truth.used, destination)
+        record = record.model_copy(update=_record_of_points(grid, points))
         resumed = _resumed(stored, record, path) if stored else record
         folder = RunFolder(path, resumed, points, true_columns)
         if "kernels" in options.given and len(folder.missing) < len(points):
             folder.record.origin.require_kernels(options.kernels, path)
         if folder.inexact:
-            _fall_back(folder, backend)
+            _fall_back(folder, asker)
 
         if len(folder.missing) or not folder.record.finished:
             folder.require_replaceable(*_derived_files(truth))
-            origin = _settle_arithmetic(folder, backend)
+            origin = _settle_arithmetic(folder, asker)
             record = record.model_copy(update={"arithmetic": origin.arithmetic})
             reused = options.reuse and collect.reusable(Path(options.reuse), record, points, origin)
-            previews = backend.preview(record, points.spread(preview.PREVIEW_POINTS))
+            previews = asker.preview(record, points.spread(preview.PREVIEW_POINTS))
             preview.require_answers(previews, force=options.force)
-            while not _fill(folder, backend, reused or None):
-                _fall_back(folder, backend)
+            while not _fill(folder, asker, reused or None):
+                _fall_back(folder, asker)
         else:
             log.info("%s is finished; nothing to ask", path)
-        _score_and_draw(folder, request, scorer, truth)
+        _score_and_draw(folder, spec, scorer, truth)
     return path
 
 
-def rescore(request: Request) -> None:
-    """Score a finished run against the request's truth, if it has another. Needs no model."""
-    path, scorer = request.folder, Scorer()
-    with claim(path, Record) as stored:
-        assert stored
-        if "kernels" in request.options.given and stored.arithmetic:
-            stored.origin.require_kernels(request.options.kernels, path)
-        truth = _open_truth(request, stored, scorer)
-        grid, points, true_columns = plan(request, truth)
-        _resumed(stored, stored.model_copy(update=_record_of_points(grid, points)), path)
-        log.info("%s is finished; nothing to ask", path)
-        folder = RunFolder(path, stored, points, true_columns)
-        _score_and_draw(folder, request, scorer, truth)
-
-
-def _open_truth(request: Request, stored: Record | None, scorer: Scorer) -> Truth:
-    recorded = stored.truth if stored and stored.question.task == request.question.task else None
-    return scorer.truth(request.task, request.truth, recorded)
+def _open_truth(spec: RunSpec, stored: Record | None, scorer: Scorer) -> Truth:
+    recorded = stored.truth if stored and stored.question.task == spec.question.task else None
+    return scorer.truth(spec.task, spec.truth, recorded)
 
 
 def _record_of_points(grid: Grid, points: Points) -> dict[str, object]:
@@ -89,13 +79,13 @@ def _record_of_points(grid: Grid, points: Points) -> dict[str, object]:
     return {"grid": grid, "points_sha256": text_sha256(format_points(points)) if listed else None}
 
 
-def plan(request: Request, truth: Truth) -> tuple[Grid, Points, Columns]:
+def plan(spec: RunSpec, truth: Truth) -> tuple[Grid, Points, Columns]:
     """The points to ask and the truth at them, which is refused now if it is bad anywhere."""
-    task, grid = request.task, request.grid_for(truth)
-    for caution in task.cautions(request.question, truth):
+    task, grid = spec.task, spec.grid_for(truth)
+    for caution in task.cautions(spec.question, truth):
         log.warning("Note: %s.", caution)
-    points = choose_points(grid, task, truth, request.options.at)
-    megabytes = len(points) * len(readout_of(request.question).columns) * _BYTES_A_COLUMN / 1e6
+    points = choose_points(grid, task, truth, spec.options.at)
+    megabytes = len(points) * len(readout_of(spec.question).columns) * _BYTES_A_COLUMN / 1e6
     if megabytes > MAX_TABLE_MB:
         raise InputError(
             f"{ANSWERS} would take {megabytes:,.0f} MB, past the limit of {MAX_TABLE_MB}; "
@@ -118,23 +108,23 @@ def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
     return stored
 
 
-def _settle_arithmetic(folder: RunFolder, backend: Backend) -> Origin:
+def _settle_arithmetic(folder: RunFolder, asker: Asker) -> Origin:
     """Record what computes the missing rows, or raise if the stored rows have another origin."""
     if not len(folder.missing):
         return folder.record.origin
     if len(folder.missing) == len(folder.points) and folder.record.arithmetic:
         folder.forget_workers()
         folder.note(arithmetic=None)
-    origin = backend.origin(folder.record)
+    origin = asker.origin(folder.record)
     if folder.record.arithmetic:
         folder.record.origin.require_joinable(origin, folder.path)
-    if folder.record.arithmetic == STOCK and "kernels" not in backend.options.given:
+    if folder.record.arithmetic == STOCK and "kernels" not in asker.options.given:
         log.info("Going on with llama.cpp's slower kernels, in which this run was begun")
     folder.note(arithmetic=origin.arithmetic)
     return origin
 
 
-def _fall_back(folder: RunFolder, backend: Backend) -> None:
+def _fall_back(folder: RunFolder, asker: Asker) -> None:
     """No row of an engine that failed its self-check may stay."""
     if (check := folder.record.self_check) and not check.passed:
         log.warning(
@@ -146,30 +136,30 @@ def _fall_back(folder: RunFolder, backend: Backend) -> None:
         folder.discard_answers()
     else:
         log.info("Going on with --engine plain, since the shared engine failed its self-check")
-    backend.use_plain_engine()
+    asker.use_plain_engine()
 
 
-def _fill(folder: RunFolder, backend: Backend, reused: collect.Reusable | None) -> bool:
+def _fill(folder: RunFolder, asker: Asker, reused: collect.Reusable | None) -> bool:
     """Whether the answers are now final, as they are unless a self-check fails."""
     try:
         with folder.appending():
             if reused:
                 collect.take_over(folder, *reused)
-            _ask(folder, backend)
+            _ask(folder, asker)
     except collect.SelfCheckError:
         return False
     return True
 
 
-def _ask(folder: RunFolder, backend: Backend) -> None:
+def _ask(folder: RunFolder, asker: Asker) -> None:
     record, missing = folder.record, folder.missing
     held = folder.points.at(np.flatnonzero(folder.lines != ""))
     # Counted again, since a killed process leaves more rows than its record knows of.
-    folder.note(prompt_tokens=backend.count_tokens(record.question, held), usage=backend.usage)
+    folder.note(prompt_tokens=asker.count_tokens(held), usage=asker.usage())
     if len(missing):
         kept = f" ({len(held):,} already answered)" if held else ""
         log.info("Asking %s at %s points%s", record.model.name, f"{len(missing):,}", kept)
-        collect.store(folder, backend.answer(record, folder.points, missing))
+        collect.store(folder, asker.answer(record, folder.points, missing))
 
 
 def _derived_files(truth: Truth) -> list[str]:
@@ -177,17 +167,17 @@ def _derived_files(truth: Truth) -> list[str]:
     return [SCORES, MAP, *[TRUTH] * (truth.used.source == "file")]
 
 
-def _score_and_draw(folder: RunFolder, request: Request, scorer: Scorer, truth: Truth) -> None:
+def _score_and_draw(folder: RunFolder, spec: RunSpec, scorer: Scorer, truth: Truth) -> None:
     """Write the scores and the map, unless the folder has them for this truth."""
     record, path, names = folder.record, folder.path, _derived_files(truth)
-    same_truth = (record.truth, record.question.truth) == (truth.used, request.question.truth)
+    same_truth = (record.truth, record.question.truth) == (truth.used, spec.question.truth)
     if same_truth and all(n in record.sha256 and (path / n).exists() for n in names):
         return
     from landwater.figures import maps, style
 
     folder.require_replaceable(*names)
     folder.remove_derived()
-    question = record.question.model_copy(update={"truth": request.question.truth})
+    question = record.question.model_copy(update={"truth": spec.question.truth})
     folder.note(truth=truth.used, question=question)
     folder.save()
     if TRUTH in names:

@@ -21,12 +21,12 @@ from landwater.questions.land_water import LAND_WATER
 from landwater.tasks import TASKS
 from landwater.tasks.choose import choose_task, is_task_file
 from landwater.truth.choose import NAMED
-from landwater.workflows.request import Request
+from landwater.workflows.spec import RunSpec
 
 MAX_RUNS = 1000
 _PLURALS = {"models": "model", "tasks": "task", "phrasings": "phrasing", "readouts": "readout"}
 _DEFAULTS = {field.name: field.default for field in fields(RunOptions)}
-# `Request.name` already tells the values of these apart.
+# `RunSpec.name` already tells the values of these apart.
 _IN_NAME = {*_PLURALS.values(), "samples", "think", "temperature", "top_p", "top_k"}
 _IN_NAME |= {"effort", "step", "stride", "points", "region", "at", "jitter", "seed"}
 _LONGEST_VALUE = 24
@@ -35,7 +35,7 @@ Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _Setting:
     """One step along one axis of a sweep. `suffix` goes on the folder's name."""
 
     values: Values
@@ -44,14 +44,14 @@ class _Choice:
 
 @dataclass(frozen=True)
 class Planned:
-    request: Request
+    spec: RunSpec
     suffix: str
     prefix: str = ""
 
     @property
     def name(self) -> str:
         """Raises if the model cannot be found."""
-        return _slug("-".join([self.prefix, self.request.name, self.suffix]))
+        return _slug("-".join([self.prefix, self.spec.name, self.suffix]))
 
 
 def read_sweep(path: Path, given: Values) -> list[Planned]:
@@ -66,38 +66,38 @@ def read_sweep(path: Path, given: Values) -> list[Planned]:
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
         raise InputError(f"{path} lists {count:,} runs; split it into sweeps of {MAX_RUNS:,}")
     cache, runs = Cache(), []
-    for choices in product(*axes):
-        values = {key: value for choice in choices for key, value in choice.values.items()}
-        request = Request(RunOptions.of(values | given, path), cache)
-        runs.append(Planned(request, "-".join(choice.suffix for choice in choices)))
-    _refuse_unused([run.request for run in runs])
+    for settings in product(*axes):
+        values = {key: value for setting in settings for key, value in setting.values.items()}
+        spec = RunSpec(RunOptions.of(values | given, path), cache)
+        runs.append(Planned(spec, "-".join(setting.suffix for setting in settings)))
+    _refuse_unused([run.spec for run in runs])
     return _told_apart(runs, path)
 
 
-def _refuse_unused(requests: Sequence[Request]) -> None:
+def _refuse_unused(specs: Sequence[RunSpec]) -> None:
     """Raise if an option acts in no run. One that acts in some is allowed in the others."""
-    used = {name for each in requests for name in each.options.given.keys() - each.unused.keys()}
-    for request in requests:
-        for name in request.unused.keys() - used:
-            request.options.refuse([name], request.unused[name])
-        request.unused.clear()
+    used = {name for each in specs for name in each.options.given.keys() - each.unused.keys()}
+    for spec in specs:
+        for name in spec.unused.keys() - used:
+            spec.options.refuse([name], spec.unused[name])
+        spec.unused.clear()
 
 
-def _axes(config: Values, folder: Path) -> list[list[_Choice]]:
+def _axes(config: Values, folder: Path) -> list[list[_Setting]]:
     """Where two set one option, the later holds."""
     tables = {key: _listed(key, config.pop(key, {})) for key in ("grids", "variants")}
     lists = {key: _listed(key, value) for key, value in _spelt(config, _PLURALS).items()}
     if "model" not in lists:
         raise ValueError("the key 'models' is missing; add it")
     models = [m if isinstance(m, dict) else {"model": m} for m in lists.pop("model")]
-    axes = [[_choice(_spelt(model, {}), folder, named="name" in model) for model in models]]
-    axes.append([_Choice(_located(values, folder)) for values in _questions(lists)])
+    axes = [[_setting(_spelt(model, {}), folder, named="name" in model) for model in models]]
+    axes.append([_Setting(_located(values, folder)) for values in _questions(lists)])
     for key, values in lists.items():
-        axes.append([_choice({key: value}, folder, named=len(values) > 1) for value in values])
+        axes.append([_setting({key: value}, folder, named=len(values) > 1) for value in values])
     for key, own in tables.items():
         if not all(isinstance(table, dict) for table in own):
             raise ValueError(f"{key} must list tables of options, such as [{{ step = 10 }}]")
-        axes.append([_choice(_spelt(table, {}), folder, named=key != "grids") for table in own])
+        axes.append([_setting(_spelt(table, {}), folder, named=key != "grids") for table in own])
     return axes
 
 
@@ -142,7 +142,7 @@ def _questions(lists: dict[str, list[Any]]) -> list[Values]:
     return found
 
 
-def _choice(values: Values, folder: Path, *, named: bool) -> _Choice:
+def _setting(values: Values, folder: Path, *, named: bool) -> _Setting:
     name = values.pop("name") if named and "name" in values else None
     parts = [
         key if value is True else f"{key}-{_short(value)}"
@@ -150,7 +150,7 @@ def _choice(values: Values, folder: Path, *, named: bool) -> _Choice:
         if named and key not in _IN_NAME and value not in (None, _DEFAULTS.get(key))
         if value is not False
     ]
-    return _Choice(_located(values, folder), "-".join(parts) if name is None else str(name))
+    return _Setting(_located(values, folder), "-".join(parts) if name is None else str(name))
 
 
 def _slug(text: str) -> str:
@@ -189,11 +189,11 @@ def _told_apart(runs: Sequence[Planned], path: Path) -> list[Planned]:
     models: dict[str, set[tuple[str, ...]]] = {}
     for i, run in enumerate(runs):
         with suppress(LandwaterError):  # A model that is not found fails only its own runs.
-            own = models.setdefault(run.request.backend.name.lower(), set())
-            own.add(parts.setdefault(i, Path(run.request.options.model).parts))
+            own = models.setdefault(run.spec.asker.name.lower(), set())
+            own.add(parts.setdefault(i, Path(run.spec.options.model).parts))
     found = list(runs)
     for i, own_parts in parts.items():
-        namesakes = models[runs[i].request.backend.name.lower()]
+        namesakes = models[runs[i].spec.asker.name.lower()]
         telling = [part for part in own_parts[:-1] if not all(part in n for n in namesakes)]
         found[i] = replace(runs[i], prefix="-".join(telling))
     for name, times in Counter(found[i].name for i in parts).items():

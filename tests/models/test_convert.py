@@ -2,9 +2,9 @@ import csv
 from pathlib import Path
 
 import pytest
-
-from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice
+
+from landwater.asking.prompts import Prompter
 from landwater.backends.llama.runner import Runner
 from landwater.base.hashing import file_sha256
 from landwater.base.settings import Compute, PromptOptions

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from landwater.backends.llama import channels
+from landwater.asking import channels
 from landwater.questions.places import COUNTRIES, codes, find_country, other_names
 from landwater.questions.question import Question
 from landwater.readouts.replies import ReplyReader, drop_thought

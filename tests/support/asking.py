@@ -1,9 +1,9 @@
 """Both engines on the same prompts."""
 
 import numpy as np
-
-from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice
+
+from landwater.asking.prompts import Prompter
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute, PromptOptions
 from tests.support.questions import grid_points, load_question

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import landwater
-from landwater.backends.llama.prompts import Prompter
+from landwater.asking.prompts import Prompter
 from tests.support.folders import write_folder
 from tests.support.running import answers, record
 

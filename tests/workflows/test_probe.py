@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import landwater
-from landwater.backends.llama.activations import ActivationReader
+from landwater.asking.activations import ActivationReader
 from landwater.probes.places import BUILTIN
 from landwater.store.read import stored_sha256
 from tests.support.running import ROOT

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from landwater.backends.llama.generation import Thinking
 
 import landwater
+from landwater.asking.local import SELF_CHECK_POINTS
 from landwater.backends.llama import refill
-from landwater.backends.llama.asker import SELF_CHECK_POINTS
-from landwater.backends.llama.generation import Thinking
 from landwater.store.folder import RunFolder
 from landwater.store.read import stored_sha256
 from landwater.store.record import to_json

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 from landwater.backends.hosted import pacing
-from landwater.backends.hosted.client import BatchState, Json
+from landwater.backends.hosted.client import BatchState, Json, RequestTemplate
 from landwater.backends.hosted.dispatcher import Dispatcher, filtered
 from landwater.backends.hosted.failures import Cause, ServiceError, failure
-from landwater.backends.hosted.ledger import RequestId
-from landwater.backends.hosted.templates import RequestTemplate
 from landwater.base.settings import Settings
 from landwater.errors import LandwaterError
 from landwater.store.json_lines import JsonLines
+from landwater.store.replies import RequestId
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ class Batches:
     async def ask(self, requests: Sequence[RequestId]) -> None:
         """Submit and collect in rounds until each has a final reply. Call `collect` first."""
         ledger, budget, idle = self._dispatcher.ledger, self._dispatcher.budget, 0
-        while requests := [request for request in requests if not ledger.final(request)]:
+        while requests := ledger.unanswered(requests):
             if idle == _IDLE_ROUNDS:
                 raise LandwaterError(
                     f"{idle} batches in a row brought no reply to {len(requests):,} requests; "
@@ -72,7 +71,7 @@ class Batches:
             room = min(budget.room(self._template, batch=True), self._most_queued)
             if not (due := requests[:room]):
                 raise budget.exhausted()
-            each_bytes = len(json.dumps(self._template.body(due[0].point))) + 200
+            each_bytes = len(json.dumps(self._template.body(due[0]))) + 200
             size = min(self._api.batch_requests, self._api.batch_bytes // each_bytes)
             before = ledger.usage.replies, self._most_queued
             for start in range(0, len(due), size):
@@ -90,7 +89,7 @@ class Batches:
     async def _submit(self, requests: Sequence[RequestId]) -> None:
         """Create a batch. If unconfirmed, `collect` searches for it before anything is resent."""
         tag = secrets.token_hex(8)
-        bodies = {f"{tag}-{i}": self._template.body(each.point) for i, each in enumerate(requests)}
+        bodies = {f"{tag}-{i}": self._template.body(each) for i, each in enumerate(requests)}
         after = await self._retrier.retry(self._newest)
         submission = BatchEvent(event="submitting", tag=tag, after=after, jobs=tuple(requests))
         self._record(submission)
@@ -187,7 +186,7 @@ class Batches:
                     self._keep(request, result, batch)
                 except LandwaterError as error:
                     errors.append(error)
-        if state.cancelled and (left := sum(not ledger.final(each) for each in submission.jobs)):
+        if state.cancelled and (left := len(ledger.unanswered(submission.jobs))):
             message = f"{batch} was cancelled with {left:,} requests unanswered; its replies are "
             errors.append(LandwaterError(message + "kept, so repeat the command to buy the rest"))
         return errors

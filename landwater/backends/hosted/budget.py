@@ -6,8 +6,8 @@ import sys
 from dataclasses import dataclass
 from statistics import fmean
 
+from landwater.backends.hosted.client import RequestTemplate
 from landwater.backends.hosted.ledger import Ledger
-from landwater.backends.hosted.templates import RequestTemplate
 from landwater.errors import InputError, LandwaterError
 from landwater.store.served import format_usd
 
@@ -18,6 +18,10 @@ TRIAL_REQUESTS = 20  # The most that a run sends with a key at an unknown price.
 _MARGIN = 1.1  # A request in flight counts as this much of the costliest reply so far.
 _ANSWER_TOKENS = 5
 _GIVE_PRICE = "give the dollars for a million tokens with --price IN,OUT"
+
+
+def _priced_name(template: RequestTemplate) -> str:
+    return template.model.name + f" at the {template.tier} tier" * bool(template.tier)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Budget:
         if self.max_cost_usd is not None:
             if each_usd is None and not self.ledger.costs_usd:
                 raise InputError(
-                    f"the price of {template.priced_name} is not known; {_GIVE_PRICE}, "
+                    f"the price of {_priced_name(template)} is not known; {_GIVE_PRICE}, "
                     "or drop --max-cost"
                 )
             if self.ledger.unpriced:
@@ -97,9 +101,9 @@ class Budget:
 
     def _approve_unpriced(self, template: RequestTemplate, requests: int) -> None:
         if not self.ledger.usage.replies:  # The first replies may report their cost.
-            log.info("No estimate: the price of %s is not known (--price)", template.priced_name)
+            log.info("No estimate: the price of %s is not known (--price)", _priced_name(template))
         elif self.sends_key and requests > TRIAL_REQUESTS and not self.ledger.fixed:
             raise InputError(
-                f"the cost of {requests:,} more requests to {template.priced_name} is not known; "
+                f"the cost of {requests:,} more requests to {_priced_name(template)} is not known; "
                 f"{_GIVE_PRICE}, which is 0,0 for a server of your own"
             )

@@ -6,19 +6,34 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import aiohttp
 import httpx2
 
 from landwater.backends.hosted.endpoint import Endpoint
 from landwater.backends.hosted.failures import Cause, ServiceError, failure
-from landwater.backends.hosted.ledger import MALFORMED, Completion
 from landwater.errors import LandwaterError, brief
+from landwater.store.replies import MALFORMED, Completion, LoggedReply, RequestId
+from landwater.store.served import Served
 
 Json = dict[str, Any]
 _CONNECT_S = 20
 _PARSE_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
+
+
+class RequestTemplate(Protocol):
+    """Requests that differ only in their message. To the back end, their ids are mere labels."""
+
+    model: Served
+    key: str  # The same for every request of the template, and for no other.
+    guessed_tokens: int  # In a prompt.
+    tier: str | None  # The service tier, which changes the price.
+
+    def body(self, request: RequestId) -> Json: ...
+
+    def logged(self, request: RequestId, completion: Completion, batch: str | None) -> LoggedReply:
+        """The completion as it is stored, with its `problem` if it is no answer."""
 
 
 @dataclass(frozen=True)

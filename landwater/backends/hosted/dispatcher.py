@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from landwater.backends.hosted.budget import Budget
-from landwater.backends.hosted.client import ApiClient
+from landwater.backends.hosted.client import ApiClient, RequestTemplate
 from landwater.backends.hosted.failures import Cause, ServiceError
-from landwater.backends.hosted.ledger import OTHER_MODEL, REFUSED, Completion, RequestId
 from landwater.backends.hosted.pacing import ConcurrencyLimit, Retrier, StoppedError
-from landwater.backends.hosted.templates import RequestTemplate
 from landwater.errors import LandwaterError, brief
+from landwater.store.replies import OTHER_MODEL, REFUSED, Completion, RequestId
 
 GRACE_S = 30  # When a run stops, the replies that are paid for have this long to arrive.
 
@@ -81,7 +80,7 @@ class Dispatcher:
         cuts = self.limit.cuts
         try:
             with self.api.failures():
-                completion = await self.api.send(template.body(request.point))
+                completion = await self.api.send(template.body(request))
             self.limit.grow()
             self.keep(template, request, completion)
         except ServiceError as error:

@@ -3,64 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
-
-from pydantic import NonNegativeFloat, NonNegativeInt
 
 from landwater.backends.hosted.prices import BATCH, Price
-from landwater.base.settings import Settings
-from landwater.geo.grid import Point
 from landwater.store.json_lines import JsonLines
+from landwater.store.replies import OTHER_MODEL, LoggedReply, RequestId
 from landwater.store.served import Usage
 
 MAX_ASKS = 3  # A sample with this many unusable replies is left unanswered.
-# The values of a reply's `problem`.
-REFUSED, CUT_OFF, UNREADABLE = "refused", "cut off", "unreadable"
-MALFORMED, OTHER_MODEL = "malformed", "another model"
-
-
-class RequestId(NamedTuple):
-    """One sample at one point. `form` is the key of the request's template."""
-
-    form: str
-    lat: float
-    lon: float
-    sample: int
-
-    @property
-    def point(self) -> Point:
-        return Point(self.lat, self.lon)
-
-
-class Completion(Settings):
-    """A reply, in the same fields for every API. One with a `problem` is never data."""
-
-    model: str
-    provider: str | None = None
-    fingerprint: str | None = None
-    text: str = ""
-    thought: bool = False  # Whether the model thought before it wrote `text`.
-    top: tuple[tuple[str, float], ...] = ()  # The likeliest first tokens.
-    problem: str | None = None
-    input_tokens: NonNegativeInt | None = None
-    cached_tokens: NonNegativeInt = 0
-    output_tokens: NonNegativeInt = 0
-    service_tier: str | None = None
-    cost_usd: NonNegativeFloat | None = None
-
-
-class LoggedReply(Completion):
-    """A line of replies.jsonl."""
-
-    form: str
-    lat: float
-    lon: float
-    sample: int
-    batch: str | None = None
-
-    @property
-    def request_id(self) -> RequestId:
-        return RequestId(self.form, self.lat, self.lon, self.sample)
 
 
 class Ledger:
@@ -69,7 +18,6 @@ class Ledger:
     def __init__(self, path: Path | None, price: Price | None, *, fixed: bool = False) -> None:
         self._file, self.price, self.fixed = JsonLines(path, LoggedReply), price, fixed
         self._replies: dict[RequestId, list[LoggedReply]] = {}
-        self._prompt_tokens: dict[Point, int] = {}
         # What each reply would cost outside a batch, by template.
         self.costs_usd: dict[str, list[float]] = defaultdict(list)
         self.highest_usd: dict[str, float] = {}
@@ -99,9 +47,8 @@ class Ledger:
         usable = next((reply for reply in replies if not reply.problem), None)
         return usable or (replies[-1] if len(replies) >= MAX_ASKS else None)
 
-    def prompt_tokens(self, points: Iterable[Point]) -> int:
-        """The tokens in one prompt for each point, as the server counted them."""
-        return sum(self._prompt_tokens.get(point, 0) for point in points)
+    def unanswered(self, requests: Iterable[RequestId]) -> list[RequestId]:
+        return [request for request in requests if not self.final(request)]
 
     def _priced(self, reply: LoggedReply) -> LoggedReply:
         known = reply.cost_usd is not None and not self.fixed
@@ -113,8 +60,6 @@ class Ledger:
 
     def _count(self, reply: LoggedReply) -> None:
         self._replies.setdefault(reply.request_id, []).append(reply)
-        if reply.input_tokens:
-            self._prompt_tokens[reply.request_id.point] = reply.input_tokens
         if reply.cost_usd is None:
             self.unpriced += 1
         elif reply.input_tokens != 0 or reply.cost_usd:  # A filtered request is no guide to others.

@@ -9,7 +9,7 @@ from openai.types import Batch
 
 from landwater.backends.hosted.client import ApiClient, BatchState, Json
 from landwater.backends.hosted.failures import failure
-from landwater.backends.hosted.ledger import CUT_OFF, REFUSED
+from landwater.store.replies import CUT_OFF, REFUSED
 
 _PROBLEMS = {"content_filter": REFUSED, "length": CUT_OFF}
 _USD_A_TICK = 1e-10

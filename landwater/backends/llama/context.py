@@ -13,11 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from landwater.backends.base import Output
 from landwater.backends.llama import native
 from landwater.backends.llama.kernels.library import Kernels
-from landwater.backends.llama.model import Model, Tokens
+from landwater.backends.llama.model import Model
 from landwater.backends.llama.native import llama
 from landwater.backends.llama.sampler import Exponentiate, numpy_exponentiate
+from landwater.backends.tokenizer import Tokens
 from landwater.errors import InputError, LandwaterError
 
 # From 64 tokens a lane, flash attention switches to a tiled kernel with other rounding.
@@ -66,6 +68,7 @@ class Context:
         self.exponentiate: Exponentiate = kernels.exponentiate if kernels else numpy_exponentiate
         self.min_rows = 1 if portable else STOCK_MIN_ROWS
         self.held = dict.fromkeys(range(-1, lanes), 0)
+        self.ends: dict[int, int] = {}  # The row of each lane that the last decode read.
         refusal = InputError(
             f"{model.name} ({model.architecture}) does not predict a next token; "
             "use a chat or base model, not an embedding, encoder or diffusion model"
@@ -134,13 +137,17 @@ class Context:
                 batch.logits[row - 1] = True
         if 0 < len(ends) < self.min_rows:  # The last layer computes only the output rows.
             batch.logits[1 if batch.logits[0] else 0] = True
-        batch.n_tokens = row
+        batch.n_tokens, self.ends = row, ends
         self._run()
         shape = (self.model.n_vocab,)
         return {
             lane: np.ctypeslib.as_array(llama.llama_get_logits_ith(self._handle, end), shape)
             for lane, end in ends.items()
         }
+
+    def output(self, lane: int, logits: np.ndarray) -> Output:
+        """What a request is sent of a lane that the last decode read."""
+        return Output(logits, self.exponentiate)
 
     def _run(self) -> None:
         with native.native_call(), self.kernels.in_use() if self.kernels else nullcontext():

@@ -14,7 +14,8 @@ from typing import cast
 
 import psutil
 
-from landwater.backends.llama import native, resources
+from landwater.backends import resources
+from landwater.backends.llama import native
 from landwater.backends.llama.context import Context
 from landwater.backends.llama.model import Model, Storage
 from landwater.backends.llama.native import llama

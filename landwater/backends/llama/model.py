@@ -3,15 +3,16 @@
 import ctypes
 import os
 import weakref
-from functools import cached_property
+from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
 from landwater.backends.llama import native
 from landwater.backends.llama.native import llama
+from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.errors import InputError
 
-Tokens = tuple[int, ...]
 # Weights stay in the page cache, go to this process's own memory, or have only their shapes read.
 Storage = Literal["mapped", "copied", "unread"]
 
@@ -19,7 +20,7 @@ Storage = Literal["mapped", "copied", "unread"]
 REPACK = False
 
 
-class Model:
+class Model(Tokenizer):
     """`path` is the file, or the first part of a split one."""
 
     def __init__(self, path: Path, *, weights: bool = True, storage: Storage = "mapped") -> None:
@@ -50,27 +51,25 @@ class Model:
         self._vocab = vocab
         self._pieces: dict[int, bytes] = {}
         self.n_vocab: int = llama.llama_vocab_n_tokens(vocab)
-        self.bos: int = llama.llama_vocab_bos(vocab)  # -1 when there is none
+        self.bos: int = llama.llama_vocab_bos(vocab)
         self.eos: int = llama.llama_vocab_eos(vocab)
         self.adds_bos: bool = llama.llama_vocab_get_add_bos(vocab) and self.bos >= 0
+        self.architecture = self.metadata("general.architecture")
+        self.trained_length = int(self.metadata(f"{self.architecture}.context_length") or 0) or None
+        template = llama.llama_model_chat_template(handle, None)
+        self.chat_template = template.decode(errors="replace") if template else None
 
     def metadata(self, key: str) -> str:
         buffer = ctypes.create_string_buffer(256)
         llama.llama_model_meta_val_str(self.handle, key.encode(), buffer, len(buffer))
         return buffer.value.decode(errors="replace")
 
-    @cached_property
-    def architecture(self) -> str:
-        return self.metadata("general.architecture")
-
-    @property
-    def trained_length(self) -> int | None:
-        return int(self.metadata(f"{self.architecture}.context_length") or 0) or None
-
-    @property
-    def chat_template(self) -> str | None:
-        source = llama.llama_model_chat_template(self.handle, None)
-        return source.decode(errors="replace") if source else None
+    def compile_template(self, source: str, today: date) -> Callable[..., str]:
+        formatter = llama.llama_chat_format.Jinja2ChatFormatter(
+            source, eos_token=self.piece(self.eos), bos_token=self.piece(self.bos)
+        )
+        formatter.strftime_now = today.strftime  # type: ignore[method-assign, assignment]
+        return lambda **variables: formatter(**variables).prompt
 
     @property
     def rewinds(self) -> bool:
@@ -84,7 +83,6 @@ class Model:
         return llama.llama_model_size(self.handle)
 
     def tokenize(self, text: str, *, special: bool = True) -> Tokens:
-        """Adds no start token. `special` reads control tokens such as `<|im_end|>`."""
         data = text.encode()
         room = len(data) + 8
         while True:
@@ -93,9 +91,6 @@ class Model:
             if count >= 0:
                 return tuple(buffer[:count])
             room = -count
-
-    def piece(self, token: int) -> str:
-        return self.text((token,))
 
     def text(self, tokens: Tokens) -> str:
         return b"".join(map(self._bytes, tokens)).decode(errors="backslashreplace")

@@ -1,17 +1,16 @@
 """Loaded weights, with contexts sized for the prompts that come."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 
-from landwater.backends.llama import resources
+from landwater.backends import resources
+from landwater.backends.base import Cache, Request
+from landwater.backends.llama.activations import ActivationContext
 from landwater.backends.llama.arithmetic import try_model
 from landwater.backends.llama.context import Context, Work, cells_for
-from landwater.backends.llama.engines import ask_plain, ask_shared
 from landwater.backends.llama.loading import load_safely
-from landwater.backends.llama.queries import NumberGrammar, Query
-from landwater.backends.llama.refill import ask_refilling
-from landwater.backends.llama.threads import ThreadPool
+from landwater.backends.llama.scheduler import LaneScheduler, run_plain
+from landwater.backends.threads import ThreadPool
 from landwater.base.settings import Compute
 from landwater.errors import InputError
 
@@ -26,11 +25,7 @@ class Runner:
         self.arithmetic = try_model(
             self.model, threads=self.threads, stock=compute.kernels == "stock"
         )
-        self._contexts: dict[str, Context] = {}
-
-    @cached_property
-    def grammar(self) -> NumberGrammar:
-        return NumberGrammar(self.model)
+        self._contexts = Cache()
 
     def lanes(self, length: int) -> int:
         """The number of lanes for prompts of up to `length` tokens."""
@@ -50,14 +45,15 @@ class Runner:
             )
         return self._wanted_lanes or fit
 
-    def ask(self, queries: Sequence[Query], engine: str) -> Iterator[list[int]]:
-        """Fill in the queries, yielding the indices of those that have just finished."""
-        length = max(len(query.prompt) + query.room for query in queries)
-        if engine not in self._contexts or self._contexts[engine].cells != cells_for(length):
-            self._contexts.clear()  # One at a time, so that the peak of memory is the lanes'.
+    def run(self, requests: Sequence[Request], engine: str) -> Iterator[list[int]]:
+        """Answer the requests, yielding the indices of those that have just finished."""
+        length = max(len(request.prompt) + request.room for request in requests)
+        kind = ActivationContext if any(request.activations for request in requests) else Context
+
+        def make_context() -> Context:
             lanes = 1 if engine == "plain" else self.lanes(length)
             spares = 0 if engine == "plain" or self.model.rewinds else lanes + 1
-            self._contexts[engine] = Context(
+            return kind(
                 self.model,
                 lanes=lanes + spares,
                 length=length,
@@ -66,7 +62,9 @@ class Runner:
                 kernels=self.arithmetic.kernels,
                 portable=self.arithmetic.is_portable,
             )
+
+        # One context at a time, so that the peak of memory is the lanes'.
+        context = self._contexts.get("context", (kind, engine, cells_for(length)), make_context)
         if engine == "plain":
-            return ask_plain(self._contexts[engine], queries)
-        together = ask_refilling if queries[0].open_ended else ask_shared
-        return together(self._contexts[engine], queries, self.pool)
+            return run_plain(context, requests)
+        return LaneScheduler(context, requests, self.pool).run()

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from landwater.backends.hosted.ledger import Completion
+from landwater.asking.served.templates import is_same_model
 from landwater.backends.hosted.pacing import ConcurrencyLimit
-from landwater.backends.hosted.templates import is_same_model
 from landwater.store.json_lines import JsonLines
+from landwater.store.replies import Completion
 from tests.support.running import answers, finish, record, start, wait_for_rows
 from tests.support.service import cut, error, place, standing_in
 

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from landwater.backends.base import Cache
-from landwater.backends.choose import choose_backend
+from landwater.backends.hosted.backend import HostedBackend
 from landwater.backends.hosted.endpoint import Endpoint
 from landwater.base.options import RunOptions
 from landwater.errors import InputError
@@ -28,11 +28,11 @@ SECRET = "sk-test-0123456789"
 def test_each_service_gets_its_own_address_and_key(monkeypatch, name, url, header):
     for maker in ("OPENAI", "ANTHROPIC", "XAI"):
         monkeypatch.setenv(f"{maker}_API_KEY", maker)
-    with choose_backend(RunOptions(f"{name}:m"), Cache()) as backend:
-        client = backend.connection.dispatcher.api.client
-        assert str(client.base_url).rstrip("/") == url.rstrip("/") and client.max_retries == 0
-        unsent = httpx2.Request("POST", url)
-        asyncio.run(backend.endpoint.prepare(unsent))
+    backend = HostedBackend(RunOptions(f"{name}:m"), Cache())
+    client = backend.api(backend.endpoint, 1).client
+    assert str(client.base_url).rstrip("/") == url.rstrip("/") and client.max_retries == 0
+    unsent = httpx2.Request("POST", url)
+    asyncio.run(backend.endpoint.prepare(unsent))
     assert {k: v for k, v in unsent.headers.items() if "key" in k or "auth" in k} == header
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from landwater.backends.hosted import variants
+from landwater.asking.served import variants
 from tests.support.running import record
 from tests.support.service import error
 

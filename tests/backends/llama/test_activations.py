@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from landwater.asking.activations import ActivationReader
 from landwater.backends.llama import activations
-from landwater.backends.llama.activations import ActivationReader
 from landwater.base.settings import Compute
 from landwater.errors import InputError
 from landwater.models.convert import convert

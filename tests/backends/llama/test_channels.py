@@ -5,13 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
-from landwater.backends.llama.channels import TIME_UP, makers_sampling
 from landwater.backends.llama.generation import Thinker, Thinking
-from landwater.backends.llama.model import Model
-from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice
-from landwater.backends.llama.sampler import numpy_exponentiate
+
+from landwater.asking.channels import TIME_UP, makers_sampling
+from landwater.asking.prompts import Prompter
+from landwater.backends.llama.model import Model
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Point

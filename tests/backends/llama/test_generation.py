@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from landwater.backends.llama.generation import Replies, Thinker, Thinking
-from landwater.backends.llama.prompts import Prompter
 from landwater.backends.llama.queries import Choice, Number, WholeChoice
+
+from landwater.asking.prompts import Prompter
 from landwater.backends.llama.runner import Runner
 from landwater.backends.llama.sampler import UNCHANGED, numpy_exponentiate
 from landwater.base.settings import Compute, PromptOptions

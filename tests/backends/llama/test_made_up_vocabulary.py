@@ -5,8 +5,8 @@ from contextlib import closing
 import gguf
 import pytest
 
+from landwater.asking.prompts import Prompter
 from landwater.backends.llama.model import Model
-from landwater.backends.llama.prompts import Prompter
 from landwater.base.settings import PromptOptions
 
 WORDS = ["Land", "Water"]

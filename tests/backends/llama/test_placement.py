@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from landwater.backends.llama import loading, native, resources
+from landwater.backends import resources
+from landwater.backends.llama import loading, native
 from landwater.backends.llama.context import Context
 from landwater.errors import InputError
 

@@ -3,8 +3,8 @@ from functools import cache
 
 import pytest
 
+from landwater.asking.prompts import Prompter
 from landwater.backends.llama.model import Model
-from landwater.backends.llama.prompts import Prompter
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
 from landwater.models.catalog import catalog

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from landwater.backends.llama.queries import Choice, Number, NumberGrammar
 from scipy.special import log_softmax
 
-from landwater.backends.llama.queries import Choice, Number, NumberGrammar
-from landwater.backends.llama.sampler import UNCHANGED, numpy_exponentiate
+from landwater.backends.llama.sampler import UNCHANGED
 from landwater.errors import LandwaterError
 from landwater.readouts.number import parse_number
 

@@ -1,6 +1,6 @@
 import pytest
 
-from landwater.backends.llama.resources import lanes_that_fit
+from landwater.backends.resources import lanes_that_fit
 from tests.support.tiny import write_tiny
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from landwater.backends.llama.queries import Choice, WholeChoice
 
 from landwater.backends.llama.plan import tree_size
-from landwater.backends.llama.queries import Choice, WholeChoice
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute
 from tests.support.asking import branching

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from landwater.backends.llama.kernels.graphs import FORMATS
 
 from landwater.backends.llama.kernels import build, library
-from landwater.backends.llama.kernels.graphs import FORMATS
 from landwater.backends.llama.kernels.proof import agrees, random_product, random_scaling
 from tests.support.running import ROOT
 

@@ -3,35 +3,44 @@
 import re
 from pathlib import Path
 
+from landwater.asking.base import Asker
+from landwater.asking.local import LocalAsker
 from landwater.backends.base import Cache
-from landwater.backends.choose import choose_backend
+from landwater.backends.hosted.services import service_of
 from landwater.base.options import RunOptions
 from landwater.base.settings import Sampling
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.readouts import readout_of
-from landwater.store.record import RECORD, Record, TruthUsed
-from landwater.tasks.choose import choose_task
+from landwater.store.record import RECORD
+from landwater.tasks.choose import Chosen, choose_task
 from landwater.truth.choose import Truth
 from landwater.truth.regions import find_region
 
 RUNS = Path("runs")
 
 
-class Request:
+def _choose_asker(options: RunOptions, chosen: Chosen, cache: Cache) -> Asker:
+    if not service_of(options.model):
+        return LocalAsker(options, chosen.question, cache)
+    from landwater.asking.served.asker import ServedAsker  # It needs the [hosted] extra.
+
+    return ServedAsker(options, chosen.question, chosen.in_text, cache)
+
+
+class RunSpec:
     """`unused` has the given options that would do nothing in this run, each with the reason."""
 
     def __init__(self, options: RunOptions, cache: Cache | None = None) -> None:
         self.options = options
         chosen = choose_task(str(options.task), options.phrasing, options.readout)
         region = find_region(options.region, chosen.task.world)
-        own = {"region": region, "at": options.at and Path(options.at).name}
+        where = {"region": region, "at": options.at and Path(options.at).name}
         self.grid = Grid.of(
-            options.pick("stride", "points", "seed", "jitter", step_deg="step") | own
+            options.pick("stride", "points", "seed", "jitter", step_deg="step") | where
         )
-        self.backend = choose_backend(options, cache or Cache())
-        self.task, self.forms = chosen.task, self.backend.forms(chosen.question, chosen.in_text)
-        self.question = self.forms[0]
+        self.task, self.asker = chosen.task, _choose_asker(options, chosen, cache or Cache())
+        self.question = self.asker.questions[0]
         self.truth = str(options.truth) if options.truth else chosen.truth
         self.sampling = Sampling.of(options.pick(*Sampling.model_fields))
         sampled = options.think or readout_of(self.question).sampled
@@ -43,14 +52,14 @@ class Request:
         self.unused = {k: why for k, why in self._unusable().items() if k in options.given}
 
     def _unusable(self) -> dict[str, str]:
-        options, backend = self.options, self.backend
-        reasons = dict.fromkeys(backend.unused, f"does not apply to {backend.kind}")
+        options, asker = self.options, self.asker
+        reasons = dict.fromkeys(asker.unused, f"does not apply to {asker.kind}")
         if options.engine == "plain":
             reasons.setdefault("lanes", "does nothing with --engine plain")
         if options.at:
             reasons["step"] = "does nothing beside --at, which gives the points"
         draws = options.think or options.samples or self.sampling.given
-        draws = backend.takes_seed and (draws or not readout_of(self.question).has_logits)
+        draws = asker.takes_seed and (draws or not readout_of(self.question).has_logits)
         if options.seed and not (draws or options.points or options.jitter):
             reasons["seed"] = (
                 "seeds --points, --jitter and a local model's sampling, and none is on"
@@ -73,8 +82,9 @@ class Request:
     def name(self) -> str:
         question, samples = self.question, self.options.samples
         readout = readout_of(question).label if self.task.readouts else question.readout
-        readout = self.options.readout if len(self.forms) > 1 else readout  # Not yet settled.
-        parts = [self.backend.name, question.task, readout, question.name, self.grid.label]
+        if len(self.asker.questions) > 1:  # The server will decide.
+            readout = self.options.readout
+        parts = [self.asker.name, question.task, readout, question.name, self.grid.label]
         drawn = self.options.pick("think") | self.sampling.given
         parts += [
             f"{key.replace('_', '')}{value:g}" for key, value in drawn.items() if value is not None
@@ -85,9 +95,3 @@ class Request:
     @property
     def folder(self) -> Path:
         return Path(self.options.out or RUNS / self.name)
-
-    def record(self, truth: TruthUsed) -> Record:
-        """Fetches the model."""
-        own = self.options.pick("samples", "think") | {"grid": self.grid, "truth": truth}
-        own["sampling"] = self.sampling if self.sampling.given else None
-        return Record.of(own | self.backend.describe(self.question))

@@ -44,7 +44,6 @@ class RequestVariants:
     def questions(self, question: Question, in_text: Question) -> list[Question]:
         """The question with each readout that may be used."""
         options, request = self._options, readout_of(question).request
-        question, in_text = question.without_prefill(), in_text.without_prefill()
         if request == "whole answers" and options.readout == "whole":
             raise InputError("a server cannot score whole answers; drop --readout whole")
         if options.readout in (_TOP_K, "first-token"):

@@ -4,8 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from landwater.backends.llama.model import Model
-from landwater.backends.llama.native import llama
+from landwater.backends.tokenizer import Tokenizer
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError, brief
 
@@ -21,14 +20,11 @@ def between_switches(text: str) -> list[str]:
 class ChatTemplate:
     """A turn's content is text, or a list of parts for the templates that take nothing else."""
 
-    def __init__(self, source: str, model: Model, options: PromptOptions) -> None:
+    def __init__(self, source: str, model: Tokenizer, options: PromptOptions) -> None:
         try:
-            self._formatter = llama.llama_chat_format.Jinja2ChatFormatter(
-                source, eos_token=model.piece(model.eos), bos_token=model.piece(model.bos)
-            )
+            self._format = model.compile_template(source, options.date)
         except Exception as error:
             raise broken(error) from error
-        self._formatter.strftime_now = options.date.strftime  # type: ignore[method-assign, assignment]
         self._variables: dict[str, Any] = options.variables
         for self._roles_in_parts in ((), ("user",), ("user", "system")):
             with suppress(InputError):
@@ -49,7 +45,7 @@ class ChatTemplate:
             for role, text in turns.items()
         ]
         try:
-            prompt = self._formatter(messages=messages, **self._variables | variables).prompt
+            prompt = self._format(messages=messages, **self._variables | variables)
         except Exception as error:  # A template is a program, and can raise anything.
             raise broken(error) from error
         for role, text in turns.items():

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Sequence
 
+from landwater.asking.served.templates import QuestionTemplate
 from landwater.backends.hosted.failures import Cause, ServiceError
-from landwater.backends.hosted.ledger import CUT_OFF, LoggedReply
-from landwater.backends.hosted.templates import RequestTemplate
 from landwater.errors import InputError, LandwaterError
+from landwater.store.replies import CUT_OFF, LoggedReply
 
 log = logging.getLogger(__name__)
 
-Ask = Callable[[RequestTemplate], LoggedReply]
+Ask = Callable[[QuestionTemplate], LoggedReply]
 
 _LEAST_MASS = 0.01  # With less on the candidates, the first token is not where the answer is.
 _OLLAMA = "fp_ollama"  # Its system_fingerprint.
@@ -18,8 +18,8 @@ _THINKS = "the model thinks before it answers"
 
 
 def negotiate(
-    listing: Sequence[RequestTemplate], text: Sequence[RequestTemplate], ask: Ask, *, insist: bool
-) -> RequestTemplate:
+    listing: Sequence[QuestionTemplate], text: Sequence[QuestionTemplate], ask: Ask, *, insist: bool
+) -> QuestionTemplate:
     """The first of `listing` that gives the answers' log-probabilities, or else of `text`.
 
     With `insist`, replies may not be read as text.
@@ -56,12 +56,12 @@ def negotiate(
     return _first_accepted(text, ask)
 
 
-def _answers(template: RequestTemplate) -> list[str]:
+def _answers(template: QuestionTemplate) -> list[str]:
     candidates = template.question.candidates
     return [text.strip() for text in candidates.texts] if candidates else []
 
 
-def _objection(template: RequestTemplate, logged: LoggedReply, least_mass: float) -> str | None:
+def _objection(template: QuestionTemplate, logged: LoggedReply, least_mass: float) -> str | None:
     """Why this reply's list does not hold the answers' probabilities, if it plainly does not."""
     if logged.thought:
         return _THINKS
@@ -74,14 +74,14 @@ def _objection(template: RequestTemplate, logged: LoggedReply, least_mass: float
     return None
 
 
-def _reads_a_letter(template: RequestTemplate, logged: LoggedReply) -> bool:
+def _reads_a_letter(template: QuestionTemplate, logged: LoggedReply) -> bool:
     """Whether a lone letter counts for an answer, as a band's does."""
     initials = {answer[0] for answer in _answers(template)}
     counted = template.reply(logged).logp
     return any(token.strip() in initials and logp in counted for token, logp in logged.top)
 
 
-def _hidden_thought(text: Sequence[RequestTemplate], ask: Ask) -> str | None:
+def _hidden_thought(text: Sequence[QuestionTemplate], ask: Ask) -> str | None:
     """Ask for a whole reply, and say why its first token may be a thought's, if it may.
 
     Where the chat template opens the thought and the server has no parser for it, the `I` of
@@ -93,7 +93,7 @@ def _hidden_thought(text: Sequence[RequestTemplate], ask: Ask) -> str | None:
     return "a whole reply was cut off, and may be a thought" if whole.problem == CUT_OFF else None
 
 
-def _first_accepted(templates: Sequence[RequestTemplate], ask: Ask) -> RequestTemplate:
+def _first_accepted(templates: Sequence[QuestionTemplate], ask: Ask) -> QuestionTemplate:
     """The first that the server does not reject. Nothing is sent if there is nothing to learn."""
     if len(templates) == 1 and "top_k" not in templates[0].model.request:
         return templates[0]
@@ -115,7 +115,7 @@ def _first_accepted(templates: Sequence[RequestTemplate], ask: Ask) -> RequestTe
     raise errors[0]
 
 
-def _ask_checked(template: RequestTemplate, ask: Ask) -> LoggedReply:
+def _ask_checked(template: QuestionTemplate, ask: Ask) -> LoggedReply:
     logged = ask(template)
     if "top_k" in template.model.request and logged.fingerprint == _OLLAMA:
         raise InputError(

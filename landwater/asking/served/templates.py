@@ -4,16 +4,8 @@ import json
 import math
 import re
 
-from landwater.backends.base import EXAMPLE, Preview
+from landwater.asking.base import EXAMPLE, Preview
 from landwater.backends.hosted.client import ApiClient, Json
-from landwater.backends.hosted.ledger import (
-    CUT_OFF,
-    OTHER_MODEL,
-    UNREADABLE,
-    Completion,
-    LoggedReply,
-    RequestId,
-)
 from landwater.base.hashing import text_sha256
 from landwater.errors import brief
 from landwater.geo.grid import Point
@@ -24,6 +16,14 @@ from landwater.readouts.base import Reply
 from landwater.readouts.replies import READ_CHARACTERS, drop_thought
 from landwater.readouts.top_k import TopK
 from landwater.store.record import Prompt
+from landwater.store.replies import (
+    CUT_OFF,
+    OTHER_MODEL,
+    UNREADABLE,
+    Completion,
+    LoggedReply,
+    RequestId,
+)
 from landwater.store.served import Served
 
 _CHARACTERS_A_TOKEN, _FRAMING_TOKENS = 3, 8
@@ -36,7 +36,7 @@ def is_same_model(asked: str, answered: str) -> bool:
     return answered == asked or bool(re.fullmatch(re.escape(stem) + _VERSION, answered, re.I))
 
 
-class RequestTemplate:
+class QuestionTemplate:
     """One question with one set of request fields. `key` is a hash of both."""
 
     def __init__(
@@ -49,25 +49,24 @@ class RequestTemplate:
         # before a temperature was sent, which go on as they began.
         self.whole_tokens = not is_published(question) and "temperature" in model.request
         wording = question.model_dump(mode="json", exclude={"name", "truth"})
-        identity = [model.base_url, self.body(EXAMPLE), wording]
+        identity = [model.base_url, self._body_at(EXAMPLE), wording]
         self.key = text_sha256(json.dumps(identity, sort_keys=True))[:8]
         characters = len((system or "") + question.message_at(EXAMPLE))
         self.guessed_tokens = characters // _CHARACTERS_A_TOKEN + _FRAMING_TOKENS
         tier = model.request.get(api.tier_field)
         self.tier = tier if isinstance(tier, str) else None
-        self.priced_name = model.name + f" at the {self.tier} tier" * bool(self.tier)
 
     def request_id(self, point: Point, sample: int = 0) -> RequestId:
         return RequestId(self.key, point.lat, point.lon, sample)
 
-    def body(self, point: Point) -> Json:
+    def body(self, request: RequestId) -> Json:
+        return self._body_at(Point(request.lat, request.lon))
+
+    def _body_at(self, point: Point) -> Json:
         messages = self._api.messages(self._system, self.question.message_at(point))
         return {"model": self.model.name} | messages | self.model.request
 
-    def logged(
-        self, request: RequestId, completion: Completion, batch: str | None = None
-    ) -> LoggedReply:
-        """The completion as it is stored, with its `problem` if it is no answer."""
+    def logged(self, request: RequestId, completion: Completion, batch: str | None) -> LoggedReply:
         # A server with no parser for reasoning leaves the thought in the reply.
         text = drop_thought(completion.text).strip()
         thought = completion.thought or text != completion.text.strip()
@@ -93,7 +92,7 @@ class RequestTemplate:
         return self._reply(logged) if logged.problem in (None, UNREADABLE) else Reply()
 
     def preview(self, logged: LoggedReply, prompt: Prompt) -> Preview:
-        reply, point = self.reply(logged), logged.request_id.point
+        reply, point = self.reply(logged), Point(logged.lat, logged.lon)
         texts = self.question.candidates.texts if self.question.candidates else ()
         advice = f"replies are {logged.problem}, such as {brief(ascii(logged.text), 80)}; "
         advice += "reword the question in a task file, or add a --system message"
@@ -108,7 +107,6 @@ class RequestTemplate:
         elif logged.problem == CUT_OFF:
             advice = "replies are cut off; raise the limit with --param max_tokens=N"
         return Preview(
-            point=point,
             prompt=prompt.model_copy(update={"text": self.question.message_at(point)}),
             pieces=[],
             mass=reply.mass or float(not logged.problem),

@@ -3,14 +3,28 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property, partial
 
-from landwater.backends.llama.channels import HARMONY, IN_REPLY, Channel, find_channel, skip_thought
-from landwater.backends.llama.chat import ChatTemplate, between_switches, broken
-from landwater.backends.llama.model import Model, Tokens
-from landwater.backends.llama.queries import NumberGrammar
+from landwater.asking.base import EXAMPLE
+from landwater.asking.channels import (
+    HARMONY,
+    IN_REPLY,
+    TIME_UP,
+    Channel,
+    find_channel,
+    skip_thought,
+)
+from landwater.asking.chat import ChatTemplate, between_switches, broken
+from landwater.asking.requests import HEIGHT_TOKENS
+from landwater.backends.tokenizer import Tokenizer, Tokens
+from landwater.base.hashing import text_sha256
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
+from landwater.geo.grid import Point
+from landwater.questions.question import Question
+from landwater.readouts import readout_of
+from landwater.store.record import Prompt, Record
 
 MAX_PROMPT_TOKENS = 4096
 _MAX_PROMPT_CHARACTERS = 32 * MAX_PROMPT_TOKENS
@@ -27,8 +41,14 @@ def default_variables(*, thinks: bool, harmony: bool = False) -> dict[str, objec
     return {"enable_thinking": thinks, **({"reasoning_effort": "low"} if harmony else {})}
 
 
+def token_limit(model: Tokenizer) -> int:
+    return min(MAX_PROMPT_TOKENS, model.trained_length or MAX_PROMPT_TOKENS)
+
+
 class Prompter:
-    """`options` holds what is really used: the mode and the template's variables are filled in.
+    """Turns messages into prompts.
+
+    `options` holds what is really used: the mode and the template's variables are filled in.
 
     `opening` is the question's own start of the reply. Unlike the options' prefill, it is text.
     With `thinks`, a prompt ends where the thought starts, and both follow the thought's closing.
@@ -39,7 +59,7 @@ class Prompter:
 
     def __init__(
         self,
-        model: Model,
+        model: Tokenizer,
         options: PromptOptions,
         opening: str = "",
         *,
@@ -48,11 +68,13 @@ class Prompter:
     ) -> None:
         self.model, self._opening, self.first_rules = model, opening, first_rules
         self._is_control = cache(model.is_control)
-        own = options.template
-        self.template = None if options.completion else model.chat_template if own is None else own
+        given = options.template
+        self.template = (
+            None if options.completion else model.chat_template if given is None else given
+        )
         self.channel: Channel | None = IN_REPLY if thinks else None
         if self.template is None:
-            if own is not None or options.variables or options.system is not None:
+            if given is not None or options.variables or options.system is not None:
                 raise InputError(
                     "completion mode uses no chat template; drop --system, --template and "
                     "--template-var, or use a chat model"
@@ -71,9 +93,9 @@ class Prompter:
                 f"--think ends the thought with {self.channel.end} itself; "
                 "leave that out of --prefill"
             )
-        self._limit = min(MAX_PROMPT_TOKENS, model.trained_length or MAX_PROMPT_TOKENS)
+        self._limit = token_limit(model)
         plain = self._render("Hello.", None if options.system is None else "Be brief.")
-        self._own_controls = sum(map(self._is_control, model.tokenize(plain)))
+        self._template_controls = sum(map(self._is_control, model.tokenize(plain)))
 
     def _render(self, message: str, system: str | None) -> str:
         prefill, channel = self.options.prefill, self.channel
@@ -107,7 +129,7 @@ class Prompter:
     def tokens(self, message: str, answer: str = "") -> Tokens:
         text = self.text(message) + answer
         tokens = self.model.tokenize(text)
-        if sum(map(self._is_control, tokens)) > self._own_controls:
+        if sum(map(self._is_control, tokens)) > self._template_controls:
             tokens = self._tokenize_as_text(
                 text, [message, self.options.system or "", self._opening], answer
             )
@@ -116,7 +138,7 @@ class Prompter:
             tokens = tokens[1:]
         if self.model.adds_bos and tokens[0] != bos:
             tokens = (bos, *tokens)
-        if len(tokens) + NumberGrammar.LONGEST > self._limit:
+        if len(tokens) + HEIGHT_TOKENS > self._limit:
             raise InputError(
                 f"the prompt is {len(tokens):,} tokens, which leaves no room for an answer within "
                 f"the limit of {self._limit:,}; shorten the message, system message or prefill"
@@ -181,6 +203,25 @@ class Prompter:
             found[first] = word
         return tuple(found)
 
+    def describe(self, question: Question, point: Point = EXAMPLE) -> Prompt:
+        """The prompt at a point with its answers' tokens, as a record holds it."""
+        message = question.message_at(point)
+        texts = question.candidates.texts if question.candidates else ()
+        tokens, answers = self.tokens(message), self.whole_answers(message, texts)
+        by_first = readout_of(question).request == "first tokens"
+        first = self.answer_tokens(message, texts) if by_first else tuple(a[0] for a in answers)
+        return Prompt(
+            options=self.options,
+            template_sha256=self.template and text_sha256(self.template),
+            text=self.model.text(tokens),
+            tokens=tokens,
+            answer_tokens=first,
+            answer_pieces=tuple(map(self.model.piece, first)),
+            whole_answers=() if by_first else answers,
+            closing=self.closing,
+            time_up=TIME_UP if self.channel else "",
+        )
+
     def _spaced(self, prompt: str, words: str) -> str:
         """Put a space before words that follow a word or a stop, as in `Answer:`."""
         last = prompt[-1:] or " "
@@ -190,3 +231,14 @@ class Prompter:
             follows = last in ":;,.!?" or unicodedata.category(last)[0] in "LMN"
             follows &= not _UNSPACED.match(unicodedata.name(last, ""))
         return f" {words}" if follows and words[:1].strip() else words
+
+
+def recorded_prompter(model: Tokenizer, record: Record) -> Prompter | None:
+    """The prompter that gives the record's prompt and answer tokens, if there is one."""
+    question, options, thinks = record.question, record.prompt.options, bool(record.think)
+    for rules in (False, True):
+        with suppress(InputError):
+            prompter = Prompter(model, options, question.prefill, thinks=thinks, first_rules=rules)
+            if prompter.describe(question) == record.prompt:
+                return prompter
+    return None

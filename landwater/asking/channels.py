@@ -5,7 +5,7 @@ The marks are those of the families' chat templates, and the settings those of t
 
 from dataclasses import dataclass, replace
 
-from landwater.backends.llama.model import Model
+from landwater.backends.tokenizer import Tokenizer
 from landwater.base.settings import Sampling
 from landwater.errors import InputError
 
@@ -108,7 +108,7 @@ def find_channel(template: str, *, on: str, off: str) -> Channel:
     return channel
 
 
-def makers_sampling(model: Model, channel: Channel) -> Sampling:
+def makers_sampling(model: Tokenizer, channel: Channel) -> Sampling:
     """What the GGUF itself records, and for the rest its family's settings."""
     family = next((v for k, v in _BY_ARCHITECTURE.items() if model.architecture.startswith(k)), {})
     found = {name: model.metadata(f"general.sampling.{key}") for name, key in _GGUF_KEYS.items()}

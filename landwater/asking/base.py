@@ -1,0 +1,113 @@
+"""The interface by which a run asks a model, local or served, and what it gets back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from landwater.base.options import RunOptions
+from landwater.geo.grid import Grid, Point
+from landwater.geo.points import Points
+from landwater.questions.question import Question
+from landwater.readouts.base import Row
+from landwater.store.arithmetic import Origin
+from landwater.store.record import Prompt, Record, SelfCheck, TruthUsed, Worker
+from landwater.store.served import Usage
+from landwater.store.thoughts import Thought
+
+EXAMPLE = Point(41, -73)  # A record shows the prompt for this point.
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What the model would say at one point. `mass` is the probability of an allowed answer."""
+
+    prompt: Prompt
+    pieces: list[str]  # The text of each token of the prompt.
+    mass: float
+    answers: list[tuple[str, float]]  # Each candidate as it is read, and its probability.
+    likeliest: Sequence[tuple[str, float]]
+    advice: str = ""  # What to try if `mass` is low, where the tokens cannot tell.
+    thought: Thought | None = None
+    thought_as_read: str = ""  # With its closing: all between the prompt and the answer.
+    reply: str | None = None  # What the model wrote, if it was asked to.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Answered points, and what they cost. `address` tells a cluster's workers apart."""
+
+    index: np.ndarray
+    rows: list[Row]
+    worker: Worker
+    prompt_tokens: int
+    decoded_tokens: int
+    check: SelfCheck | None = None
+    address: str = ""
+    arithmetic: str | None = None
+    usage: Usage | None = None  # Of the whole run so far.
+    thoughts: Sequence[Thought] = ()  # Those of all its points.
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The claimed folder of a run, the record that it already holds, and the run's points."""
+
+    folder: Path
+    stored: Record | None
+    points: Points
+
+
+class Asker(ABC):
+    """Asks one model one question. Making it checks the options, and fetches nothing."""
+
+    kind: ClassVar[str]
+    # Options that it has no use for, and that a sweep may hold for the sake of its other models.
+    unused: ClassVar[tuple[str, ...]]
+    takes_seed: ClassVar[bool] = False  # Whether --seed decides its sampled replies.
+
+    options: RunOptions
+    questions: list[Question]  # With each readout that it may use, best first.
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The model's name, for the run folder."""
+
+    @property
+    def download_bytes(self) -> int | None:
+        """What `prepare` would have to fetch: 0 if nothing, and None if the size is unknown."""
+        return 0
+
+    @abstractmethod
+    def prepare(self, grid: Grid, truth: TruthUsed, to: Destination | None = None) -> Record:
+        """Fetch or try the model, choose the readout, and record all that decides an answer."""
+
+    @abstractmethod
+    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]: ...
+
+    @abstractmethod
+    def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
+        """Yield rows for the points at the indices `missing`, in any order, as they come."""
+
+    @abstractmethod
+    def count_tokens(self, points: Sequence[Point]) -> int:
+        """The tokens in the prompts for these points."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release what `prepare` opened."""
+
+    def use_plain_engine(self) -> None:  # noqa: B027
+        """Stop batching, since a self-check has failed."""
+
+    def origin(self, record: Record) -> Origin:
+        """The arithmetic and the machine that would compute the answers."""
+        return Origin()
+
+    def usage(self) -> Usage | None:
+        """What the run has used so far, if that is metered."""
+        return None

@@ -1,0 +1,214 @@
+"""Ask a model whose weights are on this machine or on a cluster."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from landwater.asking.base import Asker, Batch, Destination, Preview
+from landwater.asking.channels import makers_sampling
+from landwater.asking.points import PointAsker, in_arithmetic_of
+from landwater.asking.prompts import Prompter, default_variables, recorded_prompter
+from landwater.asking.requests import REPLY_TOKENS
+from landwater.asking.weights import describe_weights
+from landwater.backends.base import Backend, Cache
+from landwater.backends.choose import choose_backend
+from landwater.backends.llama.sampler import UNCHANGED
+from landwater.base.files import read_text
+from landwater.base.options import RunOptions
+from landwater.base.settings import Compute, PromptOptions, Sampling
+from landwater.errors import InputError
+from landwater.geo.grid import Grid, Point
+from landwater.geo.points import Points
+from landwater.questions.land_water import is_published
+from landwater.questions.question import Question
+from landwater.readouts import readout_of
+from landwater.store.arithmetic import Origin
+from landwater.store.record import Prompt, Record, TruthUsed, Weights
+
+log = logging.getLogger(__name__)
+
+SELF_CHECK_POINTS = 8
+_CLUSTER_BLOCK_ROWS = 8  # A lost worker costs one block, and a late one still finds work.
+_LONGER_COORDINATES = 24  # In tokens: the most by which a prompt can outgrow the example's.
+
+
+class LocalAsker(Asker):
+    kind = "a local model"
+    unused = ("key_env", "concurrency", "timeout", "batch", "max_cost", "price")
+    takes_seed = True
+
+    def __init__(self, options: RunOptions, question: Question, cache: Cache) -> None:
+        options.refuse(["base_url", "effort", "params"], f"does not apply to {self.kind}")
+        self.options, self.questions = options, [question]
+        compute = Compute.of(options.pick(*Compute.model_fields))
+        self.backend = choose_backend(options.model, compute, cache, options.scheduler)
+        given = options.pick("system", "prefill", "date", variables="template_vars")
+        given["template"] = options.template and read_text(Path(options.template))
+        self._given = PromptOptions.of(given | {"completion": options.completion or None})
+        self._stored: Record | None = None
+
+    @property
+    def name(self) -> str:
+        return self.backend.source.name
+
+    @property
+    def download_bytes(self) -> int | None:
+        return self.backend.source.download_bytes
+
+    def prepare(self, grid: Grid, truth: TruthUsed, to: Destination | None = None) -> Record:
+        self.backend.open()
+        self._stored = to.stored if to else None
+        backend, prompter = self.backend, self.prompter()
+        if not self._stored:
+            self._require_template_uses(prompter.template or "")
+        question = self._choose_readout(prompter)
+        prompt = prompter.describe(question)
+        if self.options.think:
+            _require_room(prompter, prompt, self.options.think)
+        return Record(
+            model=describe_weights(backend.source, backend.paths, prompter.model.architecture),
+            question=question,
+            samples=self.options.samples,
+            think=self.options.think,
+            sampling=self._choose_sampling(prompter, question),
+            grid=grid,
+            prompt=prompt,
+            truth=truth,
+        )
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def prompter(self) -> Prompter:
+        """A stored run keeps the rules that its prompt was made by."""
+        model = self.backend.tokenizer
+        earlier = self._stored and recorded_prompter(model, self._stored)
+        return Prompter(
+            model,
+            self._prompt_options(self._stored),
+            self.questions[0].prefill,
+            thinks=bool(self.options.think),
+            first_rules=bool(earlier and earlier.first_rules),
+        )
+
+    def _prompt_options(self, stored: Record | None) -> PromptOptions:
+        """The user's options, and the catalog's for those that the user did not set."""
+        options, base, usual = self._given, self.backend.source.prompt, PromptOptions()
+        if options.completion:
+            return options
+        if self.options.think:  # The catalog's prefills are there to skip the thought.
+            base = base.model_copy(update={"prefill": ""})
+        if stored and stored.prompt.options.date == usual.date:  # From before the catalog had one.
+            base = base.model_copy(update={"date": usual.date})
+        variables = {"variables": base.variables | options.variables}
+        return base.model_copy(update=options.model_dump(exclude_unset=True) | variables)
+
+    def _require_template_uses(self, template: str) -> None:
+        """Raise if --date or a --template-var would leave the prompt as it is."""
+        if "strftime_now" not in template:
+            self.options.refuse(["date"], "does nothing, since this model's prompt has no date")
+        defaults = default_variables(thinks=bool(self.options.think))
+        for name, value in self._given.variables.items():
+            if (name, value) not in defaults.items() and name not in re.findall(r"\w+", template):
+                raise InputError(
+                    f"the chat template has no variable {name!r}; check its spelling, or drop "
+                    "that --template-var"
+                )
+
+    def _choose_readout(self, prompter: Prompter) -> Question:
+        """Read whole answers, unless first tokens are the same, were asked for or are published."""
+        [question] = self.questions
+        by_first = readout_of(question).request == "first tokens"
+        if not by_first or question.readout or self.options.readout == "first-token":
+            return question
+        whole = question.read_with("whole")
+        answers = prompter.describe(whole).answers
+        if len({answer[0] for answer in answers}) < len(answers):
+            return whole
+        if is_published(question) or all(len(answer) == 1 for answer in answers):
+            return question
+        if self._stored and self._stored.question.readout_name == "first-token":
+            log.warning(
+                "Warning: this stored run reads only each answer's first token, and goes on so. "
+                "To read whole answers, use another --out."
+            )
+            return question
+        return whole
+
+    def _choose_sampling(self, prompter: Prompter, question: Question) -> Sampling | None:
+        """Fill in every setting. None if nothing is drawn, or only numbers at temperature 1."""
+        given = Sampling.of(self.options.pick(*Sampling.model_fields)).given
+        if prompter.channel:
+            return makers_sampling(prompter.model, prompter.channel).model_copy(update=given)
+        if given or not readout_of(question).has_logits:
+            return UNCHANGED.model_copy(update=given)
+        return None
+
+    def would_repeat(self, stored: Record) -> bool:
+        """Whether it would ask as `stored` did, as far as can be told without a download."""
+        [question] = self.questions
+        if not ((entry := self.backend.source.entry) and isinstance(stored.model, Weights)):
+            return False
+        wanted, had = self._prompt_options(stored), stored.prompt.options
+        defaults = default_variables(thinks=bool(stored.think), harmony=True)
+        if not (question.readout or self.options.readout) and stored.question.readout == "whole":
+            question = question.read_with("whole")
+        same_pin = (stored.model.repo, stored.model.revision) == (entry.repo, entry.revision)
+        return (
+            (same_pin or stored.model.identity["weights"] == [f.sha256 for f in entry.files])
+            and question.model_copy(update={"truth": stored.question.truth}) == stored.question
+            and wanted.model_copy(update={"variables": had.variables}) == had
+            and defaults | wanted.variables == defaults | had.variables
+        )
+
+    def count_tokens(self, points: Sequence[Point]) -> int:
+        prompter, [question] = self.prompter(), self.questions
+        return sum(len(prompter.tokens(question.message_at(point))) for point in points)
+
+    def use_plain_engine(self) -> None:
+        self.backend = self.backend.using(engine="plain")
+
+    def origin(self, record: Record) -> Origin:
+        return in_arithmetic_of(record, self.backend).origin
+
+    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
+        return list(self.backend.execute([partial(_preview, record, points)]))
+
+    def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
+        """Ask in blocks of rows. The first and the last block always share in the self-check."""
+        if workers := self.backend.cluster_size():
+            rows = len(np.unique(points.cell_lat[missing])) // (2 * workers)
+            rows = min(rows, _CLUSTER_BLOCK_ROWS // (record.samples or 1))
+        else:
+            rows = PointAsker(self.backend, record).points_at_once
+        blocks = points.blocks(missing, rows=rows)
+        checked = np.linspace(0, len(blocks) - 1, SELF_CHECK_POINTS).round().tolist()
+        record = Record.of(record.model_dump())  # Without the coordinates that its grid has cached.
+        return self.backend.execute(
+            partial(_answer, record, block, points.at(block), min(checked.count(i), len(block)))
+            for i, block in enumerate(blocks)
+        )
+
+
+def _preview(record: Record, points: Sequence[Point], backend: Backend) -> Iterator[Preview]:
+    return PointAsker(backend, record).preview(points)
+
+
+def _answer(
+    record: Record, index: np.ndarray, points: Sequence[Point], checks: int, backend: Backend
+) -> Iterator[Batch]:
+    return PointAsker(backend, record).ask_checked(index, points, checks)
+
+
+def _require_room(prompter: Prompter, prompt: Prompt, budget: int) -> None:
+    closing = prompter.continuation(prompt.time_up + prompt.closing)
+    others = len(prompt.tokens) + _LONGER_COORDINATES + len(closing) + REPLY_TOKENS
+    if (context := prompter.model.trained_length) and others + budget > context:
+        raise InputError(
+            f"--think {budget} is past the model's context of {context:,} tokens, of which the "
+            f"prompt and the answer need {others:,}; use --think {max(0, context - others)} or less"
+        )

@@ -1,0 +1,1 @@
+"""Asking a model behind an API."""

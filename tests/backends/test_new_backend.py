@@ -1,0 +1,44 @@
+"""A back end in one file serves every readout, thinking and the audit."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from landwater.backends.choose import BACKENDS
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch):
+    """It says " Land" or " Water", and ends its turn."""
+    monkeypatch.setitem(BACKENDS, ".npy", "tests.backends.bigram:Bigram")
+    table = np.random.default_rng(0).normal(0, 1, (256, 256)).astype(np.float32)
+    for pair in (": ", ", ", " L", " W", "'L", "'W", *"La an nd d\0 Wa at te er r\0".split()):
+        table[tuple(pair.encode())] += 12
+    np.save(tmp_path / "bigram.npy", table)
+    return tmp_path / "bigram.npy"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--readout", "whole"],
+        ["--readout", "votes", "--samples", 8],
+        ["--think", 6, "--samples", 2],
+    ],
+    ids=["logits", "votes", "thinking"],
+)
+def test_it_is_asked_scored_and_verified(cli, model, tmp_path, options):
+    command = ["run", "--model", model, "--step", 45, "--force", "--out", "run", "--json"]
+    assert 0 < cli(*command, *options).json["auc"] < 1
+    table = pd.read_csv(tmp_path / "run/answers.csv")
+    assert len(table) == 32 and table["p_land"].nunique() > 2
+    if "--think" in options:
+        lines = (tmp_path / "run/thoughts.jsonl").read_text().splitlines()
+        assert len(lines) == 64 and len({json.loads(line)["text"] for line in lines}) > 2
+
+    [audit] = cli("verify", "run", "--model", model, "--all", "--exact", "--json").json
+    assert audit["verdict"] == "exact"
+    np.save(model, np.load(model) + 1)
+    assert cli("verify", "run", "--model", model).code == 1
