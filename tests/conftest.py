@@ -52,7 +52,7 @@ def demo_files():
         if _PULLED:
             patch.setenv("LANDWATER_MODELS", str(_PULLED))
         source = find_source("smollm2-135m")
-        return source.fetch()[0], hub.download(source.entry)[0].parent
+        return source.fetch()[0], hub.download(source.hub_model)[0].parent
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
-"""Where each family of models thinks, and how its makers sample.
+"""The delimiters of each model family's reasoning, and its recommended sampling settings.
 
-The marks are those of the families' chat templates, and the settings those of their model cards.
+The delimiters come from the families' chat templates, and the settings from their model cards.
 """
 
 from dataclasses import dataclass, replace
@@ -10,29 +10,29 @@ from landwater.base.settings import Sampling
 from landwater.errors import InputError
 
 TIME_UP = "\n\nMy time is up, so I must answer now."
-_USUAL = Sampling(temperature=0.6, top_p=0.95, top_k=0)
+_DEFAULT_SAMPLING = Sampling(temperature=0.6, top_p=0.95, top_k=0)
 
 
 @dataclass(frozen=True)
 class Channel:
-    """A thought stands between `start` and `end`. `before` and `after` go round `end`."""
+    """The delimiters of a thought. `before` and `after` are the text on either side of `end`."""
 
     start: str
     end: str
     before: str = ""
     after: str = ""
-    sign: str = ""  # In the source of a template with this channel. Default: `start`.
-    sampling: Sampling = _USUAL
+    marker: str = ""  # Text that identifies a template with this channel. Default: `start`.
+    sampling: Sampling = _DEFAULT_SAMPLING
 
     @property
     def closing(self) -> str:
         return self.before + self.end + self.after
 
     def is_in(self, template: str) -> bool:
-        return (self.sign or self.start.strip()) in template
+        return (self.marker or self.start.strip()) in template
 
 
-# For a model with no channel: it reasons in its reply (Kojima et al., 2022), and is then cued.
+# A model with no channel reasons in its reply (Kojima et al., 2022), and is then asked to answer.
 # Without "First," a small model ends its turn at once, and without the quote it rewords the answer.
 IN_REPLY = Channel("Let's think step by step. First,", "Answer:", "\n\n", " '")
 
@@ -40,11 +40,14 @@ HARMONY = Channel(
     "<|channel|>analysis<|message|>",
     "<|end|>",
     after="<|start|>assistant<|channel|>final<|message|>",
-    sign="<|channel|>final",
+    marker="<|channel|>final",
     sampling=Sampling(temperature=1, top_p=1, top_k=0),
 )
 _MUSE = Channel(
-    " to=self<|message|>", "<|eom|>", after="<|start|>assistant to=user<|message|>", sign="to=self"
+    " to=self<|message|>",
+    "<|eom|>",
+    after="<|start|>assistant to=user<|message|>",
+    marker="to=self",
 )
 _THINK = Channel("<think>\n", "</think>", "\n", "\n\n")
 _TIGHT_THINK = Channel("<think>", "</think>")
@@ -59,7 +62,7 @@ _CHANNELS = (
         "<|channel>thought\n", "<channel|>", sampling=Sampling(temperature=1, top_p=0.95, top_k=64)
     ),
     Channel("[THINK]", "[/THINK]", sampling=Sampling(temperature=0.7, top_p=0.95, top_k=0)),
-    replace(_COHERE, after="<|START_TEXT|>", sign="<|START_TEXT|>"),
+    replace(_COHERE, after="<|START_TEXT|>", marker="<|START_TEXT|>"),
     replace(_COHERE, after="<|START_RESPONSE|>"),
     Channel("<|open|>think<|sep|>", "<|close|>think<|sep|>", after="<|open|>response<|sep|>"),
     *(Channel(f"<ifm|think{x}>\n", f"</ifm|think{x}>") for x in ("", "_fast", "_faster")),
@@ -67,7 +70,7 @@ _CHANNELS = (
     Channel("<seed:think>", "</seed:think>", after="\n"),
     Channel("<mm:think>", "</mm:think>"),
 )
-# Qwen's families share a channel. The first key that begins the architecture's name holds.
+# Qwen's families share a channel. The first key that begins the architecture's name applies.
 _BY_ARCHITECTURE = {
     "qwen35": {"temperature": 1, "top_k": 20},
     "qwen3": {"top_k": 20},
@@ -81,20 +84,20 @@ def _left_open(template: str, prompt: str) -> Channel | None:
 
 
 def skip_thought(template: str, prompt: str, prefill: str) -> str:
-    """What must follow a rendered prompt for the answer to come next, unless the prefill does."""
+    """Return the text that skips the thought after `prompt`, unless the prefill already does."""
     if channel := _left_open(template, prompt):
-        mark, text = channel.end, channel.closing
+        delimiter, text = channel.end, channel.closing
     elif not prompt.endswith("<|start|>assistant"):
         return ""
     elif _MUSE.is_in(template):
-        mark, text = "<|message|>", " to=user<|message|>"
+        delimiter, text = "<|message|>", " to=user<|message|>"
     else:
-        mark, text = "<|channel|>", HARMONY.start + HARMONY.closing
-    return "" if mark in prefill else text
+        delimiter, text = "<|channel|>", HARMONY.start + HARMONY.closing
+    return "" if delimiter in prefill else text
 
 
 def find_channel(template: str, *, on: str, off: str) -> Channel:
-    """`on` and `off` are a prompt as the template renders it with thinking on and off."""
+    """Identify a template's channel from one prompt rendered with thinking `on` and `off`."""
     if channel := _left_open(template, on):
         if channel == _TIGHT_THINK and off.endswith(channel.start):  # Olmo 3 closes as Qwen does.
             return replace(_THINK, start=channel.start)
@@ -108,9 +111,9 @@ def find_channel(template: str, *, on: str, off: str) -> Channel:
     return channel
 
 
-def makers_sampling(model: Tokenizer, channel: Channel) -> Sampling:
-    """What the GGUF itself records, and for the rest its family's settings."""
+def recommended_sampling(model: Tokenizer, channel: Channel) -> Sampling:
+    """Return the GGUF's sampling settings, completed with those of the model's family."""
     family = next((v for k, v in _BY_ARCHITECTURE.items() if model.architecture.startswith(k)), {})
-    found = {name: model.metadata(f"general.sampling.{key}") for name, key in _GGUF_KEYS.items()}
-    own = {name: max(float(value), 0) for name, value in found.items() if value}
-    return Sampling.of(channel.sampling.given | family | own, model.name)
+    stored = {name: model.metadata(f"general.sampling.{key}") for name, key in _GGUF_KEYS.items()}
+    from_gguf = {name: max(float(value), 0) for name, value in stored.items() if value}
+    return Sampling.of(channel.sampling.given | family | from_gguf, model.name)

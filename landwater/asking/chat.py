@@ -1,4 +1,4 @@
-"""A model's chat template, which renders a message and a system message as a prompt."""
+"""Renders a message and a system message as a prompt, through the model's chat template."""
 
 import re
 from contextlib import suppress
@@ -8,32 +8,33 @@ from landwater.backends.tokenizer import Tokenizer
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError, brief
 
-# Switches that a template such as SmolLM3's obeys, and takes out of the message.
+# Switches that a template such as SmolLM3's acts on and removes from the message.
 _SWITCH = re.compile(r"(?<!<)/(?:no_?think|think|system_override)")
 
 
 def between_switches(text: str) -> list[str]:
-    """The parts of a message that every template must keep."""
+    """Split a message at its switches, into the parts that every template must keep."""
     return [part.strip() for part in _SWITCH.split(text)]
 
 
 class ChatTemplate:
-    """A turn's content is text, or a list of parts for the templates that take nothing else."""
+    """A compiled template. Messages are passed as text, or as lists of parts if it needs that."""
 
     def __init__(self, source: str, model: Tokenizer, options: PromptOptions) -> None:
         try:
             self._format = model.compile_template(source, options.date)
         except Exception as error:
-            raise broken(error) from error
+            raise template_error(error) from error
         self._variables: dict[str, Any] = options.variables
         for self._roles_in_parts in ((), ("user",), ("user", "system")):
             with suppress(InputError):
-                # A template that wants text prints a list as it is, brackets and all.
+                # A template that expects text prints a list's Python representation.
                 if "'text': " not in self.render("Hello.", options.system and "Be brief."):
                     return
         self._roles_in_parts = ()
 
     def render(self, message: str, system: str | None, **variables: Any) -> str:
+        """Return the prompt, or raise if the template fails or alters a message."""
         turns = ({} if system is None else {"system": system}) | {"user": message}
         messages: Any = [
             {
@@ -47,14 +48,14 @@ class ChatTemplate:
         try:
             prompt = self._format(messages=messages, **self._variables | variables)
         except Exception as error:  # A template is a program, and can raise anything.
-            raise broken(error) from error
+            raise template_error(error) from error
         for role, text in turns.items():
             if any(part not in prompt for part in between_switches(text)):
-                raise broken(f"it leaves out or alters the {role} message")
+                raise template_error(f"it leaves out or alters the {role} message")
         return prompt
 
 
-def broken(reason: object) -> InputError:
+def template_error(reason: object) -> InputError:
     return InputError(
         f"the chat template is broken: {brief(reason)}; check --template-var and --system, "
         "give another with --template FILE, or use --completion"

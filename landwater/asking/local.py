@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from landwater.asking.base import Asker, Batch, Destination, Preview
-from landwater.asking.channels import makers_sampling
+from landwater.asking.channels import recommended_sampling
 from landwater.asking.points import PointAsker, in_arithmetic_of
 from landwater.asking.prompts import Prompter, default_variables, recorded_prompter
 from landwater.asking.requests import REPLY_TOKENS
-from landwater.asking.weights import describe_weights
+from landwater.asking.weights import describe_weights, is_pinned_to
 from landwater.backends.base import Backend, Cache
 from landwater.backends.choose import choose_backend
 from landwater.backends.llama.sampler import UNCHANGED
@@ -143,7 +143,7 @@ class LocalAsker(Asker):
         """Fill in every setting. None if nothing is drawn, or only numbers at temperature 1."""
         given = Sampling.of(self.options.pick(*Sampling.model_fields)).given
         if prompter.channel:
-            return makers_sampling(prompter.model, prompter.channel).model_copy(update=given)
+            return recommended_sampling(prompter.model, prompter.channel).model_copy(update=given)
         if given or not readout_of(question).has_logits:
             return UNCHANGED.model_copy(update=given)
         return None
@@ -151,16 +151,16 @@ class LocalAsker(Asker):
     def would_repeat(self, stored: Record) -> bool:
         """Whether it would ask as `stored` did, as far as can be told without a download."""
         [question] = self.questions
-        if not ((entry := self.backend.source.entry) and isinstance(stored.model, Weights)):
+        if not (
+            isinstance(stored.model, Weights) and is_pinned_to(self.backend.source, stored.model)
+        ):
             return False
         wanted, had = self._prompt_options(stored), stored.prompt.options
         defaults = default_variables(thinks=bool(stored.think), harmony=True)
         if not (question.readout or self.options.readout) and stored.question.readout == "whole":
             question = question.read_with("whole")
-        same_pin = (stored.model.repo, stored.model.revision) == (entry.repo, entry.revision)
         return (
-            (same_pin or stored.model.identity["weights"] == [f.sha256 for f in entry.files])
-            and question.model_copy(update={"truth": stored.question.truth}) == stored.question
+            question.model_copy(update={"truth": stored.question.truth}) == stored.question
             and wanted.model_copy(update={"variables": had.variables}) == had
             and defaults | wanted.variables == defaults | had.variables
         )

@@ -15,7 +15,7 @@ from landwater.asking.channels import (
     find_channel,
     skip_thought,
 )
-from landwater.asking.chat import ChatTemplate, between_switches, broken
+from landwater.asking.chat import ChatTemplate, between_switches, template_error
 from landwater.asking.requests import HEIGHT_TOKENS
 from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.base.hashing import text_sha256
@@ -103,7 +103,7 @@ class Prompter:
             return f"{message}\n{channel.start}" if channel else f"{message}\nAnswer:{prefill}"
         text = self._chat.render(message, system)
         if len(text) > _MAX_PROMPT_CHARACTERS:
-            raise broken(f"it writes {len(text):,} characters, past the limit of a prompt")
+            raise template_error(f"it writes {len(text):,} characters, past the limit of a prompt")
         if channel:
             start = self._spaced(text, channel.start) if channel == IN_REPLY else channel.start
             return text if text.endswith(start) else text + start

@@ -22,13 +22,13 @@ _CONVERTER_INPUTS = re.compile(r"config\.json|tokenizer.*\.json|chat_template|.*
 
 @dataclass(frozen=True)
 class Source:
-    """Where weights come from: `entry` on the hub, local GGUF `paths`, or a safetensors `folder`.
+    """Where weights come from: a `hub_model`, local GGUF `paths`, or a safetensors `folder`.
 
     Only `fetch` downloads weights or converts them.
     """
 
     name: str
-    entry: HubModel | None = None
+    hub_model: HubModel | None = None
     paths: tuple[Path, ...] = ()
     folder: Path | None = None
     lookup: Lookup | None = None
@@ -36,19 +36,19 @@ class Source:
     @property
     def prompt(self) -> PromptOptions:
         """The prompt options that the catalog sets for this model."""
-        return self.entry.prompt if self.entry else PromptOptions()
+        return self.hub_model.prompt if self.hub_model else PromptOptions()
 
     @property
     def is_here(self) -> bool:
         """Whether `fetch` has nothing to download or convert."""
         if target := self._converted_path():
             return target.is_file()
-        return self.entry is None or hub.is_ready(self.entry)
+        return self.hub_model is None or hub.is_ready(self.hub_model)
 
     @property
     def download_bytes(self) -> int:
         """How much `fetch` would still download."""
-        return hub.bytes_to_download(self.entry) if self.entry and not self.is_here else 0
+        return hub.bytes_to_download(self.hub_model) if self.hub_model and not self.is_here else 0
 
     @property
     def weights_bytes(self) -> int:
@@ -58,8 +58,8 @@ class Source:
         """
         if (target := self._converted_path()) and target.is_file():
             return target.stat().st_size
-        if self.entry:
-            return self.entry.weights_bytes
+        if self.hub_model:
+            return self.hub_model.weights_bytes
         if self.folder:
             from landwater.models.convert import converted_bytes
 
@@ -72,9 +72,9 @@ class Source:
 
         This asks the hub. It is empty for local files, and when the hub cannot be reached.
         """
-        if self.entry:
+        if self.hub_model:
             with suppress(hub.UnreachableError):
-                return lookup.smaller_quantizations(self.entry)
+                return lookup.smaller_quantizations(self.hub_model)
         return {}
 
     def fetch(self) -> tuple[Path, ...]:
@@ -90,7 +90,11 @@ class Source:
         return paths
 
     def _download(self) -> tuple[Path, ...]:
-        return tuple(path.absolute() for path in hub.download(self.entry)) if self.entry else ()
+        return (
+            tuple(path.absolute() for path in hub.download(self.hub_model))
+            if self.hub_model
+            else ()
+        )
 
     def _convert(self, target: Path) -> None:
         from landwater.models.convert import convert
@@ -98,8 +102,8 @@ class Source:
         created = [folder for folder in target.parents if not folder.exists()]
         try:
             with self._explaining_refusal():
-                if self.entry:
-                    with hub.deleted_if_refused(self.entry):
+                if self.hub_model:
+                    with hub.deleted_if_refused(self.hub_model):
                         folder = self._download()[0].parent
                         convert(folder, target, quantization_of(target.name) or "")
                 elif self.folder:
@@ -119,9 +123,9 @@ class Source:
         try:
             yield
         except UnsupportedError as error:
-            if self.entry:
+            if self.hub_model:
                 listing = self.lookup.listing if self.lookup else ()
-                raise lookup.cannot_convert(HubName(self.entry.repo), error, listing) from error
+                raise lookup.cannot_convert(HubName(self.hub_model.repo), error, listing) from error
             options = ["--outtype", "q8_0", "--outfile", f"{self.name}-Q8_0.gguf"]
             command = shlex.join(["convert_hf_to_gguf.py", str(self.folder), *options])
             raise InputError(
@@ -138,7 +142,9 @@ class Source:
             )
             place, state = text_sha256(repr(self.folder)), text_sha256("".join(map(stamp, files)))
             return root / "converted" / place[:12] / state[:12] / f"{self.name}-Q8_0.gguf"
-        return root / self.entry.converted if self.entry and self.entry.converted else None
+        return (
+            root / self.hub_model.converted if self.hub_model and self.hub_model.converted else None
+        )
 
 
 def hashes(paths: tuple[Path, ...], *, afresh: bool = False) -> list[str]:

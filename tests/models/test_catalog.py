@@ -28,7 +28,7 @@ def test_the_catalog_holds_the_reference_pins(data):
 
 def test_every_catalog_model_is_pinned_and_listed(cli):
     for name, entry in catalog().items():
-        assert find_source(name.upper()).entry == entry and len(entry.revision) == 40
+        assert find_source(name.upper()).hub_model == entry and len(entry.revision) == 40
         assert all(len(file.sha256) == 64 for file in entry.files)
     listed = json.loads(cli("models", "list", "--json").out)
     assert [model["name"] for model in listed if model["tested"]] == ["smollm2-135m"]

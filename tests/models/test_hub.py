@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from landwater.asking.weights import describe_weights, is_pinned_to
 from landwater.errors import InputError, LandwaterError
 from landwater.models.convert import convert
 from landwater.models.weights import find_source
@@ -236,3 +237,12 @@ def test_a_sweep_takes_names_on_the_hub(hub, cli, tiny):
     Path("sweep.toml").write_text("models = ['owner/repo']\nstep = 90")
     planned = cli("sweep", "sweep.toml", "--dry-run", "--json").json
     assert f'"download_bytes": {tiny().stat().st_size}' in json.dumps(planned)
+
+
+@pytest.mark.parametrize("safetensors", [False, True])
+def test_another_quantization_of_the_same_commit_is_another_model(hub, tmp_path, safetensors):
+    hub.push(write_folder(tmp_path / "tuned") if safetensors else ["m-F16.gguf", "m-Q8_0.gguf"])
+    source = find_source("owner/repo")
+    recorded = describe_weights(source, source.fetch())
+    assert is_pinned_to(source, recorded)
+    assert not is_pinned_to(find_source("owner/repo:F16"), recorded)

@@ -8,7 +8,7 @@ import pytest
 from landwater.backends.llama.generation import Thinker, Thinking
 from landwater.backends.llama.queries import Choice
 
-from landwater.asking.channels import TIME_UP, makers_sampling
+from landwater.asking.channels import TIME_UP, recommended_sampling
 from landwater.asking.prompts import Prompter
 from landwater.backends.llama.model import Model
 from landwater.base.settings import PromptOptions
@@ -77,7 +77,7 @@ ENDINGS = {
 def scripted(prompter, script, budget=100):
     """The thought of a model that writes the tokens of `script`, and all that was decoded."""
     model, query = prompter.model, Choice((), (0,))
-    thinker = Thinker.of(prompter, makers_sampling(model, prompter.channel), budget)
+    thinker = Thinker.of(prompter, recommended_sampling(model, prompter.channel), budget)
     thinking, script = Thinking((), thinker, "seed", query), iter(script)
     while not query.logp:
         logits = np.zeros(model.n_vocab, np.float32)
@@ -190,8 +190,8 @@ def test_options_that_end_the_thought_at_once_are_refused(made_up):
         ("Qwen3", "qwen3", {"temp": "0.700000", "top_k": "-1"}, (0.7, 0.95, 0)),
     ],
 )
-def test_the_makers_sampling(made_up, family, architecture, recorded, settings):
+def test_the_recommended_sampling(made_up, family, architecture, recorded, settings):
     model = SimpleNamespace(
         name="m", architecture=architecture, metadata=lambda key: recorded.get(key.split(".")[2])
     )
-    assert tuple(makers_sampling(model, made_up(family).channel).given.values()) == settings
+    assert tuple(recommended_sampling(model, made_up(family).channel).given.values()) == settings
