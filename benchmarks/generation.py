@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scale import ASKING, measure
-from landwater.backends.base import Cache
-from landwater.backends.llama.backend import LlamaBackend
+from landwater.asking.points import PointAsker
 from landwater.base.options import RunOptions
 from landwater.geo.points import Points
 from landwater.store.record import THOUGHTS, TruthUsed
@@ -28,14 +27,13 @@ TARGET = 5
 def think(options: RunOptions, count: int) -> tuple[float, set[Thought]]:
     """Tokens a second at the first `count` points of a row, and the thoughts."""
     request = RunSpec(options)
-    record = request.record(TruthUsed(source="builtin", name="none"))
-    asker = LlamaBackend(options, Cache()).asker(record)
+    record = request.asker.prepare(request.grid, TruthUsed(source="builtin", name="none"))
+    asker = PointAsker(request.asker.backend, record)
     index = 24 * 180 + np.arange(count)
     points = Points.of_grid(record.grid).at(index)
-    warm_up = asker.requests.after_first_thought(points[0], asker.requests.choice(()))
-    next(asker.runner.ask([warm_up], asker.engine))
+    list(asker.preview(points[:1]))  # To warm up.
     started = time.perf_counter()
-    batches = list(asker.ask(index, points, asker.engine))
+    batches = list(asker.ask(index, points, options.engine))
     thoughts = {thought for batch in batches for thought in batch.thoughts}
     return sum(thought.length for thought in thoughts) / (time.perf_counter() - started), thoughts
 

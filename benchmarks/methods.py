@@ -11,8 +11,9 @@ from typing import cast
 
 import numpy as np
 
+from landwater.asking.local import LocalAsker
+from landwater.asking.points import PointAsker
 from landwater.backends.llama import model
-from landwater.backends.llama.backend import LlamaBackend
 from landwater.base.options import RunOptions
 from landwater.geo.points import Points
 from landwater.store.record import TruthUsed
@@ -52,11 +53,12 @@ class Method:
 
     def __init__(self, options: RunOptions) -> None:
         request = RunSpec(options)
-        self.backend, self.threads = cast(LlamaBackend, request.backend), options.threads
-        self.record = request.record(TruthUsed(source="builtin", name="none"))
+        asker = cast(LocalAsker, request.asker)
+        self.backend, self.threads, self.name = asker.backend, options.threads, asker.name
+        self.record = asker.prepare(request.grid, TruthUsed(source="builtin", name="none"))
         self.points, self.prompt = Points.of_grid(request.grid), self.record.prompt
         self.path = self.backend.paths[0]
-        self.prompter = self.backend.prompter(self.record.question)
+        self.prompter = asker.prompter()
 
     def prompts(self, index: np.ndarray) -> list[list[int]]:
         messages = map(self.record.question.message_at, self.points.at(index))
@@ -114,17 +116,19 @@ class Engine(Method):
         if not exact:
             use_defaults()
         super().__init__(options)
-        self.asker, engine = self.backend.asker(self.record), options.engine
-        kernels = self.asker.runner.kernels(engine) if exact else "llama.cpp's defaults"
+        self.asker, engine = PointAsker(self.backend, self.record), options.engine
+        kernels = (
+            self.backend.origin.machines[0].versions["kernels"] if exact else "llama.cpp's defaults"
+        )
         self.label = engine if engine == "plain" else f"{engine}, {kernels}"
         self.sample = 1 if engine == "plain" else None
 
     def ask(self, index: np.ndarray) -> Asking:
-        asker, work = self.asker, self.asker.runner.work
+        asker, work = self.asker, self.backend.runner.work
         tokens, seconds, rows = work.tokens, work.seconds, {}
         with tempfile.TemporaryFile("w") as file:
             for block in self.points.blocks(index, rows=asker.lanes):
-                for batch in asker.ask(block, self.points.at(block), asker.engine):
+                for batch in asker.ask(block, self.points.at(block), self.backend.compute.engine):
                     lines = format_lines(
                         asker.readout.columns, self.points.at(batch.index), batch.rows
                     )

@@ -19,12 +19,12 @@ from landwater.backends.llama.asker import this_machine
 
 from benchmarks.methods import Engine, Lap, Method
 from benchmarks.rivals import LlamaClass, Server
-from landwater.backends.llama.plan import tree_size
 from landwater.backends.resources import usable_cores
 from landwater.base.options import RunOptions
 from landwater.cli.output import as_markdown
 from landwater.errors import LandwaterError
 from landwater.scoring.metrics import Table
+from tests.support.asking import tree_size
 
 OTHERS = ("stock", "defaults", "llama-reset", "llama", "server")
 _HEADER = [
@@ -106,7 +106,7 @@ def measure(
     floor = tree_size(list(map(tuple, prompts))) / len(prompts)
     machine = this_machine()
     heading = [
-        f"{reader.backend.name}, {options.task}, {len(window)} rows by {window.shape[1]} columns "
+        f"{reader.name}, {options.task}, {len(window)} rows by {window.shape[1]} columns "
         f"of the {options.step:g}° grid, "
         + ("one thread, by CPU time" if options.threads == 1 else f"{options.threads} threads"),
         f"{machine.cpu}; {machine.cpu_features}; "

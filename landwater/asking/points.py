@@ -166,7 +166,7 @@ class PointAsker:
         """Yield points as they finish, labelled by their entries in `index`."""
         backend = self.backend
         origin, decoded = backend.origin, backend.decoded_tokens
-        machine = next(iter(origin.machines), None)
+        [machine] = origin.machines
         worker = Worker(engine=engine, threads=backend.threads, lanes=self.lanes, machine=machine)
         pool = ThreadPool(backend.threads)
         asked = pool.map(partial(self._requests, self._reader, stored), points)

@@ -73,7 +73,10 @@ class Readout(ABC):
 
     @abstractmethod
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        """The columns that scoring starts from. A point with NaN in the first has no answer."""
+        """The columns that scoring starts from. A point with NaN in the first has no answer.
+
+        With `has_logits` they include `mass`, the probability of an allowed answer.
+        """
 
     @abstractmethod
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance: ...

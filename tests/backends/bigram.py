@@ -1,5 +1,6 @@
 """A whole back end: a table of logits for the byte that follows each byte."""
 
+import platform
 from functools import cached_property
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 from landwater.backends.base import Backend, Output
 from landwater.backends.tokenizer import Tokenizer
 from landwater.models.weights import Source
-from landwater.store.arithmetic import Origin
+from landwater.store.arithmetic import Machine, Origin
+
+MACHINE = Machine(cpu=platform.machine(), cpu_features="", platform=platform.system(), versions={})
 
 
 class Bytes(Tokenizer):
@@ -22,7 +25,7 @@ class Bytes(Tokenizer):
 
 
 class Bigram(Backend):
-    tokenizer, origin = Bytes(), Origin("numpy")
+    tokenizer, origin = Bytes(), Origin("numpy", [MACHINE])
 
     @cached_property
     def source(self):

@@ -4,18 +4,16 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from distributed import Client
 
 from landwater.backends import dask as cluster
-from landwater.backends.base import EXAMPLE, Cache
-from landwater.base.options import RunOptions
 from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
-from landwater.models.weights import find_source
-from landwater.store.record import read_record
+from landwater.models.weights import find_source, hashes
 from tests.support.running import answers, finish, free_port, record, start, wait_for_rows
 
 
@@ -83,10 +81,6 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
         local = stored(step=90, think=3) / name
         assert (tmp_path / "thought" / name).read_bytes() == local.read_bytes()
 
-    other = cluster.DaskBackend(RunOptions(tiny(seed=1), scheduler=address), Cache())
-    with other, pytest.raises(LandwaterError, match="another sha256"):
-        other.preview(read_record(stored()), [EXAMPLE])
-
     process = start(*command, "hurt")
     wait_for_rows(tmp_path / "hurt", process)
     workers[0].kill()
@@ -95,14 +89,17 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
     assert answers(tmp_path / "hurt") == answers(stored(step=5))
 
 
-def test_one_thread_of_a_worker_makes_every_call_to_llama_cpp(tiny, stored, monkeypatch):
+def test_one_thread_of_a_worker_makes_every_call_to_llama_cpp(tiny, monkeypatch):
     worker = SimpleNamespace(address="here", state=SimpleNamespace(nthreads=1))
     monkeypatch.setattr(cluster.distributed, "get_worker", lambda: worker)
-    job = cluster.Job(find_source(str(tiny())), read_record(stored()), Compute())
+    source = find_source(str(tiny()))
+    call = partial(cluster.on_worker, source, hashes(source.paths), Compute())
 
     def caller(_):
-        return job.on_worker(lambda asker: asker.preview([EXAMPLE]) and threading.get_ident())
+        return call(lambda backend: [backend.origin and threading.get_ident()])[0]
 
+    with pytest.raises(LandwaterError, match=r"worker here: .* another sha256"):
+        cluster.on_worker(source, hashes((tiny(seed=1),)), Compute(), lambda backend: [])
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(caller, range(8)))) == 1
 

@@ -1,6 +1,7 @@
 """A back end in one file serves every readout, thinking and the audit."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,9 @@ def model(tmp_path, monkeypatch):
     """It says " Land" or " Water", and ends its turn."""
     monkeypatch.setitem(BACKENDS, ".npy", "tests.backends.bigram:Bigram")
     table = np.random.default_rng(0).normal(0, 1, (256, 256)).astype(np.float32)
-    for pair in (": ", ", ", " L", " W", "'L", "'W", *"La an nd d\0 Wa at te er r\0".split()):
-        table[tuple(pair.encode())] += 12
+    for text in (": Land\0", ": Water\0", "'Land", "'Water"):
+        for pair in pairwise(text.encode()):
+            table[pair] = 12
     np.save(tmp_path / "bigram.npy", table)
     return tmp_path / "bigram.npy"
 

@@ -2,7 +2,6 @@ import csv
 from pathlib import Path
 
 import pytest
-from landwater.backends.llama.queries import Choice
 
 from landwater.asking.prompts import Prompter
 from landwater.backends.llama.runner import Runner
@@ -10,6 +9,7 @@ from landwater.base.hashing import file_sha256
 from landwater.base.settings import Compute, PromptOptions
 from landwater.geo.grid import Point
 from landwater.models.convert import convert
+from tests.support.asking import logp
 from tests.support.questions import load_question
 
 # The publisher's weights, run by Hugging Face transformers.
@@ -20,19 +20,15 @@ def test_an_f16_conversion_agrees_with_transformers(demo_files, tmp_path):
     convert(demo_files[1], tmp_path / "f16.gguf", "F16")
     runner = Runner(tmp_path / "f16.gguf", Compute())
     prompter = Prompter(runner.model, PromptOptions())
-    rows, queries = list(csv.DictReader(REFERENCE.read_text().splitlines())), []
+    rows, prompts = list(csv.DictReader(REFERENCE.read_text().splitlines())), []
     for row in rows:
         question = load_question("land-water", row["phrasing"])
         message = question.message_at(Point(lat=float(row["lat"]), lon=float(row["lon"])))
-        queries.append(
-            Choice(
-                prompter.tokens(message), prompter.answer_tokens(message, question.candidates.texts)
-            )
-        )
-    list(runner.ask(queries, "shared"))
-    assert [len(query.prompt) for query in queries] == [int(row["prompt_tokens"]) for row in rows]
+        prompts.append(prompter.tokens(message))
+    land, water = logp(runner, prompts, "shared", prompter.describe(question).answers).T
+    assert list(map(len, prompts)) == [int(row["prompt_tokens"]) for row in rows]
     expected = [float(row["logp_land"]) - float(row["logp_water"]) for row in rows]
-    assert [q.logp[0] - q.logp[1] for q in queries] == pytest.approx(expected, abs=0.02)
+    assert list(land - water) == pytest.approx(expected, abs=0.02)
 
 
 def test_the_demo_converts_to_the_bytes_that_stored_runs_pin(demo_files, tmp_path):

@@ -1,4 +1,4 @@
-"""A whole readout: it stores only the log-odds of the first answer over the second."""
+"""A whole readout: the log-odds of the first answer over the second, and their probability."""
 
 import numpy as np
 
@@ -11,14 +11,21 @@ class Margin(Readout):
 
     def __init__(self, question):
         super().__init__(question)
-        self.columns = {"margin": "number"}
+        self.columns = {"margin": "number", "mass": "number"}
 
     def rows(self, replies):
-        margins = ([reply.logp[0] - reply.logp[1] for reply in samples] for samples in replies)
-        return [{"margin": as_stored(np.mean(samples))} for samples in margins]
+        logp = (np.array([reply.logp for reply in samples]) for samples in replies)
+        return [
+            {
+                "margin": as_stored(np.mean(each[:, 0] - each[:, 1])),
+                "mass": as_stored(np.mean(np.exp(each).sum(axis=1))),
+            }
+            for each in logp
+        ]
 
     def readings(self, table):
-        return two_way(table["margin"].to_numpy(), np.zeros(len(table)))
+        margin = table["margin"].to_numpy()
+        return two_way(margin, np.zeros_like(margin)) | {"mass": table["mass"].to_numpy()}
 
     def distance(self, one, other):
         apart = np.abs(one["margin"].to_numpy() - other["margin"].to_numpy())

@@ -12,7 +12,7 @@ def test_it_is_asked_scored_and_verified(cli, tiny, stored, monkeypatch, thinkin
     monkeypatch.setitem(READOUTS, "margin", Margin)
     run, usual = stored(readout="margin", step=60, **thinking), stored(step=60, **thinking)
     table, expected = (pd.read_csv(folder / "answers.csv") for folder in (run, usual))
-    assert list(table) == ["lat", "lon", "margin"]
+    assert list(table) == ["lat", "lon", "margin", "mass"]
     log_odds = expected["logp_land"] - expected["logp_water"]
     assert list(table["margin"]) == pytest.approx(list(log_odds), abs=1e-6)
     assert cli("score", run, "--json").json["auc"] == cli("score", usual, "--json").json["auc"]

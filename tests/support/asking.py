@@ -1,19 +1,41 @@
 """Both engines on the same prompts."""
 
+from itertools import pairwise
+
 import numpy as np
-from landwater.backends.llama.queries import Choice
 
 from landwater.asking.prompts import Prompter
+from landwater.asking.requests import score_answers
+from landwater.backends.base import Output, Request
+from landwater.backends.llama.plan import shared_length
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute, PromptOptions
 from tests.support.questions import grid_points, load_question
 
 
-def logp(runner, prompts, engine):
-    queries = [Choice(tuple(prompt), tuple(range(0, 256, 8))) for prompt in prompts]
-    finished = [i for some in runner.ask(queries, engine) for i in some]
-    assert sorted(finished) == list(range(len(prompts)))
-    return np.array([query.logp for query in queries])
+def results(runner, requests, engine):
+    finished = [i for some in runner.run(requests, engine) for i in some]
+    assert sorted(finished) == list(range(len(requests)))
+    return [request.take_result() for request in requests]
+
+
+def logp(runner, prompts, engine, answers=tuple((token,) for token in range(0, 256, 8))):
+    steps = (score_answers(runner.model, tuple(answers), tuple(prompt)) for prompt in prompts)
+    requests = [Request(each, max(map(len, answers)) - 1) for each in steps]
+    return np.array([reply.logp for [reply] in results(runner, requests, engine)])
+
+
+def given_logits(steps, logits):
+    """The result of `steps` with a model that gives these logits in turn."""
+    request, logits = Request(steps), iter(logits)
+    while request.tokens:
+        request.send(Output(next(logits)))
+    return request.take_result()
+
+
+def tree_size(prompts):
+    """The tokens in the prompts' prefix tree: no exact method can decode fewer."""
+    return sum(len(b) - shared_length(a, b) for a, b in pairwise([(), *sorted(prompts)]))
 
 
 def drift(path, prompts=None, lanes=None, kernels="own"):

@@ -7,11 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from landwater.backends.llama.generation import Thinking
 
 import landwater
 from landwater.asking.local import SELF_CHECK_POINTS
-from landwater.backends.llama import refill
+from landwater.backends.llama import scheduler
 from landwater.store.folder import RunFolder
 from landwater.store.read import stored_sha256
 from landwater.store.record import to_json
@@ -106,8 +105,7 @@ def test_no_thought_is_held_once_it_is_stored(tiny, monkeypatch, no_map):
 
     def counting(folder, *batch):
         if len(folder.missing) == 2:
-            alive = [each for each in gc.get_objects() if type(each) in (Thought, Thinking)]
-            held.extend(each for each in alive if getattr(each, "_written", True))
+            held.extend(each for each in gc.get_objects() if type(each) is Thought)
         append(folder, *batch)
 
     gc.collect()
@@ -151,7 +149,15 @@ def test_every_readout_can_follow_a_thought(tiny, no_map, question):
 
 def test_the_self_check_replays_thoughts(tiny, monkeypatch, no_map, caplog):
     """A lane that keeps too much of its last prompt stands in for a fault of the engine."""
-    monkeypatch.setattr(refill, "shared_length", lambda a, b: min(len(a), len(b)))
+    prepare = scheduler.LaneScheduler._prepare
+
+    def keep_too_much(self, lane):
+        held, wanted = self._held[lane], self._requests[self._busy[lane].index].tokens
+        self._held[lane] = wanted[: len(held)] if len(held) < len(wanted) else wanted[:-1]
+        self._context.rewind(lane, len(self._held[lane]))
+        return prepare(self, lane)
+
+    monkeypatch.setattr(scheduler.LaneScheduler, "_prepare", keep_too_much)
     run = landwater.run(
         tiny(), out="out", think=2, step=60, points=3, lanes=1, threads=1, force=True
     )
@@ -224,6 +230,8 @@ def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, workers, points
     said = []
     monkeypatch.setattr(collect.log, "info", lambda text, *values: said.append(text % values))
     common = {"rows": [{}] * 4, "worker": SimpleNamespace(lanes=8)}
-    batches = [SimpleNamespace(address=i, seconds=9 * (i == 0), **common) for i in range(workers)]
-    assert len(list(collect._with_forecast(batches * 9, points, 1))) == 9 * workers
+    batches = [SimpleNamespace(address=i, **common) for i in range(workers)]
+    clock = iter([0, *(9 * turn for turn in range(1, 10) for _ in range(workers))])
+    monkeypatch.setattr(collect, "time", SimpleNamespace(perf_counter=clock.__next__))
+    assert len(list(collect._timed(batches * 9, points, 1))) == 9 * workers
     assert all(words in text for words, text in zip(forecast, said, strict=True))

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from landwater.backends.llama import context, model
 from landwater.backends.llama.native import describe_machine
-from landwater.backends.llama.plan import tree_size
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute
-from tests.support.asking import branching, drift, logp
+from tests.support.asking import branching, drift, logp, tree_size
 from tests.support.running import ROOT
 
 FLOAT_ROUNDING = 1e-5
@@ -48,7 +47,7 @@ def test_stock_float_products_differ_by_float_rounding_at_most(tiny):
 def test_the_lanes_are_freed_for_the_plain_engine(tiny):
     runner, prompts = Runner(tiny(), Compute(threads=1)), branching(5, [2, 3])
     logp(runner, prompts, "shared")
-    lanes = weakref.ref(runner._contexts["shared"])
+    lanes = weakref.ref(runner._contexts.get("context", (context.Context, "shared", 256), None))
     logp(runner, prompts, "plain")
     assert lanes() is None
 

@@ -2,27 +2,22 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from landwater.backends.llama.queries import Choice, WholeChoice
 
-from landwater.backends.llama.plan import tree_size
 from landwater.backends.llama.runner import Runner
 from landwater.base.settings import Compute
-from tests.support.asking import branching
+from tests.support.asking import branching, logp, tree_size
 
 TOKENS = st.lists(st.integers(0, 2), min_size=1, max_size=4).map(tuple)
 
 
 def whole(runner, prompts, answers, engine):
-    queries = [WholeChoice(tuple(prompt), (), answers=tuple(answers)) for prompt in prompts]
-    assert sum(map(len, runner.ask(queries, engine))) == len(prompts)
-    return np.array([query.logp for query in queries])
+    return logp(runner, prompts, engine, answers)
 
 
 def chained(runner, prompt, answer):
     """The answer's log-probability, from a new prompt for each of its tokens."""
-    steps = [Choice((*prompt, *answer[:i]), (token,)) for i, token in enumerate(answer)]
-    list(runner.ask(steps, "plain"))
-    return sum(step.logp[0] for step in steps)
+    steps = [((*prompt, *answer[:i]), (token,)) for i, token in enumerate(answer)]
+    return sum(logp(runner, [start], "plain", [token]).item() for start, token in steps)
 
 
 @pytest.fixture(scope="module", params=["llama", "gemma4", "qwen35"])

@@ -4,26 +4,29 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from landwater.backends.llama.queries import Choice, Number, NumberGrammar
 from scipy.special import log_softmax
 
+from landwater.asking.requests import NumberGrammar, score_answers, write_number
 from landwater.backends.llama.sampler import UNCHANGED
 from landwater.errors import LandwaterError
 from landwater.readouts.number import parse_number
+from tests.support.asking import given_logits
+
+NUMBERED = SimpleNamespace(piece=str)
 
 
 def test_log_probabilities_are_over_the_whole_vocabulary():
     logits = np.random.default_rng(0).normal(40, 9, 50_000).astype(np.float32)
-    choice = Choice((1,), (7, 9))
-    choice.read(logits, numpy_exponentiate)
+    [choice] = given_logits(score_answers(NUMBERED, ((7,), (9,)), (1,)), [logits])
     assert choice.logp == pytest.approx(log_softmax(logits.astype(float))[[7, 9]], abs=1e-6)
-    assert choice.top == logits.argmax()
+    assert choice.top == str(logits.argmax())
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_one_bad_logit_anywhere_is_refused(bad):
     with pytest.raises(LandwaterError, match="logit"):
-        Choice((1,), (0, 1)).read(np.array([1, 2, bad, 9], np.float32), numpy_exponentiate)
+        logits = np.array([1, 2, bad, 9], np.float32)
+        given_logits(score_answers(NUMBERED, ((0,), (1,)), (1,)), [logits])
 
 
 PIECES = [
@@ -42,18 +45,23 @@ PIECES = [
     " 1e",
     "\n",
 ]
-GRAMMAR = NumberGrammar(SimpleNamespace(n_vocab=len(PIECES), piece=PIECES.__getitem__))
+MODEL = SimpleNamespace(n_vocab=len(PIECES), piece=PIECES.__getitem__)
+HEIGHT, ANY_NUMBER = (NumberGrammar(MODEL, height=height) for height in (True, False))
 
 
-def written(wishes, **sampled):
+def written(wishes, grammar=HEIGHT, seed=None, sampling=None):
     """The number from a model that would rather write `wishes`, and else 7."""
-    number = Number((), GRAMMAR, **sampled)
-    for wish in wishes:
-        logits = np.zeros(len(PIECES), np.float32)
-        logits[7], logits[PIECES.index(wish)] = 40, 80
-        if not number.read(logits, numpy_exponentiate):
-            break
-    return number.text
+    logits = np.zeros((len(wishes), len(PIECES)), np.float32)
+    for row, wish in zip(logits, wishes, strict=True):
+        row[7], row[PIECES.index(wish)] = 40, 80
+    [reply] = given_logits(write_number(grammar, sampling, (1,), seed), logits)
+    return reply.text
+
+
+def test_only_a_height_stops_at_six_digits():
+    wishes = ["1", ",", "2", "5", "0", ",000", "m"]
+    assert parse_number(written(wishes, ANY_NUMBER)) == 1_250_000
+    assert parse_number(written(wishes)) == 1250
 
 
 @pytest.mark.parametrize("sampled", [{}, {"seed": "a"}, {"seed": "a", "sampling": UNCHANGED}])
@@ -75,10 +83,9 @@ def test_a_number_starts_by_force_and_ends_when_the_model_leaves_it(wishes, text
     assert written(wishes, **sampled) == text and parse_number(text) == value
 
 
-@given(st.integers(0, 10**6))
-def test_any_logits_give_a_number_within_its_room(seed):
-    number, rng = Number((), GRAMMAR, str(seed)), np.random.default_rng(seed)
-    added = 0
-    while more := number.read(rng.normal(0, 3, len(PIECES)).astype(np.float32), numpy_exponentiate):
-        added += len(more)
-    assert added <= number.room and abs(parse_number(number.text)) < 1e6
+@given(st.integers(0, 10**6), st.sampled_from([(HEIGHT, 1e6), (ANY_NUMBER, 1e15)]))
+def test_any_logits_give_a_number_within_its_room(seed, case):
+    (grammar, limit), rng = case, np.random.default_rng(seed)
+    logits = rng.normal(0, 3, (grammar.longest + 1, len(PIECES))).astype(np.float32)
+    [reply] = given_logits(write_number(grammar, None, (1,), str(seed)), logits)
+    assert abs(parse_number(reply.text)) < limit

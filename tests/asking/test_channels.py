@@ -5,15 +5,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from landwater.backends.llama.generation import Thinker, Thinking
-from landwater.backends.llama.queries import Choice
 
 from landwater.asking.channels import TIME_UP, recommended_sampling
 from landwater.asking.prompts import Prompter
+from landwater.asking.thinking import Thinker
 from landwater.backends.llama.model import Model
 from landwater.base.settings import PromptOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Point
+from landwater.readouts.base import Reply
+from tests.support.asking import given_logits
 from tests.support.tiny import CHATML
 
 MESSAGE = "Land or Water?"
@@ -76,14 +77,13 @@ ENDINGS = {
 
 def scripted(prompter, script, budget=100):
     """The thought of a model that writes the tokens of `script`, and all that was decoded."""
-    model, query = prompter.model, Choice((), (0,))
-    thinker = Thinker.of(prompter, recommended_sampling(model, prompter.channel), budget)
-    thinking, script = Thinking((), thinker, "seed", query), iter(script)
-    while not query.logp:
-        logits = np.zeros(model.n_vocab, np.float32)
-        logits[next(script, 0)] = 99
-        thinking.read(logits, numpy_exponentiate)
-    thought = thinking.take_thought(Point(0, 0), 0)
+    model = prompter.model
+    thinker = Thinker(prompter, recommended_sampling(model, prompter.channel), budget)
+    tokens = (*script, *[0] * budget)
+    logits = (np.eye(1, model.n_vocab, token, np.float32)[0] * 99 for token in tokens)
+    written, closing = given_logits(thinker.think((1,), "seed"), logits)
+    thought = thinker.thought(Point(0, 0), 0, written, closing, Reply())
+    assert thinker.is_intact(thought)
     return thought, model.text(thought.token_ids)
 
 
