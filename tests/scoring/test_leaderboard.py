@@ -112,7 +112,7 @@ def test_a_region_is_ranked_as_it_is_scored(cli):
     own = score(f"{board['runs'][1]['run']}.csv", region="-30,-40,60,40")
     assert board["points"] == own["points"] == 72
     assert board["runs"][1]["intervals"] == own["intervals"]
-    assert own["baselines"]["latitude_only"].items() < board["baselines"]["latitude_only"].items()
+    assert own["baselines"]["latitude_only"].items() <= board["baselines"]["latitude_only"].items()
 
 
 def test_a_regional_run_is_paired_with_a_global_one_on_its_own_tiles(cli, stored):

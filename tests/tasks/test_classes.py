@@ -103,7 +103,7 @@ def test_an_answer_that_its_row_does_not_give_is_refused(cli, continents, tmp_pa
 
 def test_large_countries_get_colours_that_differ():
     task = TASKS["countries"]
-    colours = class_scale(task.names, task.land_classes, task.sizes).colours
+    colours = class_scale(task.names, task.classes.on_land, task.sizes).colours
     large = ["Russia", "Canada", "China", "Brazil", "India", "Mexico", "Greenland", "United States"]
     rgb = [list(bytes.fromhex(colours[task.names.index(name)][1:])) for name in large]
     assert len(set(colours)) == len(task.names) and pdist(rgb).min() > 80

@@ -33,7 +33,7 @@ class Elevation(Numbers):
     """It is scored as MoonMapBench scores it: ranked by skill, against a truth without gaps."""
 
     range: Range = (-8000, 8000)
-    quantity: str = field(default="Elevation", compare=False)
+    quantity: str = field(default="Height", compare=False)
     unit: str | None = field(default="m", compare=False)
 
     names = Naming("elevation_m", "_m")
