@@ -1,8 +1,7 @@
 """Answers joined to their truth, with the weights and tiles that scores are computed over."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,11 +27,7 @@ class JoinedRun:
     class_tiles: bool = True
 
     def __getitem__(self, column: str) -> np.ndarray:
-        return self._column(column)
-
-    @cached_property
-    def _column(self) -> Callable[[str], np.ndarray]:
-        return cache(self.answers.__getitem__)  # pandas is slow to hand one over.
+        return self.answers[column]
 
     def __len__(self) -> int:
         return len(self.answers)

@@ -24,7 +24,7 @@ class ScoredRun(JoinedRun):
     def at_threshold(self, threshold: float) -> Self:
         """The same run at another threshold. It reuses the tiles and weights."""
         other = replace(self, options=replace(self.options, threshold=threshold))
-        vars(other).update(tiles=self.tiles, weights=self.weights, _column=self._column)
+        vars(other).update(tiles=self.tiles, weights=self.weights)
         return other
 
     @cached_property
