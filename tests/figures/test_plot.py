@@ -74,7 +74,7 @@ def test_names_and_titles():
     )
     bare = FigureStyle(no_titles=True)
     assert "_a" not in texts(maps.single(runs[0], runs[0].layers["map"], bare))
-    assert "_a" in (named := texts(maps.gallery(runs, look=bare))) and "AUC" not in named
+    assert "_a" in (named := texts(maps.gallery(runs, styling=bare))) and "AUC" not in named
 
 
 def test_size_and_resolution_are_exact_and_no_label_runs_off(cli):
