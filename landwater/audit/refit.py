@@ -9,7 +9,6 @@ from landwater.audit.agreement import Outcome, Verdict
 from landwater.audit.checks import mismatches
 from landwater.audit.probe import ProbeAudit
 from landwater.backends.base import Backend
-from landwater.base.settings import Compute
 from landwater.errors import LandwaterError
 from landwater.probes import scores
 from landwater.probes.fitting import Fit
@@ -27,16 +26,17 @@ SHIFT_ROUNDING = 0.01  # As a share of the probe's own error, both by root mean 
 
 def fit_again(audit: ProbeAudit, backend: Backend) -> Outcome:
     probe, record, places = audit.probe, audit.record, audit.probe.places
-    kernels = "stock" if record.arithmetic == STOCK else "own"
-    compute = Compute.of(audit.options.pick("threads") | {"kernels": kernels})
+    backend = backend.using(
+        engine="shared", kernels="stock" if record.arithmetic == STOCK else "own"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         again = Folder(Path(scratch), ProbeRecord(model=record.model, inputs=record.inputs))
-        activations = read_activations(again, places, backend.paths[0], compute)
+        activations = read_activations(again, places, backend)
         portable = record.arithmetic == again.record.arithmetic == PORTABLE
         if portable and again.record.reading != record.reading:
             raise LandwaterError("read again, the activations do not have the recorded sha256")
         sides, method = places["split"].to_numpy(), probe.fitting.method
-        fit = fit_places(activations, record.inputs, places, sides, method, compute)
+        fit = fit_places(activations, record.inputs, places, sides, method, audit.options.threads)
     return compare(probe, fit, portable=portable)
 
 

@@ -16,6 +16,7 @@ from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
 from landwater.readouts.base import Row
+from landwater.store.arithmetic import Origin
 from landwater.store.columns import format_columns, format_points
 from landwater.store.read import edited_files, read_rows, stored_sha256
 from landwater.store.record import (
@@ -101,6 +102,12 @@ class Folder(Generic[AnyRecord]):
         """Record the hashes of finished files."""
         hashes = {name: stored_sha256(self.path / name) for name in names}
         self.save(sha256=self.record.sha256 | hashes)
+
+    def admit(self, origin: Origin) -> None:
+        """Record what computes the rest of the run, or raise if stored results cannot join it."""
+        if self.record.arithmetic:
+            self.record.origin.require_joinable(origin, self.path)
+        self.note(arithmetic=origin.arithmetic)
 
     def forget_workers(self) -> None:
         """Clear the record of who answered, when none of their results is left."""

@@ -11,6 +11,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from landwater.asking.weights import describe_weights
+from landwater.backends.base import Backend
+from landwater.backends.choose import choose_backend
 from landwater.backends.resources import usable_cores
 from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
@@ -20,7 +22,6 @@ from landwater.errors import InputError
 from landwater.figures import style
 from landwater.figures.probes import depth_chart, predicted_map
 from landwater.models.names import locate_model
-from landwater.models.weights import find_source
 from landwater.probes.fitting import Fit, fit_probes
 from landwater.probes.places import BUILTIN, places_sha256, read_places
 from landwater.probes.results import Probe, layer_fits, write_predictions
@@ -79,7 +80,8 @@ def probe(options: ProbeOptions) -> Probe:
     method = Method.of(options.pick("target", "mlp", "seed") | {"hold_out": hold_out})
     sides = split(places, hold_out, method.seed)
 
-    wanted, weights = _record(options, places, reused)
+    backend = choose_backend(options.model or "", compute)  # It fetches nothing until it is used.
+    wanted = _record(options, places, reused, backend)
     path = Path(options.out or source or Path("runs", _folder_name(wanted)))
     with claim(path, ProbeRecord) as stored:
         for where, other, flag in ((source, reused, "--reuse"), (path, stored, "--out")):
@@ -97,9 +99,9 @@ def probe(options: ProbeOptions) -> Probe:
         if source:
             activations = open_activations(source, folder)
         else:
-            activations = read_activations(folder, places, weights[0], compute)
+            activations = read_activations(folder, places, backend)
         started = time.perf_counter()
-        fit = fit_places(activations, wanted.inputs, places, sides, method, compute)
+        fit = fit_places(activations, wanted.inputs, places, sides, method, compute.threads)
         layers = layer_fits(places.loc[sides == TEST, ["lat", "lon"]].to_numpy(), fit)
         seconds = round(time.perf_counter() - started, 1)
         # Until the predictions are replaced, no record may vouch for them.
@@ -111,29 +113,25 @@ def probe(options: ProbeOptions) -> Probe:
 
 
 def _record(
-    options: ProbeOptions, places: pd.DataFrame, reused: ProbeRecord | None
-) -> tuple[ProbeRecord, tuple[Path, ...]]:
-    """The record that the options ask for, and the paths of any weights that they name.
-
-    Options that are not given are taken from `reused`.
-    """
+    options: ProbeOptions, places: pd.DataFrame, reused: ProbeRecord | None, backend: Backend
+) -> ProbeRecord:
+    """The record that the options ask for. Those that are not given are taken from `reused`."""
     if re.search(r"\{\s*(name|place)?\s*\}", options.prompt or ""):
         raise InputError("the name always follows the prompt; remove the {…} and what follows")
     name = Path(options.places).name if options.places else "Natural Earth"
     used = PlacesUsed(name=name, builtin=not options.places, sha256=places_sha256(places))
     inputs = Inputs(places=used, prompt=PROBE_PROMPT, region_first=False)
-    model, paths = reused and reused.model, tuple[Path, ...]()
     if reused:
         if not options.places:
             used = reused.inputs.places.model_copy(update={"sha256": used.sha256})
         inputs = reused.inputs.model_copy(update={"places": used})
-    if options.model:
-        source = find_source(str(options.model))
-        model = describe_weights(source, paths := source.fetch())
-    given = {
-        key: value for key, value in options.given.items() if key in ("prompt", "region_first")
-    }
-    return ProbeRecord.of({"model": model, "inputs": inputs.model_copy(update=given)}), paths
+    model = (
+        describe_weights(backend.source, backend.paths)
+        if options.model
+        else reused and reused.model
+    )
+    given = {key: options.given[key] for key in options.given.keys() & {"prompt", "region_first"}}
+    return ProbeRecord.of({"model": model, "inputs": inputs.model_copy(update=given)})
 
 
 def _folder_name(record: ProbeRecord) -> str:
@@ -173,12 +171,12 @@ def fit_places(
     places: pd.DataFrame,
     sides: np.ndarray,
     method: Method,
-    compute: Compute,
+    threads: int | None,
 ) -> Fit:
     shown = places.assign(name=shown_names(places, inputs))
     log.info("Fitting a probe to each layer")
     with (
-        threadpool_limits(compute.threads or usable_cores()),
+        threadpool_limits(threads or usable_cores()),
         progress_bar(activations.layers, unit="layers") as bar,
     ):
         return fit_probes(

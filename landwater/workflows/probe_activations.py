@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from landwater.asking.activations import ActivationReader
-from landwater.backends.choose import choose_backend
+from landwater.backends.base import Backend
 from landwater.base.files import write_text
-from landwater.base.settings import Compute
 from landwater.errors import InputError
 from landwater.probes.places import prompted, read_places, with_region_first
 from landwater.store.activations import Activations
@@ -63,7 +62,7 @@ def open_activations(source: Path, folder: Folder[ProbeRecord]) -> Activations:
 
 
 def read_activations(
-    folder: Folder[ProbeRecord], places: pd.DataFrame, weights: Path, compute: Compute
+    folder: Folder[ProbeRecord], places: pd.DataFrame, backend: Backend
 ) -> Activations:
     """Read the blocks that the folder lacks. If it lacks none, no model is loaded."""
     stored = _stored(folder.path, folder.record)
@@ -72,7 +71,7 @@ def read_activations(
             f"{path} holds files that are not this probe's; move them, or choose another --out"
         )
     if not stored or stored.missing():
-        _read_missing(folder, stored, places, weights, compute)
+        _read_missing(folder, stored, places, backend)
     write_text(folder.path / _PLACES, places.to_csv(index=False, lineterminator="\n"))
     return open_activations(folder.path, folder)
 
@@ -81,14 +80,12 @@ def _read_missing(
     folder: Folder[ProbeRecord],
     activations: Activations | None,
     places: pd.DataFrame,
-    weights: Path,
-    compute: Compute,
+    backend: Backend,
 ) -> None:
     inputs = folder.record.inputs
     texts = {name: prompted(inputs.prompt, name) for name in shown_names(places, inputs)}
     if activations and folder.record.arithmetic == STOCK:
-        compute = compute.model_copy(update={"kernels": "stock"})
-    backend = choose_backend(weights, compute)
+        backend = backend.using(kernels="stock")
     reader = ActivationReader(backend, [*texts.values()], bare=not inputs.prompt.strip())
     if notice := backend.notice:
         log.warning("%s", notice)
@@ -108,14 +105,14 @@ def _read_missing(
         names = sorted(texts, key=lambda name: (len(reader.tokens[texts[name]]), name))
         write_text(folder.path / _NAMES, to_json({"names": names}))
         activations = Activations(folder.path / _NAMES.parent, names, layers, width)
+    folder.admit(origin)
     before, missing = folder.record, activations.missing()
-    before.origin.require_joinable(origin, folder.path)
     left = sum(len(activations.texts_of(block)) for block in missing)
     activations.require_room(left)
     now, started = datetime.datetime.now(datetime.UTC), time.perf_counter()
     worker = Worker(
         started=now.isoformat(timespec="seconds"),
-        engine=compute.engine,
+        engine=backend.compute.engine,
         threads=backend.threads,
         lanes=backend.lanes(max(map(len, reader.tokens.values()))),
         machine=origin.machines[0],

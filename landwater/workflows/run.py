@@ -116,11 +116,10 @@ def _settle_arithmetic(folder: RunFolder, asker: Asker) -> Origin:
         folder.forget_workers()
         folder.note(arithmetic=None)
     origin = asker.origin(folder.record)
-    if folder.record.arithmetic:
-        folder.record.origin.require_joinable(origin, folder.path)
-    if folder.record.arithmetic == STOCK and "kernels" not in asker.options.given:
+    begun_in = folder.record.arithmetic
+    folder.admit(origin)
+    if begun_in == STOCK and "kernels" not in asker.options.given:
         log.info("Going on with llama.cpp's slower kernels, in which this run was begun")
-    folder.note(arithmetic=origin.arithmetic)
     return origin
 
 

@@ -137,7 +137,7 @@ def test_a_nudge_toward_the_truth_does_not_pass(cli, stored, tiny, made_with, la
     run = Path(shutil.copytree(stored(kernels=made_with), "run"))
     honest = score(run)["auc_weighted"]
     points = pd.read_csv(run / "answers.csv")
-    is_land = landwater.open_run(run)["land"].to_series()[zip(points.lat, points.lon, strict=True)]
+    is_land = landwater.open_run(run)["truth"].to_series()[zip(points.lat, points.lon, strict=True)]
     (run / "run.json").write_text(to_json(record(run) | {"arithmetic": label}))
     forge(run, nudged(np.where(is_land, -0.12, 0.12)), cpu="another CPU")
     assert (forged := score(run)["auc_weighted"]) > honest + 0.1
@@ -146,7 +146,7 @@ def test_a_nudge_toward_the_truth_does_not_pass(cli, stored, tiny, made_with, la
     result = cli("verify", run, "--model", tiny(), "--all", "--threads", 1, "--json")
     assert (result.code, json.loads(result.out)[0]["verdict"]) == (1, expected)
     if made_with == "stock":
-        again, kept = re.findall(r"AUC (0\.\d+)", failed(result)["answers"])
+        again, kept = re.findall(r"AUC (\d\.\d+)", failed(result)["answers"])
         assert (float(again), float(kept)) == pytest.approx((honest, forged), abs=1e-3)
 
 
@@ -196,7 +196,8 @@ def test_points_picked_by_the_author_fail(cli, stored):
     run = Path(shutil.copytree(stored(region="-60,-30,0,30"), "run"))
     for name in ("points.csv", "answers.csv"):
         (run / name).write_text("".join((run / name).read_text().splitlines(True)[:-1]))
-    forged = record(run) | {"points_sha256": stored_sha256(run / "points.csv")}
+    forged = record(run)
+    forged["points_sha256"] = forged["sha256"]["points.csv"] = stored_sha256(run / "points.csv")
     (run / "run.json").write_text(to_json(forged))
     forge(run)
     assert list(failed(cli("verify", run, "--json"))) == ["points"]

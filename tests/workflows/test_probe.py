@@ -55,9 +55,11 @@ def test_the_command_prints_what_is_stored(cli, probed, folder, tiny, places, mo
 def test_an_interrupted_probe_resumes(cli, probed, tiny, places, tmp_path, monkeypatch):
     sizes, read = [], ActivationReader.read
 
-    def interrupted(self, texts):
+    def interrupted(self, texts, *engine):
+        if engine:  # The reader's check of itself.
+            return read(self, texts, *engine)
         sizes.append(len(texts))
-        if len(sizes) == 3:  # After the self-check and the first block.
+        if len(sizes) == 2:
             raise KeyboardInterrupt
         return read(self, texts)
 
@@ -67,13 +69,13 @@ def test_an_interrupted_probe_resumes(cli, probed, tiny, places, tmp_path, monke
     [folder] = (tmp_path / "runs").iterdir()
     assert "not finished" in cli("verify", folder).out
     cli(*command, "--lanes", 5).ok()
-    assert sizes[1] == 256 and sizes[4:] == [sizes[2]]
+    assert sizes[0] == 256 and sizes[2:] == [sizes[1]]
     for name in ("predictions.csv", "scores.json"):
         assert (folder / name).read_bytes() == (probed["folder"] / name).read_bytes()
 
 
 def test_refitting_needs_no_model(cli, folder, monkeypatch):
-    monkeypatch.delattr("landwater.workflows.probe.find_source")
+    monkeypatch.delattr("landwater.workflows.probe.describe_weights")
     options = ["--hold-out", "countries", "--target", "sphere", "--mlp", "--out", "again"]
     assert "r2_mlp" in cli("probe", "--reuse", folder, *options, "--json").json
     table = pd.read_csv("again/predictions.csv")
