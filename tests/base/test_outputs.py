@@ -102,7 +102,7 @@ def test_a_runs_truth_is_hashed_even_if_it_was_stored_without(ask, run, mask):
     del hashes["truth.csv"]
     (run / "run.json").write_text(json.dumps(stored | {"format_version": 1, "sha256": hashes}))
     ask(run).ok()
-    assert record(run) == stored and stored["format_version"] == 2
+    assert record(run) == stored and stored["format_version"] == 3
 
 
 def test_answers_outlast_their_thoughts(ask):

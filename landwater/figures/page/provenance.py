@@ -6,7 +6,7 @@ from landwater.store.record import ANSWERS, Record
 
 def provenance(run: ScoredRun) -> dict[str, str]:
     record, truth = run.answers.record, run.truth.used
-    bare = {"Source": "A bare file, with no record of how its answers were made"}
+    bare = {"Source": "An answers file, with no record of how its answers were made"}
     facts = _recorded(record) if record else bare
     facts["Truth"] = truth.name + f", sha256 {truth.sha256}" * bool(truth.sha256)
     return {label: text for label, text in facts.items() if text}
