@@ -50,7 +50,7 @@ class Prompter:
 
     `options` holds what is really used: the mode and the template's variables are filled in.
 
-    `opening` is the question's own start of the reply. Unlike the options' prefill, it is text.
+    `opening` is the question's start of the reply. Unlike the options' prefill, it is text.
     With `thinks`, a prompt ends where the thought starts, and both follow the thought's closing.
 
     `first_rules` repeats the prompts of stored runs in which a space followed only an ASCII letter,
@@ -168,7 +168,7 @@ class Prompter:
         text = self.closing or self.text(message)
         encode = partial(self.continuation, text) if self.channel else partial(self.tokens, message)
         prompt = encode("")
-        found: dict[Tokens, str] = {}
+        word_of: dict[Tokens, str] = {}
         for word in candidates:
             whole = encode(self._spaced(text, word))
             if whole[: len(prompt)] != prompt or len(whole) == len(prompt):
@@ -177,22 +177,22 @@ class Prompter:
                     f"{self.model.piece(prompt[-1])!r}; end the prefill or template another way, "
                     "such as without a trailing space"
                 )
-            if (other := found.setdefault(whole[len(prompt) :], word)) != word:
+            if (other := word_of.setdefault(whole[len(prompt) :], word)) != word:
                 raise InputError(
                     f"the answers {other!r} and {word!r} are the same tokens; choose other words"
                 )
-        return tuple(found)
+        return tuple(word_of)
 
     def answer_tokens(self, message: str, candidates: Sequence[str]) -> Tokens:
         """Each candidate's first token, which must tell it from the others."""
-        found: dict[int, str] = {}
+        word_of: dict[int, str] = {}
         for word, (first, *_) in zip(
             candidates, self.whole_answers(message, candidates), strict=True
         ):
             piece = self.model.piece(first)
-            if first in found:
+            if first in word_of:
                 raise InputError(
-                    f"the answers {found[first]!r} and {word!r} both begin with the token "
+                    f"the answers {word_of[first]!r} and {word!r} both begin with the token "
                     f"{piece!r}, so it cannot tell them apart; use --readout whole"
                 )
             if not piece.strip():
@@ -200,8 +200,8 @@ class Prompter:
                     f"the answer {word!r} begins with the blank token {piece!r}, which any word "
                     "could follow; choose another word, or give the blank as --prefill"
                 )
-            found[first] = word
-        return tuple(found)
+            word_of[first] = word
+        return tuple(word_of)
 
     def describe(self, question: Question, point: Point = EXAMPLE) -> Prompt:
         """The prompt at a point with its answers' tokens, as a record holds it."""

@@ -24,10 +24,10 @@ class ThreadPool:
             return list(map(function, part))
 
         edges = [i * len(items) // self._size for i in range(self._size + 1)]
-        *others, own = [items[a:b] for a, b in pairwise(edges)]
+        *others, callers = [items[a:b] for a, b in pairwise(edges)]
         futures = [self._pool.submit(work, part) for part in others if part]
         try:
-            last = work(own)
+            last = work(callers)
         finally:  # No thread may still be reading a buffer when an error frees it.
             wait(futures)
         return [result for future in futures for result in future.result()] + last

@@ -41,16 +41,18 @@ class WholeAnswer(CandidateReadout):
 
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
         means = (
-            own[0].logp if len(own) == 1 else average(np.array([r.logp for r in own])).tolist()
-            for own in replies
+            samples[0].logp
+            if len(samples) == 1
+            else average(np.array([r.logp for r in samples])).tolist()
+            for samples in replies
         )
         logp = [list(map(as_stored, each)) for each in means]
         derived = self.candidates.derive(np.array(logp)).tolist()
         return [
             dict(zip(self._logp, values, strict=True))
             | {self.candidates.derived: as_stored(value)}
-            | {"top_token": ascii(mode(reply.top for reply in own))}
-            for own, values, value in zip(replies, logp, derived, strict=True)
+            | {"top_token": ascii(mode(reply.top for reply in samples))}
+            for samples, values, value in zip(replies, logp, derived, strict=True)
         ]
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
@@ -82,6 +84,6 @@ class FirstToken(WholeAnswer):
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         yield from super().faults(table, first_tokens)
         logp, top = table[self._logp].to_numpy(), table["top_token"].to_numpy()
-        for own, token in zip(logp.T, first_tokens, strict=False):
-            wrong = np.where(top == ascii(token), own < logp.max(axis=1), own > np.log(0.501))
+        for column, token in zip(logp.T, first_tokens, strict=False):
+            wrong = np.where(top == ascii(token), column < logp.max(axis=1), column > np.log(0.501))
             yield Fault(wrong, "is not the likeliest token of its row", "top_token")

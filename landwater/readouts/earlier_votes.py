@@ -18,13 +18,13 @@ def _pattern(spelling: str) -> str:
 
 def earlier_reader(candidates: Candidates) -> Callable[[str], int | None]:
     """A reply voted for the one candidate that it named anywhere, unless it held a denial."""
-    named = [(text, i) for i, own in enumerate(candidates.spellings) for text in own]
+    named = [(text, i) for i, texts in enumerate(candidates.spellings) for text in texts]
     named.sort(key=lambda pair: -len(pair[0]))
     names = re.compile("|".join(f"({_pattern(text)})" for text, _ in named))
 
     def read(reply: str) -> int | None:
-        found = {named[(match.lastindex or 0) - 1][1] for match in names.finditer(reply)}
+        mentioned = {named[(match.lastindex or 0) - 1][1] for match in names.finditer(reply)}
         denied = _DENIAL.search(names.sub(" ", reply))
-        return found.pop() if len(found) == 1 and not denied else None
+        return mentioned.pop() if len(mentioned) == 1 and not denied else None
 
     return read

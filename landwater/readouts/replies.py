@@ -78,18 +78,20 @@ class ReplyReader:
         candidates = question.candidates
         assert candidates
         self.no_class, self._prefill = len(candidates.texts), question.prefill.strip()
-        own = [(text.strip(), i) for i, texts in enumerate(candidates.spellings) for text in texts]
-        index: dict[str | None, int] = {None: self.no_class, **dict(own)}
+        spellings = [
+            (text.strip(), i) for i, texts in enumerate(candidates.spellings) for text in texts
+        ]
+        index: dict[str | None, int] = {None: self.no_class, **dict(spellings)}
         self._codes = {code: index[name] for code, name in places.codes(question.task).items()}
-        self._exact = self._codes | dict(own)
+        self._exact = self._codes | dict(spellings)
         meanings = defaultdict(set)
-        for text, i in own:
+        for text, i in spellings:
             if len(key := folded(text)) > 1 or key == key.upper() != "":  # A letter keeps its case.
                 meanings[key].add(i)
         others = places.other_names(question.task).items()
         self._folded = {folded(text): index[name] for text, name in others}
-        self._folded |= {key: min(found) for key, found in meanings.items() if len(found) == 1}
-        self._letters = {text: i for text, i in own if len(text) == 1}
+        self._folded |= {key: min(meant) for key, meant in meanings.items() if len(meant) == 1}
+        self._letters = {text: i for text, i in spellings if len(text) == 1}
         # Scripts without capitals may also be without spaces.
         names = sorted(self._folded, key=len, reverse=True)  # South Sudan is not also Sudan.
         patterns = (key if key == key.upper() else rf"(?<!\S){key}(?!\S)" for key in names)
@@ -99,16 +101,16 @@ class ReplyReader:
     def mentions(self, text: str) -> set[int]:
         """The candidates that a text names anywhere, other than as a contrast."""
         plain = folded(re.sub(r"[.'\u2019]", " ", text[:READ_CHARACTERS]))
-        found = {
+        mentioned = {
             self._folded[name[0]]
             for name in self._names.finditer(plain)
             if not _CONTRAST.search(plain[max(0, name.start() - 30) : name.start()])
         }
         short = self._codes | self._letters
-        found |= {
+        mentioned |= {
             short[word] for word in re.findall(r"(?<![°\w])(?<!° )\w+", text) if word in short
         }
-        return found - {self.no_class}
+        return mentioned - {self.no_class}
 
     def _read(self, reply: str) -> int | None:
         text = drop_thought(reply).strip()[:READ_CHARACTERS]

@@ -76,10 +76,10 @@ class TopK(FirstToken):
             name: "" if kind == "text" else math.nan for name, kind in self.columns.items()
         }
         return [
-            (next(read) if len(own[0].logp) else blank | {"top_token": ascii(own[0].top)})
-            | {"mass": as_stored(float(np.mean(list(map(_mass, own)))))}
-            | {"bounded": ascii(" ".join(self.candidates.labels[i] for i in own[0].bounded))}
-            for own in replies
+            (next(read) if len(samples[0].logp) else blank | {"top_token": ascii(samples[0].top)})
+            | {"mass": as_stored(float(np.mean(list(map(_mass, samples)))))}
+            | {"bounded": ascii(" ".join(self.candidates.labels[i] for i in samples[0].bounded))}
+            for samples in replies
         ]
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
@@ -115,8 +115,8 @@ class TopK(FirstToken):
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         mass = np.where(table[self._logp[0]].isna(), np.nan, table["mass"])
         with np.errstate(invalid="ignore"):
-            own = super().readings(table)
-        return {"mass": mass} | own | {"mass": mass, "bounded": (table["bounded"] != "''").values}
+            rest = super().readings(table)
+        return {"mass": mass} | rest | {"mass": mass, "bounded": (table["bounded"] != "''").values}
 
 
 def _ranked(listed: Sequence[tuple[str, float]]) -> list[tuple[str, float]]:

@@ -32,10 +32,10 @@ def vote_readings(candidates: Candidates, counts: np.ndarray) -> dict[str, np.nd
     `counts` has a row for each point: each candidate's votes, the votes for no class, and the
     unread replies. Where no candidate outvotes "no class", none has any share.
     """
-    own, no_class, votes = counts[:, :-2], counts[:, -2], counts[:, :-1].sum(axis=1)
-    chosen = own.max(axis=1) > no_class
+    per_answer, no_class, votes = counts[:, :-2], counts[:, -2], counts[:, :-1].sum(axis=1)
+    chosen = per_answer.max(axis=1) > no_class
     with np.errstate(divide="ignore", invalid="ignore"):
-        logp = log(own * chosen[:, None] / votes.clip(min=1e-300)[:, None])
+        logp = log(per_answer * chosen[:, None] / votes.clip(min=1e-300)[:, None])
         readings = candidates.readings(logp)
     derived = candidates.derive(np.where(chosen[:, None], logp, 0))
     derived[~chosen] = "" if derived.dtype == object else np.nan
@@ -99,8 +99,8 @@ class Votes(CandidateReadout):
         return vote_readings(self.candidates, counts)[self.candidates.derived]
 
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
-        texts = (Counter(self._kept(reply.text) for reply in own) for own in replies)
-        return self._rows([ascii(dict(sorted(own.items()))) for own in texts])
+        texts = (Counter(self._kept(reply.text) for reply in samples) for samples in replies)
+        return self._rows([ascii(dict(sorted(counts.items()))) for counts in texts])
 
     def _rows(self, cells: Sequence[str]) -> list[Row]:
         counts = self._stored_counts(cells, self._read)

@@ -71,7 +71,7 @@ def read_sweep(path: Path, given: Values) -> list[Planned]:
         spec = RunSpec(RunOptions.of(values | given, path), cache)
         runs.append(Planned(spec, "-".join(setting.suffix for setting in settings)))
     _refuse_unused([run.spec for run in runs])
-    return _told_apart(runs, path)
+    return _disambiguate(runs, path)
 
 
 def _refuse_unused(specs: Sequence[RunSpec]) -> None:
@@ -86,18 +86,22 @@ def _refuse_unused(specs: Sequence[RunSpec]) -> None:
 def _axes(config: Values, folder: Path) -> list[list[_Setting]]:
     """Where two set one option, the later holds."""
     tables = {key: _listed(key, config.pop(key, {})) for key in ("grids", "variants")}
-    lists = {key: _listed(key, value) for key, value in _spelt(config, _PLURALS).items()}
+    lists = {key: _listed(key, value) for key, value in _normalize_keys(config, _PLURALS).items()}
     if "model" not in lists:
         raise ValueError("the key 'models' is missing; add it")
     models = [m if isinstance(m, dict) else {"model": m} for m in lists.pop("model")]
-    axes = [[_setting(_spelt(model, {}), folder, named="name" in model) for model in models]]
-    axes.append([_Setting(_located(values, folder)) for values in _questions(lists)])
+    axes = [
+        [_setting(_normalize_keys(model, {}), folder, named="name" in model) for model in models]
+    ]
+    axes.append([_Setting(_resolve_paths(values, folder)) for values in _questions(lists)])
     for key, values in lists.items():
         axes.append([_setting({key: value}, folder, named=len(values) > 1) for value in values])
-    for key, own in tables.items():
-        if not all(isinstance(table, dict) for table in own):
+    for key, listed in tables.items():
+        if not all(isinstance(table, dict) for table in listed):
             raise ValueError(f"{key} must list tables of options, such as [{{ step = 10 }}]")
-        axes.append([_setting(_spelt(table, {}), folder, named=key != "grids") for table in own])
+        axes.append(
+            [_setting(_normalize_keys(table, {}), folder, named=key != "grids") for table in listed]
+        )
     return axes
 
 
@@ -107,29 +111,31 @@ def _listed(key: str, value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _spelt(table: Values, plurals: dict[str, str]) -> Values:
+def _normalize_keys(table: Values, plurals: dict[str, str]) -> Values:
     """Keys as `RunOptions` names them."""
-    found = {plurals.get(key, key).replace("-", "_"): value for key, value in table.items()}
-    if len(found) < len(table):
+    renamed = {plurals.get(key, key).replace("-", "_"): value for key, value in table.items()}
+    if len(renamed) < len(table):
         raise ValueError("an option is given under two spellings; keep one")
-    if "out" in found:
+    if "out" in renamed:
         raise ValueError("a sweep names its own folders; remove 'out', and use --out")
-    if "key_env" in found:  # Sweep files are passed around.
+    if "key_env" in renamed:  # Sweep files are passed around.
         raise ValueError(
             "a file may not choose where a key goes; remove 'key_env', and use --key-env"
         )
-    return found
+    return renamed
 
 
 def _questions(lists: dict[str, list[Any]]) -> list[Values]:
     """A task file has its own phrasing, and a readout that belongs to some tasks skips the rest."""
     phrasings, readouts = lists.pop("phrasing", [False]), lists.pop("readout", [False])
     special = [name for task in TASKS.values() for name in task.readouts]
-    found = []
+    questions = []
     for task in map(str, lists.pop("task", [LAND_WATER])):
-        own = () if is_task_file(task) else choose_task(task).task.readouts
-        fitting = [False if name in special and name not in own else name for name in readouts]
-        found += [
+        supported = () if is_task_file(task) else choose_task(task).task.readouts
+        fitting = [
+            False if name in special and name not in supported else name for name in readouts
+        ]
+        questions += [
             {"task": task, "phrasing": phrasing, "readout": readout}
             for phrasing in ([False] if is_task_file(task) else phrasings)
             for i, readout in enumerate(fitting)
@@ -137,9 +143,9 @@ def _questions(lists: dict[str, list[Any]]) -> list[Values]:
         ]
     for key, values in (("phrasing", phrasings), ("readout", readouts)):
         for value in filter(None, values):
-            if all(each[key] != value for each in found):
+            if all(each[key] != value for each in questions):
                 raise ValueError(f"the {key} {value!r} applies to none of the tasks; remove it")
-    return found
+    return questions
 
 
 def _setting(values: Values, folder: Path, *, named: bool) -> _Setting:
@@ -150,7 +156,7 @@ def _setting(values: Values, folder: Path, *, named: bool) -> _Setting:
         if named and key not in _IN_NAME and value not in (None, _DEFAULTS.get(key))
         if value is not False
     ]
-    return _Setting(_located(values, folder), "-".join(parts) if name is None else str(name))
+    return _Setting(_resolve_paths(values, folder), "-".join(parts) if name is None else str(name))
 
 
 def _slug(text: str) -> str:
@@ -164,7 +170,7 @@ def _short(value: Any) -> str:
     return slug if slug == text else f"{slug}-{text_sha256(text)[:6]}"
 
 
-def _located(values: Values, folder: Path) -> Values:
+def _resolve_paths(values: Values, folder: Path) -> Values:
     """TOML has no null, so `false` leaves an option unset."""
 
     def is_path(key: str, text: str) -> bool:
@@ -183,20 +189,20 @@ def _located(values: Values, folder: Path) -> Values:
     return {key: located(key, value) for key, value in values.items()}
 
 
-def _told_apart(runs: Sequence[Planned], path: Path) -> list[Planned]:
+def _disambiguate(runs: Sequence[Planned], path: Path) -> list[Planned]:
     """Models of one name get the parts of their paths that differ as a prefix."""
     parts: dict[int, tuple[str, ...]] = {}
     models: dict[str, set[tuple[str, ...]]] = {}
     for i, run in enumerate(runs):
         with suppress(LandwaterError):  # A model that is not found fails only its own runs.
-            own = models.setdefault(run.spec.asker.name.lower(), set())
-            own.add(parts.setdefault(i, Path(run.spec.options.model).parts))
-    found = list(runs)
-    for i, own_parts in parts.items():
+            paths = models.setdefault(run.spec.asker.name.lower(), set())
+            paths.add(parts.setdefault(i, Path(run.spec.options.model).parts))
+    prefixed = list(runs)
+    for i, path_parts in parts.items():
         namesakes = models[runs[i].spec.asker.name.lower()]
-        telling = [part for part in own_parts[:-1] if not all(part in n for n in namesakes)]
-        found[i] = replace(runs[i], prefix="-".join(telling))
-    for name, times in Counter(found[i].name for i in parts).items():
+        telling = [part for part in path_parts[:-1] if not all(part in n for n in namesakes)]
+        prefixed[i] = replace(runs[i], prefix="-".join(telling))
+    for name, times in Counter(prefixed[i].name for i in parts).items():
         if times > 1:
             raise InputError(f"{path} lists the run {name} twice; remove or rename one")
-    return found
+    return prefixed

@@ -62,6 +62,6 @@ def test_a_format_1_run_is_resumed_as_finished(cli, demo, tmp_path):
 @pytest.mark.parametrize("config", sorted(ROOT.glob("configs/results-*")), ids=lambda p: p.stem)
 def test_each_config_of_results_names_committed_runs(config):
     for planned in read_sweep(config, {}):
-        stored, asked = read_record(RUNS / planned.name), planned.request
+        stored, asked = read_record(RUNS / planned.name), planned.spec
         assert (stored.question, stored.grid) == (asked.question, asked.grid)
         assert (stored.model.name, stored.think) == (asked.options.model, asked.options.think)

@@ -136,11 +136,11 @@ def test_files_are_found_from_the_config_and_flags_beat_it(config, tmp_path):
     (tmp_path / "study/chat.jinja").write_text("{{ messages[0].content }}")
     more = "template = 'chat.jinja'\nthreads = 3\nkernels = 'stock'"
     runs = read_sweep(Path(config(["QWEN3-4b"], more)), {"threads": 1, "kernels": "own"})
-    options = runs[0].request.options
+    options = runs[0].spec.options
     assert (options.template, options.threads, options.kernels) == ("study/chat.jinja", 1, "own")
     assert runs[0].name == "qwen3-4b-land-water-hemisphere-30deg"
     [first, _] = read_sweep(Path(config(["qwen3-4b"], more)), {"threads": 1})
-    assert first.request.options.kernels == "stock"
+    assert first.spec.options.kernels == "stock"
 
 
 def test_an_option_must_act_in_some_run(cli, config):

@@ -207,4 +207,5 @@ def test_stored_rows_that_total_over_one_verify_and_are_scored_as_corrected(
     scores = cli("score", RUN, "--json").json
     assert "at 72 points differently" in str(scores["notes"]) and scores["mae_m"] != stored["mae_m"]
     assert np.exp(read_run(RUN).table.filter(like="logp_")).sum(axis=1).max() == pytest.approx(1)
+    (RUN / "run.json").write_text(json.dumps(record(RUN) | {"format_version": 2}))
     cli("verify", RUN).ok()
