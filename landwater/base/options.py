@@ -139,6 +139,8 @@ class RunOptions(Options):
     top_k: Annotated[
         int | None, Flag("Sample from the K likeliest tokens; 0 is all of them.", "K")
     ] = None
+    layers: Annotated[bool, Flag("Also store each layer's answer (the logit lens).")] = False
+    experts: Annotated[bool, Flag("Also store which experts each point is routed to.")] = False
 
     step: Annotated[float, Flag("Grid spacing in degrees. It must divide 180.", "DEG")] = 2
     stride: Stride = 1
@@ -228,6 +230,9 @@ class ScoreOptions(Options):
         Literal["cos-lat", "equal"] | None,
         Flag("cos-lat or equal. Needed for an answers file of points on no grid.", "KIND"),
     ] = None
+    by: Annotated[
+        str | None, Flag("Also score each group: continent, country or FILE:COLUMN.", "GROUPS")
+    ] = None
 
     @property
     def scoring(self) -> "ScoreOptions":
@@ -259,6 +264,10 @@ class PlotOptions(CompareOptions):
     layers: Annotated[
         Sequence[str] | None,
         Flag("Draw only this layer, such as map, log-odds or errors. Repeatable.", "NAME", "layer"),
+    ] = None
+    against: Annotated[
+        str | None,
+        Flag("Draw the score against the number that ends each label; NAME is its axis.", "NAME"),
     ] = None
     projection: Annotated[
         Literal["plate-carree", "equal-area"], Flag("plate-carree or equal-area.", "NAME")

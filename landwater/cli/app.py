@@ -24,6 +24,7 @@ for command in (
     results.score,
     results.quadrants,
     results.compare,
+    results.methods,
     results.plot,
     results.report,
     results.export,

@@ -77,7 +77,7 @@ def print_boards(boards: Sequence[Leaderboard], form: str) -> None:
     elif form == "markdown":
         print(*map(as_markdown, tables), sep="\n\n")
     elif form == "latex":
-        print(latex.PACKAGES, *(latex.table(each, left=2) for each in tables), sep="\n\n")
+        print(latex.tables(tables, left=2))
     else:
         print_tables(tables, left=2)
 

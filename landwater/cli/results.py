@@ -25,20 +25,21 @@ def score(run: Run, options: ScoreOptions, as_json: Json = False) -> None:
 
     \b
     landwater score runs/smollm2-135m-hemisphere --stride 5
+    landwater score runs/smollm2-135m-hemisphere --by continent
     landwater score points.csv --task moon --truth builtin
     """
     from landwater.cli import output
-    from landwater.figures import tables
+    from landwater.figures import groups, tables
     from landwater.workflows.score import open_one
 
     scored = open_one(run, options)
     if as_json:
         output.print_json(scored.scores)
     else:
-        output.print_tables(tables.score_tables(scored))
+        output.print_tables(tables.score_tables(scored) + groups.run_tables(scored))
 
 
-@flags(ScoreOptions)
+@flags(ScoreOptions, without=["by"])
 def quadrants(
     options: ScoreOptions,
     runs: Annotated[
@@ -88,15 +89,41 @@ def compare(
     output.print_boards(rank(runs, options), "json" if as_json else form)
 
 
+@flags(ScoreOptions, without=["by"])
+def methods(
+    run: Run,
+    options: ScoreOptions,
+    form: Annotated[
+        str, option("text with its BibTeX, or only the latex or the bibtex.", "NAME", "--format")
+    ] = "text",
+) -> None:
+    """Write a paper's methods paragraph from a run's record, with BibTeX for what it cites.
+
+    \b
+    landwater methods runs/smollm2-135m-hemisphere
+    landwater methods runs/smollm2-135m-moon --format bibtex > landwater.bib
+    """
+    require_choice("format", form := form.lower(), ["text", "latex", "bibtex"])
+    from landwater.figures import citations
+    from landwater.figures.methods import paragraph
+    from landwater.workflows.score import open_one
+
+    parts = paragraph(open_one(run, options))
+    if form == "text":
+        print(citations.as_text(parts), end="\n\n")
+    print(citations.as_latex(parts) if form == "latex" else citations.bibtex(parts))
+
+
 @flags(PlotOptions)
 def plot(runs: Runs, options: PlotOptions) -> None:
-    """Draw maps, errors, quadrants, curves, a gallery and the leaderboard.
+    """Draw maps, errors, quadrants, curves, a gallery, the leaderboard and score against size.
 
     Of probes, it draws each one's places, and all their scores against depth.
 
     \b
     landwater plot runs/*/ --format pdf --width 5.5 --no-titles
     landwater plot think/ --reference plain/ --layer log-odds
+    landwater plot early/ late/ --label 10k --label 50k --against "Training step"
     """
     from landwater.workflows.plot import plot as draw
 
@@ -104,7 +131,7 @@ def plot(runs: Runs, options: PlotOptions) -> None:
         print(path)
 
 
-@flags(ScoreOptions, without=("threshold", "stride"))
+@flags(ScoreOptions, without=("threshold", "stride", "by"))
 def report(
     runs: Runs,
     options: ScoreOptions,

@@ -101,7 +101,7 @@ def leaderboard(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Fig
     runs = board.scores["runs"]
     is_mixed = len({run["readout"] for run in runs}) > 1
     names = [
-        shorten(row["run"], min(48, int(7 * inches)))
+        tables.marked(row, shorten(row["run"], min(48, int(7 * inches))))
         + f" ({row['readout']})" * (is_mixed and place < len(runs))
         for place, row in enumerate(entries)
     ]

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
+from landwater.questions.words import folded
 from landwater.scoring.metrics import Table
 
 PACKAGES = r"% In the preamble: \usepackage{booktabs,graphicx}"
-_ROWS_A_PAGE = 36
+_ROWS_A_PAGE = 30
 _SYMBOLS = {char: "\\" + char for char in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
@@ -59,16 +61,31 @@ def _rows(rows: Sequence[Sequence[str]], left: int) -> list[str]:
     return [" & ".join([*map(text, r[:left]), *map(_figure, r[left:])]) + r" \\" for r in rows]
 
 
-def table(source: Table, left: int = 1) -> str:
-    """Floats of at most a page each. The first `left` columns are names, and the rest figures."""
-    header, *rows = source.rows
-    caption = text(" ".join([". ".join(source.heading) + ".", *source.notes]))
+def tables(sources: Iterable[Table], left: int = 1) -> str:
+    """Write tables to `\\input`, each labelled `tab:` and its title, with a number if repeated."""
+    parts, seen = [PACKAGES], Counter[str]()
+    for source in sources:
+        name = "-".join(re.findall("[a-z0-9]+", folded(source.heading[0])))
+        seen[name] += 1
+        parts.append(table(source, f"tab:{name}" + f":{seen[name]}" * (seen[name] > 1), left))
+    return "\n\n".join(parts)
+
+
+def table(source: Table, label: str, left: int = 1) -> str:
+    """Write floats of at most a page each, with the title as caption and the notes underneath.
+
+    The first `left` columns are names, and the rest figures.
+    """
+    (header, *rows), (title, *more) = source.rows, source.heading
+    notes = text(" ".join([*(f"{line}." for line in more), *source.notes]))
     lines = []
-    for start in range(0, len(rows), _ROWS_A_PAGE):
+    for start in range(0, len(rows) or 1, _ROWS_A_PAGE):
+        is_last = start + _ROWS_A_PAGE >= len(rows)
         lines += [
             r"\begin{table}",
             r"\centering\small",
-            rf"\caption{{{text(source.heading[0]) + ', continued.' if start else caption}}}",
+            rf"\caption{{{text(title)}{', continued' * bool(start)}.}}",
+            *[rf"\label{{{label}}}"] * (not start),
             r"\smallskip",
             _SHRUNK,
             rf"\begin{{tabular}}{{{'l' * left}{'r' * (len(header) - left)}}}",
@@ -78,6 +95,8 @@ def table(source: Table, left: int = 1) -> str:
             *_rows(rows[start : start + _ROWS_A_PAGE], left),
             r"\bottomrule",
             r"\end{tabular}}",
+            *[rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}"]
+            * is_last,
             r"\end{table}",
         ]
     return "\n".join(lines)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from landwater.figures import groups
 from landwater.figures.tables import entries, leaderboard
 from landwater.scoring.leaderboard import Leaderboard
-from landwater.scoring.metrics import Metric, Scores, Table, decimal, show
+from landwater.scoring.metrics import Metric, Scores, Table, decimal, percentage_points, show
 
 _CORRELATION = Metric("correlation", "Correlation", decimal)
 
@@ -14,7 +15,8 @@ def tables(board: Leaderboard) -> list[Table]:
     parts = [leaderboard(board), differences(board)]
     for each in board.scores["phrasings"]:
         parts += [_spread(board, each), _correlations(each)]
-    return [table for table in parts if len(table.rows) > 1]
+    parts = [table for table in parts if len(table.rows) > 1]
+    return parts + groups.board_tables(board) if board.by else parts
 
 
 def _rivals(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
@@ -30,7 +32,7 @@ def _rivals(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
 
 def differences(board: Leaderboard) -> Table:
     task, runs = board.task, board.scores["runs"]
-    shown, change = task.metrics[:2], [task.change] * (len(runs) > 1)
+    shown, change = [m.difference for m in task.metrics[:2]], [task.change] * (len(runs) > 1)
     header = ["Run", "Minus", *(f"Δ {m.name}" for m in shown), *(m.name for m in change)]
     rows = [
         [run["run"], rival, *(m.with_interval(gap) for m in shown)]
@@ -40,6 +42,7 @@ def differences(board: Leaderboard) -> Table:
         if gap
     ]
     notes = ["A difference is clear when its 95% interval leaves out 0."]
+    notes += [groups.IN_POINTS] * any(m.form is percentage_points for m in shown)
     notes += [f"{m.name}: {m.meaning[0].lower()}{m.meaning[1:]}" for m in change if m.meaning]
     return Table([f"{task.title}: paired differences"], [header, *rows], notes)
 
@@ -48,7 +51,10 @@ def _spread(board: Leaderboard, phrasings: Scores) -> Table:
     columns = {"mean": "Mean", "sd": "SD", "min": "Lowest", "max": "Highest"}
     rows = [
         [phrasings["model"], m.label(board.scores["weights"])]
-        + [show(phrasings["spread"][m.key][key], m.form) for key in columns]
+        + [
+            show(phrasings["spread"][m.key][key], (m.difference if key == "sd" else m).form)
+            for key in columns
+        ]
         for m in board.task.metrics[:3]
     ]
     heading = f"{phrasings['model']}: spread over {len(phrasings['runs'])} phrasings"
@@ -63,7 +69,10 @@ def _correlations(phrasings: Scores) -> Table:
 
 
 def flat_rows(board: Leaderboard) -> list[Scores]:
-    """One row a run or baseline, with `_low` and `_high` columns for the intervals."""
+    """One row a run or baseline, with `_low` and `_high` columns for the intervals.
+
+    Each group's rows follow those of the whole map, and name it in the column `group`.
+    """
     scores = board.scores
     table = {"task": scores["task"], "truth": scores["truth"]["name"], "points": scores["points"]}
     last = {key: scores[key] for key in ("weights", "region", "reference")}
@@ -76,6 +85,9 @@ def flat_rows(board: Leaderboard) -> list[Scores]:
         for name, gap in rivals.items():
             row |= _flat(gap, f"_versus_{name}") if gap else {}
         rows.append(row | _flat_phrasings(scores["phrasings"], entry["run"]) | last)
+    for name, group in scores.get("groups", {}).items():
+        named = {"group": name, "too_small": group["too_small"]}
+        rows += [row | named for row in flat_rows(Leaderboard(board.task, group))]
     return rows
 
 

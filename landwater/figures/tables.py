@@ -96,6 +96,11 @@ def entries(board: Leaderboard) -> list[Scores]:
     ]
 
 
+def marked(entry: Scores, text: str) -> str:
+    """Add to a text about one of `entries` that its run gives one answer everywhere, if it does."""
+    return f"{text} (always {answer})" if (answer := entry.get("constant_answer")) else text
+
+
 def title(board: Leaderboard) -> str:
     scores = board.scores
     where = f" in {scores['region']}" if scores["region"] else ""
@@ -107,7 +112,7 @@ def leaderboard(board: Leaderboard) -> Table:
     header = ["Run", "Readout", *(m.label(scores["weights"]) for m in shown), _MASS.name]
     rows = [
         [
-            row["run"],
+            marked(row, row["run"]),
             row["readout"],
             *(m.with_interval(row) for m in shown),
             _MASS.show(row) if _MASS.key in row else "",

@@ -43,6 +43,12 @@ def point_ids(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     return south * 360 * unit + east
 
 
+def on_sphere(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """Unit vectors, as (points, 3)."""
+    lat, lon = np.radians(lat), np.radians(lon)
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
 def quadrant_of(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """An index into QUADRANTS, or -1 on the equator, 0° or 180°, where a coordinate has no sign."""
     return np.where((lat == 0) | (lon % 180 == 0), -1, 2 * (lat < 0) + (lon > 0))

@@ -25,6 +25,7 @@ class JoinedRun:
     options: ScoreOptions
     paired_with: "JoinedRun | None" = None
     class_tiles: bool = True
+    group: str | None = None  # Set if these are the points of one group of `--by`.
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.answers[column]
@@ -44,7 +45,7 @@ class JoinedRun:
         if self.paired_with:
             return self.paired_with.tiles
         record = self.answers.record
-        if self.answers.region or (record and record.points_sha256):
+        if self.answers.region or self.group or (record and record.points_sha256):
             return Tiles(**self.answers.centres, regional=True)
         tiles = Tiles(**self.answers.centres, regional=False)
         # A file of a region's points gets that region's intervals, or none.

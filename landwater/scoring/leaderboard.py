@@ -1,7 +1,7 @@
 """Rank runs on the points that they share, with paired intervals for their differences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from landwater.scoring.bootstrap import number, summarise
 from landwater.scoring.metrics import Scores
 from landwater.scoring.pairing import by_points, groups, on_shared_points, shared_ids
 from landwater.scoring.phrasings import phrasings
-from landwater.scoring.scored import ScoredRun
+from landwater.scoring.scored import TOO_SMALL, ScoredRun
 from landwater.scoring.task import Statistics, Task
 
 
@@ -18,6 +18,7 @@ from landwater.scoring.task import Statistics, Task
 class Leaderboard:
     task: Task
     scores: Scores  # What `compare --json` prints.
+    by: str | None = None  # The value of `--by`.
 
     @property
     def strongest_baselines(self) -> list[str]:
@@ -47,22 +48,28 @@ class Leaderboard:
             outcome = "does not beat the baselines"
         else:
             outcome = "is not clearly better than the baselines"
-        ends = first.interval(gaps[rival])
+        gap, ends = first.difference.show(gaps[rival]), first.difference.interval(gaps[rival])
+        gap = gap.replace(" points", " percentage points")  # Not the points of the map.
         return (
             f"{name} {outcome} in {first.name}, on the {self.scores['points']:,} points compared: "
             f"{first.show(best)} against "
             f"{first.show(self.scores['baselines'][rival])} for "
-            f"{self.task.baselines[rival].label}, a difference of {first.show(gaps[rival])} "
+            f"{self.task.baselines[rival].label}, a difference of {gap} "
             f"({f'95% interval {ends}' if ends else 'too few points for an interval'})."
         )
 
 
-def leaderboards(runs: Sequence[ScoredRun], reference: str | None = None) -> list[Leaderboard]:
-    """Rank the runs, each on exactly one leaderboard. `reference` names a run to compare with."""
+def leaderboards(
+    runs: Sequence[ScoredRun], reference: str | None = None, *, nested: bool = True
+) -> list[Leaderboard]:
+    """Rank the runs, each on exactly one leaderboard. `reference` names a run to compare with.
+
+    With `nested`, a fine grid is ranked beside a coarse one that it holds, on the coarse points.
+    """
     return [
         _leaderboard(together, [run for run in group if run not in together], reference)
         for group in groups(runs)
-        for together in by_points(group)
+        for together in by_points(group, nested=nested)
     ]
 
 
@@ -75,11 +82,13 @@ def _leaderboard(
     order = np.argsort([-first.sign * run.statistics[first.key][0] for run in runs], kind="stable")
     ranked, chosen = [runs[i] for i in order], next((r for r in runs if r.name == reference), None)
     baselines = {k: each for k, each in base.baselines.items() if not task.baselines[k].ceiling}
+    constants = {run.name: run.constant_answer for run in given}
     rows = [
         {"run": run.name, "readout": run.answers.readout}
         | summarise(run.statistics)
         | {
             "answer_mass": run.heading()["answer_mass"],
+            "constant_answer": constants[run.name],
             "versus_best": _versus(run, ranked[0]),
             "versus_reference": _versus(run, chosen),
             "versus_baselines": {
@@ -88,7 +97,7 @@ def _leaderboard(
         }
         for run in ranked
     ]
-    scores = {
+    scores: Scores = {
         "task": task.name,
         "truth": base.truth.used.model_dump(),
         "points": len(base),
@@ -102,8 +111,19 @@ def _leaderboard(
         "apart": [run.name for run in apart],
         "notes": _point_notes(given, apart, base) + _run_notes(given, runs),
     }
-    board = Leaderboard(task, scores)
-    return replace(board, scores=scores | {"verdict": board.verdict})
+    board = Leaderboard(task, scores, base.options.by)
+    scores["verdict"] = board.verdict
+    if base.group:
+        scores["too_small"] = base.is_too_small
+        scores["verdict"] = TOO_SMALL if base.is_too_small else board.verdict
+    if board.by:  # Each group is ranked as the whole is.
+        scores["groups"] = {
+            name: _leaderboard([run.groups[name] for run in runs], [], reference).scores
+            for name in base.groups
+        }
+        for row in (row for group in scores["groups"].values() for row in group["runs"]):
+            row["constant_answer"] = constants[row["run"]]
+    return board
 
 
 def _minus(run: ScoredRun, other: Statistics) -> Scores:

@@ -1,7 +1,7 @@
 """How a score is named, explained and written."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Form = Callable[[float], str]
@@ -10,6 +10,10 @@ UNDEFINED = "n/a"
 
 percent: Form = "{:z.1%}".format
 decimal: Form = "{:z.3f}".format
+
+
+def percentage_points(share: float) -> str:
+    return f"{100 * share:z.1f} points"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,11 @@ class Metric:
     def sign(self) -> int:
         """The factor, 1 or -1, that makes a higher score better."""
         return -1 if self.lower_is_better else 1
+
+    @property
+    def difference(self) -> "Metric":
+        """The metric of a difference of two scores. That of percentages is in percentage points."""
+        return replace(self, form=percentage_points) if self.form is percent else self
 
     def label(self, weights: str) -> str:
         return f"{self.name}, {weighting(weights)}" if self.weighted else self.name

@@ -24,30 +24,34 @@ def shared_ids(runs: Sequence[ScoredRun]) -> np.ndarray:
     return reduce(np.intersect1d, (run.answers.ids for run in runs), np.sort(runs[0].answers.ids))
 
 
-def by_points(group: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
+def by_points(group: Sequence[ScoredRun], *, nested: bool = True) -> list[list[ScoredRun]]:
     """Split runs into sets that can be ranked together, largest first, each in the order given.
 
-    A run stays out of a set if it shares no point with it, or if it would confine two runs or
-    more to less than half of the tiles that they share without it.
+    A run stays out of a set if they share less than half of the smaller one's points, or if it
+    would confine two runs or more to less than half of the tiles that they share without it.
+    Without `nested`, they must also share nine tenths of the larger one's points.
     """
     alike: dict[bytes, list[ScoredRun]] = {}
     for run in group:
         alike.setdefault(shared_ids([run]).tobytes(), []).append(run)
     sets: list[list[ScoredRun]] = []
     for runs in sorted(alike.values(), key=lambda runs: (-len(runs), -len(runs[0]))):
-        if home := next((held for held in sets if _admits(held, runs[0])), None):
+        if home := next((held for held in sets if _admits(held, runs[0], nested)), None):
             home += runs
         else:
             sets.append(runs)
     return [[run for run in group if run in held] for held in sorted(sets, key=len, reverse=True)]
 
 
-def _admits(held: Sequence[ScoredRun], run: ScoredRun) -> bool:
+def _admits(held: Sequence[ScoredRun], run: ScoredRun, nested: bool) -> bool:
+    before, after = shared_ids(held), shared_ids([*held, run])
+    if 2 * len(after) < min(len(before), len(run)):
+        return False
+    if not nested and len(after) < 0.9 * max(map(len, [*held, run])):
+        return False
     tiles, ids = tile_of(**held[0].answers.centres, size_deg=TILE_DEG), held[0].answers.ids
-    before, after = (
-        len(np.unique(tiles[np.isin(ids, shared_ids(runs))])) for runs in (held, [*held, run])
-    )
-    return after > 0 and (len(held) == 1 or 2 * after >= before)
+    covered, left = (len(np.unique(tiles[np.isin(ids, each)])) for each in (before, after))
+    return len(held) == 1 or 2 * left >= covered
 
 
 def on_shared_points(runs: Sequence[ScoredRun]) -> tuple[list[ScoredRun], ScoredRun]:

@@ -13,6 +13,10 @@ from landwater.scoring.quadrants import quadrant_masks
 from landwater.scoring.task import Statistics, Task
 
 LOW_MASS = 0.5
+GROUP = "group"  # The column that names each point's group of `--by`, or is empty.
+FEWEST_POINTS = 10  # To judge a group by.
+TOO_SMALL = "This group is too small to judge."
+_GROUP_HEADING = ("points", "weights", "answer_mass", "unanswered", "worst_case", "tile_deg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,43 @@ class ScoredRun(JoinedRun):
         baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
         scores = self.heading() | summarise(self.statistics) | {"baselines": baselines}
         details = self.task.details(self, scores)
+        if self.options.by:
+            details["groups"] = {name: run.group_scores for name, run in self.groups.items()}
         return scores | details | {"notes": self.notes() + details.get("notes", [])}
+
+    @cached_property
+    def groups(self) -> dict[str, "ScoredRun"]:
+        """The run at the points of each group of `--by`, in alphabetical order."""
+        options = replace(self.options, by=None)
+
+        def part(name: str) -> ScoredRun:
+            answers = self.answers.narrowed(lambda a: a[GROUP] == name, self.answers.lattice, None)
+            return replace(self, answers=answers, options=options, group=name, paired_with=None)
+
+        return {name: part(name) for name in sorted(set(self[GROUP]) - {""}, key=str.casefold)}
+
+    @property
+    def is_too_small(self) -> bool:
+        """Whether there are too few points to judge by. AUC needs enough on each side."""
+        ranking = self.task.ranking(self)
+        count = min(ranking[2].sum(), (~ranking[2]).sum()) if ranking else len(self)
+        return bool(count < FEWEST_POINTS or self.tiles.count < FEWEST_TILES)
+
+    @property
+    def group_scores(self) -> Scores:
+        """The scores of one of `groups`, without what describes the whole run."""
+        baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
+        heading = self.heading()
+        scores = {key: heading[key] for key in _GROUP_HEADING} | {"too_small": self.is_too_small}
+        scores |= summarise(self.statistics) | {"baselines": baselines}
+        details = self.task.details(self, scores)
+        notes = [TOO_SMALL] * self.is_too_small + self.interval_notes()
+        return scores | details | {"notes": notes + details.get("notes", [])}
+
+    @cached_property
+    def constant_answer(self) -> str | None:
+        """The model's answer, if it gives the same one at every point of the whole run."""
+        return self.task.constant_answer(self) if len(self) > 1 and not self.group else None
 
     @property
     def quadrants(self) -> Scores:
@@ -79,6 +119,7 @@ class ScoredRun(JoinedRun):
             "partial": answers.is_partial,
             "weights": self.weighting,
             "answer_mass": number(answers["mass"].mean()) if "mass" in answers else None,
+            "constant_answer": self.constant_answer,
             "unanswered": answers.unanswered,
             "unread_replies": answers.unread,
             "worst_case": self.worst_case,
@@ -109,6 +150,9 @@ class ScoredRun(JoinedRun):
         if answers.is_partial:
             partial = f"Partial: {len(answers):,} of {answers.grid_points:,} points. "
             notes.append(Caveat(partial + "The scores describe only those."))
+        if answer := self.constant_answer:
+            constant = f"Constant: the model gives one answer everywhere, {answer}. How often that "
+            notes.append(Caveat(constant + "is right shows only how common it is."))
         if answers.unanswered or answers.unread:
             notes.append(Caveat(self._left_out()))
         if answers.bounded:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from landwater.base.options import ScoreOptions
+from landwater.errors import InputError
 from landwater.geo.worlds import EARTH
 from landwater.questions.question import Question
 from landwater.scoring.joined import JoinedRun
@@ -46,6 +47,7 @@ class Task(ABC):
 
     column: ClassVar[str]  # The reading that holds a point's answer.
     score_options: ClassVar[tuple[str, ...]] = ()  # Which of TASK_OPTIONS change its scores.
+    share_sea: ClassVar[bool] = False  # Whether `--by` gives each sea point to the nearest group.
     threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task heeds it.
     # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
@@ -140,6 +142,11 @@ class Task(ABC):
         """Further keys for `score --json`, such as `notes`. `scores` has the statistics."""
         return {}
 
+    def constant_answer(self, run: JoinedRun) -> str | None:
+        """Name the answer if the model gives the same one at every point."""
+        said = run[self.column]
+        return str(said[0]) if (said == said[0]).all() else None
+
     def differences(self, one: JoinedRun, other: JoinedRun) -> np.ndarray:
         """How far apart two runs' answers are at each point."""
         return np.abs(1.0 * self.layers(one)["map"].values - self.layers(other)["map"].values)
@@ -154,6 +161,16 @@ class Task(ABC):
     def ranking(self, run: JoinedRun) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """For ROC and calibration: the log-odds and probability of a fact, and the fact."""
         return None
+
+    # How a probe is fitted to the truth.
+
+    def probe_targets(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Give the columns of numbers that a probe is fitted to, from those of `join`."""
+        raise InputError(f"the task {self.name} cannot be probed; choose another --task")
+
+    def read_predictions(self, predicted: np.ndarray) -> tuple[Self, Columns]:
+        """Turn predictions of `probe_targets` into readings, with the task that scores them."""
+        return self, {self.column: predicted[:, 0]}
 
     # How they are shown.
 

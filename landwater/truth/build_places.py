@@ -10,6 +10,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from landwater.errors import InputError
+from landwater.geo.grid import on_sphere
 from landwater.truth.build import burn, mask_axes, write_raster
 from landwater.truth.earth import WATER
 from landwater.truth.layers import read_layer
@@ -100,15 +101,10 @@ def _classes(
     lost = np.zeros_like(land)
     lost[land] = codes < 0
     y, x = np.nonzero(lost)
-    tree = KDTree(_on_sphere(lat=outline[:, 1], lon=outline[:, 0]))
-    nearest = tree.query(_on_sphere(lat=lat[y], lon=lon[x]))[1]
+    tree = KDTree(on_sphere(lat=outline[:, 1], lon=outline[:, 0]))
+    nearest = tree.query(on_sphere(lat=lat[y], lon=lon[x]))[1]
     codes[codes < 0] = categories.codes[rows[named][part[first[nearest]]]]
     return pd.Categorical.from_codes(codes, categories.categories)
-
-
-def _on_sphere(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    lat, lon = np.radians(lat), np.radians(lon)
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
 def _legend(name_of: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> str:

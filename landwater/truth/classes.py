@@ -91,17 +91,17 @@ class PolygonClasses:
 
     def __init__(self, polygons: Polygons, names: tuple[str, ...], labels: np.ndarray) -> None:
         self.names, self.files = names, polygons.files
-        self._polygons, self._labels = polygons, labels
+        self.polygons, self.labels = polygons, labels
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         lat, lon = np.broadcast_arrays(lat, lon)
         classes = np.full(lat.size, -1)
-        for row, points in self._polygons.within(lat=lat.ravel(), lon=lon.ravel()):
-            if (label := self._labels[row]) < 0:
+        for row, points in self.polygons.within(lat=lat.ravel(), lon=lon.ravel()):
+            if (label := self.labels[row]) < 0:
                 continue
             if len(clash := points[(classes[points] >= 0) & (classes[points] != label)]):
                 raise InputError(
-                    f"{self._polygons.name}: polygons of {self.names[classes[clash[0]]]!r} and "
+                    f"{self.polygons.name}: polygons of {self.names[classes[clash[0]]]!r} and "
                     f"{self.names[label]!r} overlap at "
                     f"{format_place(lat=lat.flat[clash[0]], lon=lon.flat[clash[0]])}; "
                     "cut one out of the other"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 from landwater.base.options import CompareOptions
 from landwater.errors import InputError, some
 from landwater.scoring.leaderboard import Leaderboard, leaderboards
-from landwater.scoring.pairing import groups
+from landwater.scoring.pairing import groups, shared_ids
 from landwater.scoring.scored import ScoredRun
 from landwater.workflows.score import open_scored
 
@@ -15,7 +16,8 @@ from landwater.workflows.score import open_scored
 def compare(paths: Sequence[Path], options: CompareOptions) -> list[Leaderboard]:
     runs, reference = open_labelled(paths, options)
     boards = leaderboards(runs, reference.name if reference else None)
-    if len(boards) == len(runs) > 1 and len(groups(runs)) == 1:
+    overlaps = (len(shared_ids(pair)) for pair in combinations(runs, 2))
+    if len(runs) > 1 and len(groups(runs)) == 1 and not any(overlaps):
         names = some(run.name for run in runs)
         raise InputError(f"{names} share no point; compare runs whose grids overlap")
     if reference and any(b.scores["reference"] and len(b.scores["runs"]) == 1 for b in boards):

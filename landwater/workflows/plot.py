@@ -1,5 +1,6 @@
 """Draw every figure that applies to some runs, into one folder."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from itertools import chain
@@ -7,8 +8,8 @@ from pathlib import Path
 
 from landwater.base.options import CompareOptions, PlotOptions
 from landwater.base.outputs import staging
-from landwater.errors import InputError, require_choice
-from landwater.figures import charts, maps, style
+from landwater.errors import InputError, require_choice, some
+from landwater.figures import breakdowns, charts, maps, style
 from landwater.figures.probes import figures as probe_figures
 from landwater.figures.style import Figure, FigureStyle, shorten
 from landwater.probes.results import Probe
@@ -17,8 +18,11 @@ from landwater.scoring.layers import difference
 from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.pairing import groups, on_shared_points
 from landwater.scoring.scored import ScoredRun
+from landwater.scoring.trend import Trend
 from landwater.store.record import ProbeRecord, Record, kind_of
 from landwater.workflows.compare import open_labelled
+
+log = logging.getLogger(__name__)
 
 MAX_RUNS = 40
 
@@ -34,7 +38,7 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     probes = [Probe.open(path) for path in dict.fromkeys(paths) if kind_of(path) is ProbeRecord]
     paths = [path for path in paths if kind_of(path) is Record]
     if not paths:
-        for_runs = ["layers", *(field.name for field in fields(CompareOptions))]
+        for_runs = ["layers", "against", *(field.name for field in fields(CompareOptions))]
         options.refuse(for_runs, "is for runs, not probes")
     runs, reference = open_labelled(paths, options)
     if (count := max(len(runs), len(probes))) > MAX_RUNS:
@@ -46,8 +50,12 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     figures = (
         [_differences(_pairs(runs, reference), layers or ["map"], styling)] if reference else []
     )
+    against = options.against
+    trend = Trend.of_sizes(runs) if against is None else Trend.of_labels(runs, against)
     for group in groups(runs):
         figures.append(_chosen(group, layers, styling) if layers else _usual(group, styling))
+        if not layers or options.by or against is not None:
+            figures.append(_ranked(group, trend, styling, always=against is not None))
     names: dict[str, str] = {}  # By their lower case, which is all that some disks tell apart.
     with staging(out, overwrite=options.overwrite, redraw=True) as staged:
         for title, figure in chain(*figures, probe_figures(probes, styling)):
@@ -70,8 +78,21 @@ def _usual(group: Sequence[ScoredRun], styling: FigureStyle) -> Figures:
         yield f"{task.name}-gallery", maps.gallery(runs, "map", styling)
     if task.ranking(group[0]):
         yield f"{task.name}-roc-calibration", charts.curves(group, styling)
+
+
+def _ranked(
+    group: Sequence[ScoredRun], trend: Trend, styling: FigureStyle, *, always: bool
+) -> Figures:
+    """Draw each leaderboard, its groups, and its trend if `always` or if it has two positions."""
     for board in leaderboards(group):
-        yield f"{task.name}-leaderboard", charts.leaderboard(board, styling)
+        task, names = board.task.name, [row["run"] for row in board.scores["runs"]]
+        yield f"{task}-leaderboard", charts.leaderboard(board, styling)
+        if board.by:
+            yield f"{task}-groups", breakdowns.groups(board, styling)
+        if always or len({trend.places[name][1] for name in names if name in trend.places}) > 1:
+            if unplaced := [name for name in names if name not in trend.places]:
+                log.warning("Size unknown, so not in the trend (see --against): %s", some(unplaced))
+            yield f"{task}-trend", breakdowns.trend(board, trend, styling)
 
 
 def _chosen(group: Sequence[ScoredRun], layers: Sequence[str], styling: FigureStyle) -> Figures:

@@ -34,8 +34,9 @@ def write_report(
         [whole, *_thinned(scorer, *source, options)]
         for whole, source in zip(wholes, opened, strict=True)
     ]
+    boards = leaderboards(wholes, nested=False)  # So that a run's rank and card show one score.
     with staging(out.parent, overwrite=overwrite, redraw=True) as staged:
-        write_text(staged / out.name, report.render(runs, leaderboards(wholes)))
+        write_text(staged / out.name, report.render(runs, boards))
 
 
 def _thinned(

@@ -15,8 +15,9 @@ from landwater.errors import InputError, some
 from landwater.geo.grid import FINEST_STEP_DEG
 from landwater.geo.points import Points
 from landwater.geo.regions import Region
+from landwater.geo.worlds import EARTH
 from landwater.importers.answers_file import read_answers_file, split_choice
-from landwater.scoring.scored import ScoredRun
+from landwater.scoring.scored import GROUP, ScoredRun
 from landwater.scoring.task import TASK_OPTIONS, Columns, Task
 from landwater.store.answers import Answers
 from landwater.store.columns import read_columns
@@ -25,6 +26,7 @@ from landwater.store.record import RECORD, TRUTH, Record, TruthUsed, kind_of, re
 from landwater.tasks import TASKS
 from landwater.tasks.choose import Chosen, choose_task, task_of
 from landwater.truth.choose import Truth, recorded_spec
+from landwater.truth.groups import Groups, open_groups
 from landwater.truth.regions import find_region, inside
 
 log = logging.getLogger(__name__)
@@ -143,6 +145,7 @@ class Scorer:
 
     def __init__(self) -> None:
         self._open_truth = cache(lambda task, spec: task.open_truth(spec))
+        self._open_groups = cache(open_groups)
 
     def open(self, paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]:
         return [self.score(*opened, options) for opened in open_answers(paths, options)]
@@ -151,7 +154,8 @@ class Scorer:
         region = find_region(options.region, task.world)
         spec = options.truth or (options.task and choose_task(str(options.task)).truth)
         options = replace(options, truth=spec or None)
-        return self._join(task, _within(answers.thinned(options.stride), region), options)
+        run = self._join(task, _within(answers.thinned(options.stride), region), options)
+        return run if options.by is None else _grouped(run, self._open_groups(options.by))
 
     def truth(self, task: Task, spec: PathLike | None, recorded: TruthUsed | None) -> Truth:
         if spec is not None or recorded is None:
@@ -197,6 +201,22 @@ def _joined(answers: Answers, truth_at: Callable[[Answers], Columns]) -> Answers
         table=answers.table.assign(**{name: values[:count] for name, values in columns}),
         failed=failed.assign(**{name: values[count:] for name, values in columns}),
     )
+
+
+def _grouped(run: ScoredRun, groups: Groups) -> ScoredRun:
+    """Add the column that names each point's group."""
+    task = run.task
+    if groups.outline and task.world != EARTH:
+        raise InputError(
+            f"--by {run.options.by} divides the Earth, which {run.name} is not a map of; "
+            "drop --by, or give a CSV of points and its column"
+        )
+    answers = _joined(
+        run.answers, lambda a: {GROUP: groups.names_at(**a.centres, share_sea=task.share_sea)}
+    )
+    if (answers[GROUP] == "").all():
+        raise InputError(f"no point of {run.name} is in a group of {run.options.by}; check --by")
+    return replace(run, answers=answers)
 
 
 def carries_truth(answers: Answers, options: ScoreOptions) -> bool:

@@ -106,7 +106,7 @@ def test_the_latex_compiles_and_fits_the_page(cli, stored, tmp_path, monkeypatch
     letters = [["".join(map(chr, range(i, i + 16))), "-1"] for i in range(0, 0x400, 16)]
     Path("paper.tex").write_text(
         "\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\n"
-        f"{tables}\\clearpage{latex.table(Table(['Letters'], letters))}\n\\end{{document}}",
+        f"{tables}\\clearpage{latex.table(Table(['Letters'], letters), 'tab:a')}\n\\end{{document}}",
         encoding="utf-8",
     )
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]

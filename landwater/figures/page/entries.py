@@ -36,7 +36,7 @@ def entries(board: Leaderboard) -> list[Entry]:
     return [
         Entry(
             rows[i]["run"],
-            rows[i]["readout"],
+            tables.marked(rows[i], rows[i]["readout"]),
             i >= runs,
             metric.show(rows[i]),
             metric.interval(rows[i]),

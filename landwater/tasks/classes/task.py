@@ -170,6 +170,10 @@ class Classes(Task):
     def details(self, run: JoinedRun, scores: Scores) -> Scores:
         return class_scores.details(run, self.classes, scores)
 
+    def constant_answer(self, run: JoinedRun) -> str | None:
+        answer = super().constant_answer(run)
+        return NO_CLASS if answer == "" else answer
+
     def differences(self, one: JoinedRun, other: JoinedRun) -> np.ndarray:
         return one["answer"] != other["answer"]
 
@@ -184,6 +188,16 @@ class Classes(Task):
     def quadrant_rows(self) -> list[QuadrantRow]:
         shown = {"accuracy": "accuracy", "quadrant_only": "accuracy of its commonest class"}.items()
         return [QuadrantRow(Metric(key, name, percent), charted=True) for key, name in shown]
+
+    def probe_targets(self, table: pd.DataFrame) -> pd.DataFrame:
+        labels = [name.removeprefix("logp_") for name in self.classes.logp_columns]
+        return pd.DataFrame(np.eye(len(labels))[table["true_class"]], columns=labels)
+
+    def read_predictions(self, predicted: np.ndarray) -> tuple[Self, Columns]:
+        """Each class's prediction serves as its logit."""
+        answer = np.array(self.names, dtype=object)[predicted.argmax(axis=1)]
+        logits = zip(self.classes.logp_columns, predicted.T, strict=True)
+        return self, {self.column: answer, **dict(logits)}
 
     def layers(self, run: JoinedRun) -> Layers:
         scale = maps.class_scale(self.names, self.classes.on_land, self.sizes)

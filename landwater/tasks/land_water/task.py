@@ -79,6 +79,7 @@ class LandWater(Task):
         "latitude_only": Baseline("Latitude only"),
     }
     score_options = ("threshold", "lakes")
+    share_sea = True  # AUC needs water in each group.
     threshold_label = "Land if P(Land) is above"
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {
         "p_land": ("probability of Land against Water", "1"),
@@ -158,6 +159,10 @@ class LandWater(Task):
     def details(self, run: JoinedRun, scores: Scores) -> Scores:
         return land_water_scores.details(run, scores)
 
+    def constant_answer(self, run: JoinedRun) -> str | None:
+        says = says_land(run)
+        return "Land" if (says == 1).all() else None if says.any() else "Water"
+
     def differences(self, one: JoinedRun, other: JoinedRun) -> np.ndarray:
         return np.abs(says_land(one) - says_land(other))
 
@@ -190,6 +195,13 @@ class LandWater(Task):
 
     def ranking(self, run: JoinedRun) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return run["log_odds"], run["p_land"], run["land"]
+
+    def probe_targets(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[["land"]].astype(float)
+
+    def read_predictions(self, predicted: np.ndarray) -> tuple[Self, Columns]:
+        """The log-odds are the logit's tangent at one half, which also ranks what is clipped."""
+        return self, {"p_land": predicted[:, 0].clip(0, 1), "log_odds": 4 * predicted[:, 0] - 2}
 
     def layers(self, run: JoinedRun) -> Layers:
         return maps.layers(run)

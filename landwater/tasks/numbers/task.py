@@ -18,7 +18,7 @@ from landwater.questions.units import same_unit
 from landwater.scoring.baselines import Reference
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Scale
-from landwater.scoring.metrics import Form, Metric, Scores, percent, show
+from landwater.scoring.metrics import Form, Metric, Scores, percent, show, show_interval
 from landwater.scoring.quadrants import QuadrantRow, quadrant_means
 from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
 from landwater.store.answers import Answers
@@ -159,6 +159,15 @@ class Numbers(Task):
     def details(self, run: JoinedRun, scores: Scores) -> Scores:
         return {"unit": self.unit} | number_scores.details(run, scores, in_unit=not self.rating)
 
+    def constant_answer(self, run: JoinedRun) -> str | None:
+        """For bands, the answer is the likeliest band, though the estimates may still vary."""
+        if banded := distribution(run.answers):
+            shares, edges = banded
+            low, *others = np.unique(shares.argmax(axis=1))
+            return None if others else show_interval(edges[low : low + 2].tolist(), self.form)
+        said = run[self.column]
+        return None if np.ptp(said) else self.change.form(said[0])
+
     def quadrants(self, run: JoinedRun) -> Scores:
         said, true = run[self.column], run[self.names.truth]
         error = (said - true) * (np.nan if self.rating else 1)
@@ -174,6 +183,13 @@ class Numbers(Task):
             QuadrantRow(Metric(f"mae{suffix}", "MAE", self.form), charted=in_unit),
             QuadrantRow(in_rank, charted=not in_unit),
         ]
+
+    def probe_targets(self, table: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({self.column: table[self.names.truth].astype(float)})
+
+    def read_predictions(self, predicted: np.ndarray) -> tuple[Self, Columns]:
+        """Predictions are in the truth's unit, even where the model is asked for a rating."""
+        return replace(self, rating=None), {self.column: predicted[:, 0]}
 
     def layers(self, run: JoinedRun) -> Layers:
         unit = self.unit or ""

@@ -1,0 +1,104 @@
+"""What `--by` names: groups of places, such as continents or a column of a file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import rasterio
+import shapely
+
+from landwater.errors import InputError, brief
+from landwater.geo.grid import on_sphere
+from landwater.truth.build import MASK_STEP_DEG, mask_axes
+from landwater.truth.choose import open_land_mask
+from landwater.truth.classes import ClassMap, PolygonClasses, builtin_classes, open_classes
+from landwater.truth.layers import is_vector
+from landwater.truth.places import OCEAN
+from landwater.truth.vectors import is_table
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
+Outline = tuple[np.ndarray, np.ndarray]  # Unit vectors along the groups' edges, and their groups.
+_BUILTIN = {"continent": "continents", "country": "countries"}
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A map of groups. A list of points has no `outline`, and says nothing between its points."""
+
+    title: str
+    source: ClassMap
+    outline: Callable[[], Outline] | None = None
+    sea_group: str | None = None
+
+    @cached_property
+    def _outline(self) -> tuple["KDTree", np.ndarray]:
+        from scipy.spatial import KDTree
+
+        assert self.outline
+        places, labels = self.outline()
+        # These settings are several times faster for points that are far from any coast.
+        return KDTree(places, leafsize=64, compact_nodes=False, balanced_tree=False), labels
+
+    def names_at(self, *, lat: np.ndarray, lon: np.ndarray, share_sea: bool) -> np.ndarray:
+        """Name each point's group, or give "" for none.
+
+        With `share_sea`, water outside every group joins the nearest by great-circle distance.
+        """
+        names = np.array([*self.source.names, ""], dtype=object)
+        labels = self.source.classes(lat=lat, lon=lon)
+        if share_sea and self.outline:
+            sea = (labels < 0) | (names[labels] == self.sea_group)
+            sea &= ~open_land_mask().reader.land(lat=lat, lon=lon, lakes="water")
+            if sea.any():
+                tree, nearest = self._outline
+                labels[sea] = nearest[tree.query(on_sphere(lat=lat[sea], lon=lon[sea]))[1]]
+        return names[labels]
+
+
+def open_groups(spec: str) -> Groups:
+    """Open `continent`, `country` or `FILE:COLUMN`."""
+    for title, kind in _BUILTIN.items():
+        if spec.strip().lower() in (title, kind):
+            places = builtin_classes(kind)
+            return Groups(title, places, partial(_coasts, places), OCEAN)
+    # Both a path and a column's title may hold a colon.
+    splits = [(Path(spec[:i]).expanduser(), spec[i + 1 :]) for i, c in enumerate(spec) if c == ":"]
+    if not (splits := [(path, column) for path, column in splits if column and path.is_file()]):
+        raise InputError(
+            f"--by {brief(repr(spec), 120)} names no groups; give continent, country, or an "
+            "existing file and its column, as in countries.gpkg:INCOME_GRP"
+        )
+    path, column = splits[-1]
+    if not (is_table(path) or is_vector(path)):
+        raise InputError(f"{path.name} has no columns; give --by a vector file or a CSV of points")
+    source = open_classes(path, column=column)
+    if isinstance(source, PolygonClasses):
+        return Groups(column, source, partial(_borders, source))
+    return Groups(column, source)
+
+
+def _coasts(places: ClassMap) -> Outline:
+    """The built-in raster's pixels of land that touch water."""
+    with rasterio.open(places.files[0]) as file:
+        land = file.read(1) > 0
+    inland = np.roll(land, 1, axis=1)
+    inland &= np.roll(land, -1, axis=1)
+    inland[1:] &= land[:-1]
+    inland[:-1] &= land[1:]
+    rows, columns = np.divmod(np.flatnonzero(land > inland), land.shape[1])
+    lat, lon = mask_axes()
+    where = {"lat": lat[rows], "lon": lon[columns]}
+    return on_sphere(**where), places.classes(**where)
+
+
+def _borders(source: PolygonClasses) -> Outline:
+    parts, rows = source.polygons.in_degrees()
+    named = source.labels[rows] >= 0
+    dense = shapely.segmentize(parts[named], 4 * MASK_STEP_DEG)
+    xy, part = shapely.get_coordinates(dense, return_index=True)
+    return on_sphere(lat=xy[:, 1], lon=xy[:, 0]), source.labels[rows[named][part]]
