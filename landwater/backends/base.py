@@ -31,7 +31,11 @@ class Output(NamedTuple):
 
     logits: np.ndarray
     exponentiate: Exponentiate = numpy_exponentiate
-    activations: np.ndarray | None = None  # (layer, width), if the request asks for them.
+    # The rest are there if the request asks for activations, and the back end can give them.
+    activations: np.ndarray | None = None  # (layer, width).
+    # The final norm and output head: from activations to the logits of some tokens, or of all.
+    head: Callable[[np.ndarray, Tokens | None], np.ndarray] | None = None
+    experts: dict[int, np.ndarray] | None = None  # Those chosen, by layer from 1, the best first.
 
 
 # Yields a step, is sent the model's output for it, and so on until it returns its result.
@@ -42,15 +46,23 @@ class Request(Generic[T]):
     """A back end decodes `tokens` and calls `send` with the output, until `tokens` is empty.
 
     `room` is the most tokens that follow the prompt. `open_ended` says that their number varies.
+    The `prompt` is the first step's tokens, unless that step stops within the prompt.
     """
 
     def __init__(
-        self, steps: Steps[T], room: int = 0, *, open_ended: bool = False, activations: bool = False
+        self,
+        steps: Steps[T],
+        room: int = 0,
+        *,
+        open_ended: bool = False,
+        activations: bool = False,
+        prompt: Tokens = (),
     ) -> None:
         self._steps, self.room = steps, room
         self.open_ended, self.activations = open_ended, activations
         self.step = next(steps)
-        self.prompt = self.tokens = self.step.stem + self.step.branch
+        self.tokens = self.step.stem + self.step.branch
+        self.prompt = prompt or self.tokens
 
     def send(self, output: Output) -> None:
         try:

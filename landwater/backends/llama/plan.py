@@ -1,4 +1,4 @@
-"""Deal sorted prompts out to lanes, so that few tokens and few decodes are needed."""
+"""Deal prompts out to lanes, so that few tokens and few decodes are needed."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from landwater.backends.tokenizer import Tokens
 
 # A decode reads the weights once whatever its size. The plan counts that as this many tokens.
 DECODE_COST_TOKENS = 24
+_SORTED_IF_UNDER = 0.95  # Of the cost in the given order.
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,29 @@ def shared_length(a: Tokens, b: Tokens) -> int:
 
 
 def make_plan(requests: Sequence[Request], *, lanes: int, rewinds: bool) -> Plan:
-    """Find the cheapest cut of the sorted prompts into equal parts, one for each lane.
+    """Keep the requests' order, which the caller chose, unless sorting them saves much."""
+    given = list(range(len(requests)))
+    orders = given, sorted(given, key=lambda i: requests[i].prompt)
+    kept, best = (_plan(requests, order, lanes=lanes, rewinds=rewinds) for order in orders)
+    return best if best.cost < _SORTED_IF_UNDER * kept.cost else kept
+
+
+def _plan(requests: Sequence[Request], order: list[int], *, lanes: int, rewinds: bool) -> Plan:
+    """Find the cheapest cut of the prompts in `order` into equal parts, one for each lane.
 
     On a grid that is usually a row a lane: rows have the same tails, so the lanes move in step
     and one decode takes a whole tail from each. The length of open-ended requests is unknown, so
     they wait in one queue for whichever lane is free.
     """
     prompts, lanes = [request.prompt for request in requests], min(lanes, len(requests))
-    order = sorted(range(len(prompts)), key=prompts.__getitem__)
     lengths = np.array([len(prompts[i]) for i in order])
     shared = np.array([0, *(shared_length(prompts[a], prompts[b]) for a, b in pairwise(order))])
-    shared = np.minimum(shared, lengths - 1)  # The last token is always decoded, for its logits.
+    # The last token of a request's first step is always decoded, for its output.
+    reusable = np.array([len(requests[i].tokens) - 1 for i in order])
+    shared = np.minimum(shared, reusable)
 
     def common(start: int, stop: int) -> int:
-        return int(shared[start + 1 : stop].min(initial=lengths[start] - 1))
+        return int(shared[start + 1 : stop].min(initial=reusable[start]))
 
     root = common(0, len(order))
     if any(request.open_ended for request in requests):

@@ -1,0 +1,154 @@
+"""Read inside the model while it answers: each layer's answer, and the experts that it chose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+
+from landwater.asking.base import EXAMPLE
+from landwater.asking.prompts import Prompter
+from landwater.backends.base import Backend, Output, Request, Step, Steps
+from landwater.backends.tokenizer import Tokenizer, Tokens
+from landwater.base.options import RunOptions
+from landwater.errors import InputError
+from landwater.geo.grid import Point
+from landwater.readouts import readout_of
+from landwater.readouts.base import Readout, Reply, Row
+from landwater.store.record import EXPERTS, LAYERS, Record, Routers
+from landwater.store.thoughts import Thought
+
+Answer = tuple[list[Reply], list[Thought]]
+
+_SAME_LOGITS = 1e-3  # More than float rounding moves them.
+
+
+def _unreadable(model: Tokenizer, option: str) -> InputError:
+    return InputError(
+        f"cannot read the {option} of {model.name} ({model.architecture}): its back end does not "
+        f"expose them for this architecture; drop --{option}"
+    )
+
+
+def refuse_unsuited(options: RunOptions, readout: Readout) -> None:
+    """Raise if --layers or --experts has no single meaning for this run."""
+    if readout.question.wordings:
+        options.refuse(["layers", "experts"], "reads one wording, and this run has several")
+    if options.layers and readout.request not in ("first tokens", "whole answers"):
+        raise InputError(
+            "--layers compares the probabilities of fixed answers, and this run's answers are "
+            "written out; use a readout with fixed answers, such as whole or bands"
+        )
+    if options.experts and options.think and (options.samples or 1) > 1:
+        raise InputError(
+            "--experts stores one routing a point, and each thought has its own; drop --samples"
+        )
+
+
+def describe_inside(backend: Backend, record: Record, options: RunOptions) -> dict[str, Any]:
+    """Find the record's `layers` and `experts` by decoding one prompt, or raise."""
+    model = backend.tokenizer
+    count = int(model.metadata(f"{model.architecture}.expert_count") or 0)
+    if options.experts and count < 2:
+        raise InputError(
+            f"--experts needs a mixture of experts, and {record.model.name} is a dense model; "
+            "drop it, or use a model such as granite-3.1-1b-a400m"
+        )
+    [(layers, routed, used)] = backend.execute([partial(_try_prompt, record.prompt.tokens)])
+    if options.layers and not layers:
+        raise _unreadable(model, "layers")
+    if options.experts and not routed:
+        raise _unreadable(model, "experts")
+    return {
+        "layers": layers if options.layers else None,
+        "experts": Routers(layers=routed, experts=count, used=used) if options.experts else None,
+    }
+
+
+def _try_prompt(prompt: Tokens, backend: Backend) -> Iterator[tuple[int, tuple[int, ...], int]]:
+    """Yield how many layers have a lens, those that have a router, and the experts it picks."""
+
+    def steps() -> Steps[tuple[int, tuple[int, ...], int]]:
+        logits, _, activations, head, experts = yield Step(prompt[-2:])
+        layers, experts = 0, experts or {}
+        if head and activations is not None:
+            some = tuple(range(0, len(logits), len(logits) // 32 + 1))
+            lens, own = head(activations, some)[-1], logits[list(some)]
+            is_right = np.allclose(lens, own, _SAME_LOGITS, _SAME_LOGITS, equal_nan=True)
+            layers = len(activations) * is_right
+        return layers, tuple(sorted(experts)), max(map(len, experts.values()), default=0)
+
+    request = Request(steps(), activations=True)
+    list(backend.run([request], backend.compute.engine))
+    yield request.take_result()
+
+
+class InsideReader:
+    """Adds to a point's requests and rows what the record's `layers` and `experts` ask for."""
+
+    def __init__(self, prompter: Prompter, record: Record) -> None:
+        self._prompter, self._model, self._record = prompter, prompter.model, record
+        self._readout = readout_of(record.question)
+
+    def request(
+        self, steps: Steps[Answer], room: int, *, prompt: Tokens, open_ended: bool = False
+    ) -> Request[Answer]:
+        """`steps` begin with `prompt`, and their replies come through `at_answer`."""
+        if self._record.experts:
+            steps = self._via_coordinate(steps, prompt)
+        looks = bool(self._record.arrays)
+        return Request(steps, room, open_ended=open_ended, activations=looks, prompt=prompt)
+
+    def at_answer(self, steps: Steps[list[Reply]]) -> Steps[list[Reply]]:
+        """Add the experts of the first step, whose token predicts the answer's first."""
+        if not self._record.experts:
+            return (yield from steps)
+        output = yield next(steps)
+        experts = self._experts(output)
+        try:
+            while True:
+                output = yield steps.send(output)
+        except StopIteration as end:
+            return [replace(reply, experts=(experts,)) for reply in end.value]
+
+    def _via_coordinate(self, steps: Steps[Answer], prompt: Tokens) -> Steps[Answer]:
+        experts = self._experts((yield Step(self.up_to_coordinate(prompt))))
+        replies, thoughts = yield from steps
+        return [replace(reply, experts=(experts, *reply.experts)) for reply in replies], thoughts
+
+    def _experts(self, output: Output) -> np.ndarray:
+        routers, chosen = self._record.experts, output.experts or {}
+        if not routers or tuple(sorted(chosen)) != routers.layers:
+            raise _unreadable(self._model, "experts")
+        return np.stack([chosen[layer] for layer in routers.layers])
+
+    @cached_property
+    def _after_coordinate(self) -> str:
+        """The end that all prompts share. Zero has no letter, so these coordinates end unalike."""
+        messages = map(self._record.question.message_at, (EXAMPLE, Point(0, 0)))
+        backwards = [self._model.text(self._prompter.tokens(m))[::-1] for m in messages]
+        return commonprefix(backwards)[::-1]
+
+    def up_to_coordinate(self, prompt: Tokens) -> Tokens:
+        """The prompt up to the token that holds the last character of its last coordinate."""
+        tail = self._after_coordinate
+        for end in range(len(prompt), 0, -1):
+            if (text := self._model.text(prompt[end - 1 :])) != tail and text.endswith(tail):
+                return prompt[:end]
+        raise InputError(
+            "--experts cannot find where the coordinates end in this prompt; reword the question"
+        )
+
+    def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
+        """The readout's row for each point, with the point's part of each of the run's arrays."""
+        rows, record, readout = self._readout.rows(replies), self._record, self._readout
+        for row, samples in zip(rows, replies, strict=True):
+            if record.experts:
+                row[EXPERTS] = np.stack(samples[0].experts)
+            if record.layers:
+                layers = zip(*(reply.layers for reply in samples), strict=True)
+                by_layer = readout.rows([list(map(Reply, layer)) for layer in layers])
+                row[LAYERS] = np.array([[r[c] for c in readout.numbers] for r in by_layer])
+        return rows

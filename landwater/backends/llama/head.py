@@ -1,0 +1,106 @@
+"""A model's final norm and output head, applied to any layer's output: the logit lens.
+
+The operations are copied from the end of llama.cpp's graph and computed by the same kernels, so
+no architecture needs a case here, and the last layer gives the model's logits.
+"""
+
+import ctypes
+from contextlib import nullcontext
+from ctypes import c_bool, c_int, c_int64, c_size_t, c_void_p
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from landwater.backends.llama.kernels.library import Kernels
+from landwater.backends.llama.tensors import F32, Tensor, function, name_of, operation_of
+from landwater.backends.tokenizer import Tokens
+
+_PRODUCT, _OUTPUT_ROWS = b"MUL_MAT", b"GET_ROWS"
+_BY_ROW = (b"RMS_NORM", b"NORM", b"MUL", b"ADD", b"SCALE", b"TANH")
+_GRAPH_BYTES = 1 << 18
+
+
+class _InitParams(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
+
+
+_new_context = function("ggml_init", c_void_p, _InitParams)
+_free_context = function("ggml_free", None, c_void_p)
+_new_matrix = function("ggml_new_tensor_2d", c_void_p, c_void_p, c_int, c_int64, c_int64)
+_new_graph = function("ggml_new_graph", c_void_p, c_void_p)
+_expand = function("ggml_build_forward_expand", None, c_void_p, c_void_p)
+_new_backend = function("ggml_backend_cpu_init", c_void_p)
+_free_backend = function("ggml_backend_free", None, c_void_p)
+_set_threads = function("ggml_backend_cpu_set_n_threads", None, c_void_p, c_int)
+_compute = function("ggml_backend_graph_compute", c_int, c_void_p, c_void_p)
+
+
+class _Operation(NamedTuple):
+    node: Tensor  # A copy, since llama.cpp reuses the graph's memory.
+    weights: Tensor | None
+    is_product: bool
+
+
+class Head:
+    def __init__(self, operations: list[_Operation], kernels: Kernels | None) -> None:
+        self._operations, self._kernels = operations, kernels
+
+    @classmethod
+    def of_graph(cls, logits: int, last_layer: bytes, kernels: Kernels | None) -> Self | None:
+        """Follow the tensor at the address `logits` back to the one named `last_layer`.
+
+        None unless that is a chain of operations on single rows, with one product.
+        """
+        operations, address = [], logits
+        while name_of(address) != last_layer:
+            node, kind = (
+                Tensor.from_buffer_copy(Tensor.from_address(address)),
+                operation_of(address),
+            )
+            address, weights = node.src[1::-1] if kind == _PRODUCT else node.src[:2]
+            if kind == _OUTPUT_ROWS:
+                continue
+            if kind not in (_PRODUCT, *_BY_ROW) or (weights and operation_of(weights) != b"NONE"):
+                return None
+            held = Tensor.from_address(weights) if weights else None
+            operations.append(_Operation(node, held, kind == _PRODUCT))
+        is_plain = sum(operation.is_product for operation in operations) == 1
+        return cls(operations[::-1], kernels) if is_plain else None
+
+    def __call__(self, activations: np.ndarray, tokens: Tokens | None) -> np.ndarray:
+        """The (layer, token) logits of (layer, width) activations. None means every token."""
+        context, backend = _new_context(_InitParams(_GRAPH_BYTES, None, True)), _new_backend()
+        alive = []
+
+        def matrix(rows: np.ndarray, width: int, kind: int = F32) -> int:
+            address = _new_matrix(context, kind, width, len(rows))
+            Tensor.from_address(address).data = rows.ctypes.data
+            alive.append(rows)
+            return address
+
+        try:
+            values, chosen = np.ascontiguousarray(activations), np.s_[:]
+            result = matrix(values, values.shape[1])
+            for node, weights, is_product in self._operations:
+                width, sources = values.shape[1], [result]
+                if weights and is_product:
+                    chosen = np.s_[:] if tokens is None else list(tokens)  # type: ignore[assignment]
+                    rows = weights.rows()[chosen]
+                    width, sources = len(rows), [matrix(rows, width, weights.type), result]
+                elif weights:  # After the product, a vector has one value for each token.
+                    vector = weights.rows(np.float32)[0]
+                    vector = vector[chosen] if len(vector) > 1 else vector
+                    sources.append(matrix(vector[None], len(vector)))
+                values = np.empty((len(values), width), np.float32)
+                made = Tensor.from_address(result := matrix(values, width))
+                made.op, made.op_params, made.src[: len(sources)] = node.op, node.op_params, sources
+            _expand(graph := _new_graph(context), result)
+            _set_threads(backend, 1)  # Lanes are read on threads of their own.
+            with self._kernels.in_use() if self._kernels else nullcontext():
+                failed = _compute(backend, graph)
+            if failed:
+                raise MemoryError
+            return values
+        finally:
+            _free_backend(backend)
+            _free_context(context)
