@@ -71,24 +71,19 @@ def groups(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     shown = {n: g for n, g in judged(board.scores).items() if g["runs"][0][metric.key] is not None}
     largest = sorted(shown, key=lambda name: -shown[name]["points"])[:MOST_GROUPS]
     names, baselines = [name for name in shown if name in largest], board.strongest_baselines
-    rows = len(names) * (0.16 + 0.1 * len(runs))
+    rows = len(names) * (0.22 + 0.1 * len(runs))
     figure = styling.figure(inches, 1.5 + rows + _LEGEND_ROW_INCHES * (len(runs) + len(baselines)))
     axes, legend = figure.subplots(), Legend()
+    lanes = np.linspace(-0.5, 0.5, len(runs) + 3)[1:-1]  # The last is the baselines'.
     for i, (run, look) in enumerate(zip(runs, _looks(), strict=False)):
         for place, name in enumerate(names):
             row = next(row for row in shown[name]["runs"] if row["run"] == run["run"])
-            _dot(
-                axes,
-                row,
-                metric,
-                place + 0.8 * ((i + 1) / (len(runs) + 1) - 0.5),
-                look,
-                upright=False,
-            )
+            _dot(axes, row, metric, place + lanes[i], look, upright=False)
         legend.append((_key(look, hollow=bool(run["constant_answer"])), _name(run, inches)))
     for key, marker in zip(baselines, cycle(_BASELINE_MARKERS), strict=False):
         values = np.array([shown[name]["baselines"][key][metric.key] for name in names], float)
-        [marks] = axes.plot(values, range(len(names)), marker, color="0.4", markersize=7)
+        places = np.arange(len(names)) + lanes[-1]
+        [marks] = axes.plot(values, places, marker, color="0.4", markersize=6)
         legend.append((marks, board.task.baselines[key].label))
     for place in range(0, len(names), 2):
         axes.axhspan(place - 0.5, place + 0.5, color="0.95", linewidth=0, zorder=0)
@@ -98,7 +93,7 @@ def groups(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     axes.locator_params(axis="x", nbins=max(2, int(inches) - 1))
     label = f"{metric.label(board.scores['weights'])}, with 95% intervals"
     if hidden := len(every) - len(names):
-        label += f"\nNot shown, as too small or without this score: {hidden} of {len(every)} groups"
+        label += f"\nToo few points to show: {hidden} of {len(every)} groups"
     axes.set(ylim=(max(len(names), 1) - 0.5, -0.5), xlabel=wrapped(label, 0.6 * inches))
     heading = f"{title(board.task, str(board.by))} (points in brackets)"
     return _finish(figure, legend, heading, styling)

@@ -101,11 +101,13 @@ def leaderboard(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Fig
     runs = board.scores["runs"]
     is_mixed = len({run["readout"] for run in runs}) > 1
     names = [
-        tables.marked(row, shorten(row["run"], min(48, int(7 * inches))))
+        shorten(row["run"], limit := min(48, int(7 * inches)))
         + f" ({row['readout']})" * (is_mixed and place < len(runs))
+        + shorten(tables.marked(row, ""), limit).replace(" ", "\n", 1)
         for place, row in enumerate(entries)
     ]
-    figure = styling.figure(inches, 1 + 0.27 * len(entries))
+    row_inches = 0.34 if any("\n" in name for name in names) else 0.27
+    figure = styling.figure(inches, 1 + row_inches * len(entries))
     axes = figure.subplots()
     for place, row in enumerate(entries):
         colour = style.BLUE if place < len(runs) else style.GREY

@@ -179,3 +179,19 @@ def test_a_thinned_grid_is_not_passed_off_as_a_coarser_step(cli):
     path = saved(noisy(10), "a.csv")
     assert "cell centres" not in cli("score", path).ok().out
     assert "30° grid starts at (85, -175)" in cli("score", path, "--stride", 3).ok().out
+
+
+def test_grids_that_share_few_points_are_ranked_apart(cli):
+    runs = saved(noisy(6), "6.csv"), saved(noisy(10), "10.csv")
+    boards = cli("compare", *runs, "--json").json
+    assert [board["runs"][0]["auc_weighted"] for board in boards] == [
+        score(run)["auc_weighted"] for run in runs
+    ]
+    assert "Ranked apart, with only 72 of these points: 10." in boards[0]["notes"]
+
+
+def test_the_page_ranks_each_run_on_its_own_grid(cli):
+    fine = saved(noisy(10), "fine.csv")
+    cli("report", fine, saved(noisy(30), "coarse.csv")).ok()
+    listed = f'fine</span> <b class="score">{score(fine)["auc_weighted"]:.3f}<'
+    assert listed in fine.with_name("report.html").read_text()

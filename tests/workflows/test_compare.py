@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -88,6 +89,20 @@ def test_the_csv_has_them_too(cli, stored):
     assert {key: float(best[key]) for key in wanted} == wanted
 
 
+def test_differences_of_percentages_are_in_points(cli, three):
+    gap = compare(three)[0]["runs"][1]["versus_best"]
+    low, high = (100 * end for end in gap["intervals"]["accuracy_weighted"])
+    wanted = f"{100 * gap['accuracy_weighted']:.1f} points ({low:z.1f} to {high:z.1f} points)"
+    assert wanted in cli("compare", *three).out
+
+
+def test_latex_tables_have_distinct_labels_and_short_captions(cli, three):
+    text = cli("compare", *three, saved(noisy(22.5)), "--format", "latex").ok().out
+    labels, captions = (re.findall(rf"\\{name}\{{(.*)\}}", text) for name in ("label", "caption"))
+    assert len(set(labels)) == len(captions) == 4 and max(map(len, captions)) < 60
+    assert "Brackets hold 95" in text
+
+
 def test_names_stay_text(cli):
     path = saved(noisy(30), "=1+1|<b>.csv")
     row = next(csv.DictReader(io.StringIO(cli("compare", path, "--format", "csv").out)))
@@ -106,7 +121,7 @@ def test_the_latex_compiles_and_fits_the_page(cli, stored, tmp_path, monkeypatch
     letters = [["".join(map(chr, range(i, i + 16))), "-1"] for i in range(0, 0x400, 16)]
     Path("paper.tex").write_text(
         "\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\n"
-        f"{tables}\\clearpage{latex.table(Table(['Letters'], letters), 'tab:a')}\n\\end{{document}}",
+        f"{tables}\\clearpage{latex.table(Table(['Letters'], letters), 'a')}\n\\end{{document}}",
         encoding="utf-8",
     )
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]
