@@ -12,7 +12,6 @@ import shapely
 
 from landwater.errors import InputError, brief
 from landwater.geo.grid import on_sphere
-from landwater.truth.build import MASK_STEP_DEG, mask_axes
 from landwater.truth.choose import open_land_mask
 from landwater.truth.classes import ClassMap, PolygonClasses, builtin_classes, open_classes
 from landwater.truth.layers import is_vector
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 Outline = tuple[np.ndarray, np.ndarray]  # Unit vectors along the groups' edges, and their groups.
+_BORDER_STEP_DEG = 0.1
 _BUILTIN = {"continent": "continents", "country": "countries"}
 
 
@@ -85,20 +85,20 @@ def open_groups(spec: str) -> Groups:
 def _coasts(places: ClassMap) -> Outline:
     """The built-in raster's pixels of land that touch water."""
     with rasterio.open(places.files[0]) as file:
-        land = file.read(1) > 0
+        land, transform = file.read(1) > 0, file.transform
     inland = np.roll(land, 1, axis=1)
     inland &= np.roll(land, -1, axis=1)
     inland[1:] &= land[:-1]
     inland[:-1] &= land[1:]
     rows, columns = np.divmod(np.flatnonzero(land > inland), land.shape[1])
-    lat, lon = mask_axes()
-    where = {"lat": lat[rows], "lon": lon[columns]}
+    lon, lat = rasterio.transform.xy(transform, rows, columns)
+    where = {"lat": lat.clip(-90, 90), "lon": lon}
     return on_sphere(**where), places.classes(**where)
 
 
 def _borders(source: PolygonClasses) -> Outline:
     parts, rows = source.polygons.in_degrees()
     named = source.labels[rows] >= 0
-    dense = shapely.segmentize(parts[named], 4 * MASK_STEP_DEG)
+    dense = shapely.segmentize(parts[named], _BORDER_STEP_DEG)
     xy, part = shapely.get_coordinates(dense, return_index=True)
     return on_sphere(lat=xy[:, 1], lon=xy[:, 0]), source.labels[rows[named][part]]
