@@ -15,6 +15,7 @@ from landwater.asking.local import LocalAsker
 from landwater.asking.points import PointAsker
 from landwater.backends.llama import model
 from landwater.base.options import RunOptions
+from landwater.geo.order import blocks
 from landwater.geo.points import Points
 from landwater.store.record import TruthUsed
 from landwater.store.rows import format_lines
@@ -127,7 +128,7 @@ class Engine(Method):
         asker, work = self.asker, self.backend.runner.work
         tokens, seconds, rows = work.tokens, work.seconds, {}
         with tempfile.TemporaryFile("w") as file:
-            for block in self.points.blocks(index, rows=asker.lanes):
+            for block in blocks(self.points, index, rows=asker.lanes):
                 for batch in asker.ask(block, self.points.at(block), self.backend.compute.engine):
                     lines = format_lines(
                         asker.readout.columns, self.points.at(batch.index), batch.rows

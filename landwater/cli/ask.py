@@ -1,6 +1,7 @@
 """Commands that ask a model: run, prompt and sweep."""
 
 import sys
+from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ from landwater.errors import InputError, LandwaterError
 
 if TYPE_CHECKING:
     from landwater.asking.base import Preview
+    from landwater.workflows.spec import RunSpec
 
 _POINTS = ("step", "stride", "points", "region", "at", "jitter")
 _WHOLE_RUN = ("truth", "out", "reuse", "force", "lanes", "scheduler", "batch", "concurrency")
@@ -35,10 +37,17 @@ _SWEPT = (
 
 
 @flags(RunOptions)
-def run(options: RunOptions, as_json: Json = False) -> None:
+def run(
+    options: RunOptions,
+    dry_run: Annotated[
+        bool, option("Only print the points, download, memory and time.", None, "--dry-run")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Ask a model at each point; store, score and draw. Repeat it to resume.
 
     \b
+    landwater run --model allenai/OLMo-2-0425-1B-Instruct --dry-run
     landwater run --model smollm2-1.7b --task continents --step 10
     landwater run --model my.gguf --task moon --truth builtin --step 10
     """
@@ -49,6 +58,9 @@ def run(options: RunOptions, as_json: Json = False) -> None:
     from landwater.workflows.score import open_scored
     from landwater.workflows.spec import RunSpec
 
+    if dry_run:
+        _print_dry_run(RunSpec(options), as_json)
+        return
     folder = workflow.run(RunSpec(options))
     [scored] = open_scored([folder], ScoreOptions())
     if as_json:
@@ -59,7 +71,34 @@ def run(options: RunOptions, as_json: Json = False) -> None:
     print(done, file=sys.stderr if as_json else sys.stdout)
 
 
-@flags(RunOptions, without=(*_POINTS, *_WHOLE_RUN))
+def _print_dry_run(spec: "RunSpec", as_json: bool) -> None:
+    from landwater.asking.local import LocalAsker
+    from landwater.backends.memory import require_memory
+    from landwater.cli import output
+    from landwater.models.catalog import format_size
+    from landwater.workflows.forecast import forecast
+    from landwater.workflows.pace import format_duration
+
+    run, asker = forecast(spec), spec.asker
+    lines = {"Run": output.inert(str(spec.folder)), "Points": f"{run.points:,} to ask"}
+    lines["Download"] = format_size(run.download_bytes) if run.download_bytes else "none"
+    if run.seconds is not None:
+        lines["Memory"] = f"about {format_size(run.memory_bytes)}"
+        lines["Time"] = f"about {format_duration(run.seconds)}, by asking the first points"
+    elif isinstance(asker, LocalAsker):
+        lines["Memory"] = f"at least {format_size(run.memory_bytes)}"
+        lines["Time"] = "measured once the model is here; `landwater models pull` fetches it"
+    else:
+        lines["Time"] = "not measured, since a served model would charge for it"
+    if as_json:
+        output.print_json(asdict(run))
+    else:
+        print(*(f"{label:<10}{text}" for label, text in lines.items()), sep="\n")
+    if isinstance(asker, LocalAsker) and not spec.options.scheduler:
+        require_memory(asker.backend.source)
+
+
+@flags(RunOptions, without=(*_POINTS, *_WHOLE_RUN, "layers", "experts"))
 def prompt(
     options: RunOptions,
     lat: Annotated[float, option("Latitude, north positive.", "DEG")] = 41,

@@ -8,26 +8,35 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
 
 from landwater.base.options import ScoreOptions
 from landwater.figures import keys, style
 from landwater.figures.frames import FRAMES, Frame
 from landwater.figures.sheet import Sheet
 from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled
+from landwater.geo.points import Points
 from landwater.geo.regions import GLOBE, Region
 from landwater.scoring.layers import Layer, on_one_scale
 from landwater.scoring.scored import ScoredRun
 from landwater.truth.choose import Truth
+from landwater.truth.regions import inside
 
 _PIXELS = 1440  # Along the longer side of a picture of the truth.
+_REACH = 2  # How far a point fills, in typical distances to a point's fourth neighbour.
 
 
-def window(runs: Sequence[ScoredRun]) -> Region:
-    """What a map of these runs shows: their region, or the part of the globe that they lie in."""
+def window(runs: Sequence[ScoredRun], points: Points | None = None) -> Region:
+    """What a map of these runs shows: their region, or the part of the globe that they lie in.
+
+    `points` stand for those of a run that is not finished.
+    """
     first = runs[0].answers
     if any(run.answers.region != first.region for run in runs):
         return GLOBE
-    lat, lon = (np.concatenate([run.answers.centres[k] for run in runs]) for k in ("lat", "lon"))
+    places = [points.centres] if points else [run.answers.centres for run in runs]
+    lat, lon = (np.concatenate([each[k] for each in places]) for k in ("lat", "lon"))
     half = first.lattice.lat_step / 2 if first.lattice else 0
     if box := first.region:
         lon = box.unwrap(lon)
@@ -43,9 +52,13 @@ def window(runs: Sequence[ScoredRun]) -> Region:
 
 @lru_cache(maxsize=8)
 def _sampled(
-    sample: Callable[..., np.ndarray | None], truth: Truth, options: ScoreOptions, box: Region
+    sample: Callable[..., np.ndarray | None],
+    truth: Truth,
+    options: ScoreOptions,
+    box: Region,
+    pixels: int,
 ) -> np.ndarray | None:
-    step = max(box.east - box.west, box.north - box.south) / _PIXELS
+    step = max(box.east - box.west, box.north - box.south) / pixels
     lat = np.arange(box.north - step / 2, box.south, -step)
     lon = (np.arange(box.west + step / 2, box.east, step) + 180) % 360 - 180
     return sample(truth, options, lat=lat, lon=lon)
@@ -53,22 +66,55 @@ def _sampled(
 
 def land_image(run: ScoredRun, box: Region) -> np.ndarray | None:
     """Where the land is, north first, if the task's world has a coast."""
-    return _sampled(run.task.land_map, run.truth, run.options, box)
+    return _sampled(run.task.land_map, run.truth, run.options, box, _PIXELS)
+
+
+def truth_image(run: ScoredRun, box: Region, pixels: int = _PIXELS) -> np.ndarray | None:
+    """The truth layer at full detail, north first, if the task can give it."""
+    if run.truth.reader is None:
+        return None
+    return _sampled(run.task.true_map, run.truth, run.options, box, pixels)
+
+
+def cells(run: ScoredRun, values: np.ndarray) -> np.ndarray:
+    """The values on the run's grid, with NaN where there is none.
+
+    In a sample, or an evenly spread part of a run, a cell that was not asked takes the value of
+    the nearest one that was. A point that was asked and gave no answer stays blank.
+    """
+    answers, lattice = run.answers, run.answers.lattice
+    assert lattice
+    image = lattice.image(values, **answers.centres)
+    sampled = answers.record and answers.record.grid.points
+    if answers.is_uneven or not (sampled or answers.is_partial):
+        return image
+    asked = np.column_stack(lattice.cells(**answers.with_unanswered.centres))
+    blank = np.ones(image.shape, bool)
+    blank[tuple(asked.T)] = False
+    distance, nearest = distance_transform_edt(blank, return_indices=True)
+    spacing = np.median(KDTree(asked).query(asked[:: 1 + len(asked) // 500], k=[5])[0])
+    where = lattice.where
+    wanted = inside(answers.region, **where) & (distance.ravel() <= _REACH * spacing)
+    if run.truth.reader is not None:
+        wanted &= run.task.covers(run.truth, **where)
+    return np.where(blank & wanted.reshape(image.shape), image[tuple(nearest)], image)
 
 
 def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: float) -> None:
-    """Cells on a grid. Points on none, or too sparse to see as cells, are dots."""
+    """Cells on a grid, and dots for points on none."""
     box, lattice, paint = frame.box, run.answers.lattice, keys.paint(layer.scale)
     values = layer.values.astype(float).clip(layer.scale.low, layer.scale.high)
-    if lattice is None or (
-        lattice.lon_step < (box.east - box.west) / 180 and len(run) < lattice.size / 20
+    if lattice is None or (  # Or for cells that would be specks.
+        run.answers.is_uneven
+        and lattice.lon_step < (box.east - box.west) / 180
+        and len(run) < lattice.size / 20
     ):
         size = min(30, max(1, 15_000 / len(run))) * min(1, inches / 6.5)
         x, y = frame.project(lat=run["lat"], lon=box.unwrap(run["lon"]))
         edge: dict[str, Any] = {"linewidths": 0.3 * (size > 5), "edgecolors": style.INK}
         axes.scatter(x, y, c=values, s=size, zorder=3, clip_on=False, **edge, **paint)
         return
-    image = lattice.image(values, **run.answers.centres)
+    image = cells(run, values)
     west, east = lattice.lon[0] - lattice.lon_step / 2, lattice.lon[-1] + lattice.lon_step / 2
     south, north = lattice.lat[-1] - lattice.lat_step / 2, lattice.lat[0] + lattice.lat_step / 2
     for shift in (-360, 0, 360):  # A cell that crosses 180° shows on both sides.
@@ -91,8 +137,7 @@ def _coast(axes: Axes, frame: Frame, run: ScoredRun) -> None:
 def _draw_truth(sheet: Sheet, run: ScoredRun, layer: Layer) -> None:
     """Draw the truth in the last panel, at full detail if the task can give it."""
     axes, frame = sheet.panels[-1], sheet.frame
-    image = run.truth.reader and _sampled(run.task.true_map, run.truth, run.options, frame.box)
-    if image is None:
+    if (image := truth_image(run, frame.box)) is None:
         _draw(sheet, -1, run, layer)
         return
     frame.image(axes, image.astype(np.float32), frame.extent, **keys.paint(layer.scale))
@@ -101,9 +146,22 @@ def _draw_truth(sheet: Sheet, run: ScoredRun, layer: Layer) -> None:
     frame.finish(axes, sheet.inches)
 
 
-def _title(run: ScoredRun, limit: int = 80) -> str:
+def model_and_question(run: ScoredRun) -> str:
+    """What a run's record says was asked of whom. An answers file has only its name."""
+    if not (record := run.answers.record):
+        return run.name
+    how = [f"{record.question.name} wording"] + ["thinking"] * bool(record.think)
+    where = f" in {region.title}" if (region := run.answers.region) else ""
+    return f"{record.model.name}: {run.task.title}{where} ({', '.join(how)})"
+
+
+def _title(run: ScoredRun, limit: int = 80, name: str = "") -> str:
     partial = "Partial run. " * run.answers.is_partial
-    lines = shorten(run.name, limit), partial + run.task.headline(run.scores), run.worst_case_line
+    lines = (
+        shorten(name or run.name, limit),
+        partial + run.task.headline(run.scores),
+        run.worst_case_line,
+    )
     return "\n".join(filter(None, lines))
 
 
@@ -146,18 +204,37 @@ def gallery(
 
 
 @styled
+def panels(run: ScoredRun, layers: Sequence[Layer], styling: FigureStyle = DEFAULT_STYLE) -> Figure:
+    """Maps at one run's points, under their titles, with one key."""
+    columns = max(1, min(3, len(layers), int((styling.width or 99) / 2.4)))
+    styling = replace(styling, width=styling.width or max(7.2, 4 * columns))
+    frame, titles = FRAMES[styling.projection](window([run])), [each.title for each in layers]
+    sheet = Sheet(frame, titles, {-1: layers}, styling, columns)
+    for panel, layer in enumerate(layers):
+        _draw(sheet, panel, run, layer)
+    return sheet.figure
+
+
+@styled
 def beside_truth(run: ScoredRun) -> Figure:
     """map.png: the answers, any layer that shows what they hide, and the truth."""
-    featured = [layer for layer in run.layers.values() if layer.featured]
-    layers = [run.layers["map"], *featured, run.layers["truth"]]
-    titles = [_title(run), *(layer.title for layer in featured), _truth_title(run)]
+    answers = run, run.layers["map"], _title(run, 120, model_and_question(run))
+    featured = [(run, layer, layer.title) for layer in run.layers.values() if layer.featured]
+    return above_truth([answers, *featured], DEFAULT_STYLE)
+
+
+def above_truth(rows: Sequence[tuple[ScoredRun, Layer, str]], styling: FigureStyle) -> Figure:
+    """A column of titled layers, and under them the truth of the first one's run."""
+    run = rows[0][0]
+    layers = [*(layer for _, layer, _ in rows), run.layers["truth"]]
+    titles = [*(title for _, _, title in rows), _truth_title(run)]
     keyed = {  # Neighbours on one scale share the key under the last of them.
         row: [each for each in layers if each.scale == layer.scale]
         for row, layer in enumerate(layers)
         if layer is layers[-1] or layer.scale != layers[row + 1].scale
     }
-    sheet = Sheet(Frame(window([run])), titles, keyed, DEFAULT_STYLE)
-    for panel, layer in enumerate(layers[:-1]):
-        _draw(sheet, panel, run, layer)
+    sheet = Sheet(FRAMES[styling.projection](window([run])), titles, keyed, styling)
+    for panel, (its_run, layer, _) in enumerate(rows):
+        _draw(sheet, panel, its_run, layer)
     _draw_truth(sheet, run, layers[-1])
     return sheet.figure

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from landwater.errors import InputError
 from landwater.geo.grid import Grid, Point, point_ids
 
-_BLOCK_POINTS = 8192
 # Multiples of this are pixel centres of the land mask, where it equals a point-in-polygon test.
 _JITTER_UNIT_DEG = 0.05
 
@@ -39,6 +37,10 @@ class Points:
     @property
     def where(self) -> dict[str, np.ndarray]:
         return {"lat": self.lat, "lon": self.lon}
+
+    @property
+    def centres(self) -> dict[str, np.ndarray]:
+        return {"lat": self.cell_lat, "lon": self.cell_lon}
 
     @property
     def ids(self) -> np.ndarray:
@@ -93,17 +95,6 @@ class Points:
     def spread(self, count: int) -> list[Point]:
         """A few points from all over, the same every time."""
         return self.at(np.sort(np.random.RandomState(1).permutation(len(self))[:count]))
-
-    def blocks(self, indices: np.ndarray, *, rows: int) -> list[np.ndarray]:
-        """Cut `indices` between rows, into even blocks of about `rows` full rows' worth."""
-        if not len(indices):
-            return []
-        width = min(len(np.unique(self.cell_lon)), _BLOCK_POINTS // 8)
-        count = -(-len(indices) // (max(1, min(rows, _BLOCK_POINTS // width)) * width))
-        indices = indices[np.argsort(-self.cell_lat[indices], kind="stable")]
-        south = -self.cell_lat[indices]
-        cuts = np.searchsorted(south, south[np.arange(count) * len(indices) // count])
-        return [indices[a:b] for a, b in pairwise([*np.unique(cuts), len(indices)])]
 
 
 def _mix(state: np.ndarray) -> np.ndarray:

@@ -39,6 +39,7 @@ class Answers:
     # The coordinates, as in `table`, of points that were asked and gave no answer.
     failed: pd.DataFrame = field(default_factory=pd.DataFrame)
     answer_column: str = ""  # The column of an answers file that the user named.
+    crowded: bool = False  # Whether the points as stored crowd into part of a whole set's.
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self._column(column)
@@ -96,6 +97,11 @@ class Answers:
     @property
     def is_partial(self) -> bool:
         return len(self) + self.unanswered < (self.grid_points or 0)
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether it is partial, and its points cannot stand for the missing ones."""
+        return self.crowded and self.is_partial
 
     @property
     def bounded(self) -> int:

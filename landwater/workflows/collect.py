@@ -4,8 +4,7 @@ import datetime
 import logging
 import sys
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +13,19 @@ from tqdm import tqdm
 from landwater.asking.base import Batch
 from landwater.errors import InputError
 from landwater.geo.points import Points
+from landwater.scoring.scored import ScoredRun
 from landwater.store.arithmetic import STOCK, Origin
+from landwater.store.arrays import ArrayFile, array_files, with_arrays
 from landwater.store.folder import RunFolder
 from landwater.store.read import Rows, read_rows
 from landwater.store.record import Record, Reuse, SelfCheck, Worker, read_record
 from landwater.store.thoughts import ThoughtFile
+from landwater.workflows.pace import Pace
+from landwater.workflows.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_FORECAST_AFTER_S, _LONG_RUN_S = 10, 60
-
-Reusable = tuple[Reuse, np.ndarray, Rows, ThoughtFile]
+Reusable = tuple[Reuse, np.ndarray, Rows, ThoughtFile, dict[str, ArrayFile]]
 
 
 class SelfCheckError(Exception):
@@ -56,17 +57,25 @@ def reusable(path: Path, record: Record, points: Points, origin: Origin) -> Reus
     thoughts = ThoughtFile(path, other, rows.points)
     if not thoughts.complete[rows.index].all():
         raise InputError(f"cannot reuse {path}: some of its thoughts are missing; drop --reuse")
+    arrays = array_files(path, other, len(rows.points))
+    if lacking := [name for name, file in arrays.items() if not file.complete[rows.index].all()]:
+        raise InputError(f"cannot reuse {path}: its {lacking[0]} lacks points; drop --reuse")
     if not (index >= 0).any():
         raise InputError(
             f"cannot reuse {path}: none of its points is one of this run's; drop --reuse"
         )
     name, machines = path.resolve().name, tuple(other.origin.machines)
     reuse = Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines)
-    return reuse, index, rows, thoughts
+    return reuse, index, rows, thoughts, arrays
 
 
 def take_over(
-    folder: RunFolder, reuse: Reuse, index: np.ndarray, rows: Rows, thoughts: ThoughtFile
+    folder: RunFolder,
+    reuse: Reuse,
+    index: np.ndarray,
+    rows: Rows,
+    thoughts: ThoughtFile,
+    arrays: dict[str, ArrayFile],
 ) -> None:
     new = np.flatnonzero(np.isin(index, folder.missing))
     if not len(new):
@@ -74,18 +83,22 @@ def take_over(
     if all(known.answers_sha256 != reuse.answers_sha256 for known in folder.record.reused):
         folder.note(reused=(*folder.record.reused, reuse.model_copy(update={"points": len(new)})))
         folder.save()
-    folder.append(index[new], rows.table.iloc[new].to_dict("records"), thoughts.of(rows.index[new]))
+    stored = with_arrays(rows.table.iloc[new].to_dict("records"), arrays, rows.index[new])
+    folder.append(index[new], stored, thoughts.of(rows.index[new]))
     log.info("Reused %s points of %s", f"{len(new):,}", reuse.run)
 
 
-def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
-    """A new machine and a self-check reach the disk before the lines that they speak of."""
+def store(folder: RunFolder, batches: Iterable[Batch], score: Callable[[], ScoredRun]) -> None:
+    """Append the batches, showing progress. `score` scores the rows so far.
+
+    A new machine and a self-check reach the disk before the lines that they speak of.
+    """
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    earlier, size = folder.record.stints, len(folder.points)
+    earlier, pace = folder.record.stints, Pace(folder.record, time.perf_counter())
     workers: dict[str, Worker] = {}
-    with progress_bar(size, done=size - len(folder.missing)) as bar:
-        thoughts = folder.record.thoughts_a_point or 1
-        for batch, seconds in _timed(batches, len(folder.missing), thoughts):
+    with Progress(folder, pace, score) as progress:
+        for batch in batches:
+            seconds = pace.add(batch, time.perf_counter())
             record, new = folder.record, batch.address not in workers
             machine = batch.worker.machine
             if (
@@ -114,48 +127,7 @@ def store(folder: RunFolder, batches: Iterable[Batch]) -> None:
             if batch.check and not batch.check.passed:
                 raise SelfCheckError
             folder.append(batch.index, batch.rows, batch.thoughts)
-            bar.update(len(batch.rows))
-
-
-def _timed(
-    batches: Iterable[Batch], points: int, thoughts_a_point: int
-) -> Iterator[tuple[Batch, float]]:
-    """Yield each batch with its seconds, and say once how long the rest will take, if that is long.
-
-    At first much of the work done is still in the lanes, or on a cluster's other workers. So it
-    waits until one worker has reported twice and has filled its lanes twice.
-    """
-    started, seconds, said = time.perf_counter(), 0.0, False
-    done: Counter[str] = Counter()
-    rates: dict[str, float] = {}
-    for batch in batches:
-        worker, before, seconds = batch.address, seconds, time.perf_counter() - started
-        yield batch, seconds - before
-        again = worker in done
-        done[worker] += len(batch.rows)
-        if not seconds:
-            continue
-        rates[worker] = done[worker] / seconds
-        settled = again and done[worker] * thoughts_a_point >= 2 * batch.worker.lanes
-        if said or not settled or seconds < _FORECAST_AFTER_S:
-            continue
-        said, left_s = True, points / sum(rates.values()) - seconds
-        if left_s >= _LONG_RUN_S:
-            with tqdm.external_write_mode(sys.stderr):
-                log.info(
-                    "The first %s points took %s, so expect about %s more. "
-                    "Ctrl-C stops, and the same command resumes.",
-                    f"{done.total():,}",
-                    _duration(seconds),
-                    _duration(left_s),
-                )
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.0f} seconds"
+            progress.done += len(batch.rows)
 
 
 def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | None:
@@ -168,12 +140,19 @@ def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | Non
     )
 
 
+class _Lines(tqdm):
+    """A progress bar for a log file: plain lines, with no carriage returns."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        print(self, file=sys.stderr)
+
+
 def progress_bar(
     total: int, *, done: int = 0, unit: str = "points", items: Iterable[object] | None = None
 ) -> tqdm:
     """On stderr. A log file gets an update every 15 s."""
-    every_s = 0.2 if sys.stderr.isatty() else 15
-    return tqdm(
+    kind, every_s, bar = (tqdm, 0.2, " {bar}") if sys.stderr.isatty() else (_Lines, 15, "")
+    return kind(
         items,
         total=total,
         initial=done,
@@ -181,5 +160,7 @@ def progress_bar(
         smoothing=0,
         mininterval=every_s,
         maxinterval=60,
-        bar_format="{percentage:3.0f}% {bar} {n:,}/{total:,}, {rate_noinv_fmt}, {remaining} left",
+        bar_format="{percentage:3.0f}%"
+        + bar
+        + " {n:,}/{total:,}, {rate_noinv_fmt}, {remaining} left",
     )

@@ -1,7 +1,9 @@
 """One run, from a spec to a finished folder."""
 
 import logging
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +13,23 @@ from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
+from landwater.figures import inside, maps, style
 from landwater.geo.grid import Grid
 from landwater.geo.points import Points
 from landwater.readouts import readout_of
-from landwater.scoring.task import Columns
+from landwater.scoring.scored import ScoredRun
+from landwater.scoring.task import Columns, Task
+from landwater.store.answers import Answers
 from landwater.store.arithmetic import STOCK, Origin
 from landwater.store.columns import format_points
 from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.folder import RunFolder, claim
-from landwater.store.read import unread_answers
+from landwater.store.read import answers_of, read_rows, unread_answers
 from landwater.store.record import ANSWERS, MAP, SCORES, TRUTH, Record, to_json
 from landwater.truth.choose import Truth
 from landwater.workflows import collect, preview
 from landwater.workflows.points import choose_points
-from landwater.workflows.score import Scorer
+from landwater.workflows.score import Scorer, joined
 from landwater.workflows.spec import RunSpec
 
 log = logging.getLogger(__name__)
@@ -42,26 +47,27 @@ def run(spec: RunSpec, *, finished: bool = False) -> Path:
     with claim(path, Record) as stored, closing(spec.asker) as asker:
         if options.reuse and not Path(options.reuse).is_dir():
             raise InputError(f"--reuse {options.reuse} is not a folder; give a run folder")
-        truth = _open_truth(spec, stored, scorer)
+        truth = open_truth(spec, stored, scorer)
         grid, points, true_columns = plan(spec, truth)
         destination = Destination(path, stored, points)
         record = stored if stored and finished else asker.prepare(grid, truth.used, destination)
-        record = record.model_copy(update=_record_of_points(grid, points))
-        resumed = _resumed(stored, record, path) if stored else record
-        folder = RunFolder(path, resumed, points, true_columns)
+        record = record.model_copy(update=record_of_points(grid, points))
+        kept = resumed(stored, record, path) if stored else record
+        folder = RunFolder(path, kept, points, true_columns)
         if "kernels" in options.given and len(folder.missing) < len(points):
             folder.record.origin.require_kernels(options.kernels, path)
         if folder.inexact:
             _fall_back(folder, asker)
 
         if len(folder.missing) or not folder.record.finished:
-            folder.require_replaceable(*_derived_files(truth))
+            folder.require_replaceable(*_derived_files(record, truth))
             origin = _settle_arithmetic(folder, asker)
             record = record.model_copy(update={"arithmetic": origin.arithmetic})
             reused = options.reuse and collect.reusable(Path(options.reuse), record, points, origin)
             previews = asker.preview(record, points.spread(preview.PREVIEW_POINTS))
             preview.require_answers(previews, force=options.force)
-            while not _fill(folder, asker, reused or None):
+            score = partial(_score_so_far, folder, spec.task, truth, true_columns)
+            while not _fill(folder, asker, reused or None, score):
                 _fall_back(folder, asker)
         else:
             log.info("%s is finished; nothing to ask", path)
@@ -69,12 +75,12 @@ def run(spec: RunSpec, *, finished: bool = False) -> Path:
     return path
 
 
-def _open_truth(spec: RunSpec, stored: Record | None, scorer: Scorer) -> Truth:
+def open_truth(spec: RunSpec, stored: Record | None, scorer: Scorer) -> Truth:
     recorded = stored.truth if stored and stored.question.task == spec.question.task else None
     return scorer.truth(spec.task, spec.truth, recorded)
 
 
-def _record_of_points(grid: Grid, points: Points) -> dict[str, object]:
+def record_of_points(grid: Grid, points: Points) -> dict[str, object]:
     listed = not grid.is_plain or not np.array_equal(points.ids, Points.of_grid(grid).ids)
     return {"grid": grid, "points_sha256": text_sha256(format_points(points)) if listed else None}
 
@@ -85,6 +91,11 @@ def plan(spec: RunSpec, truth: Truth) -> tuple[Grid, Points, Columns]:
     for caution in task.cautions(spec.question, truth):
         log.warning("Note: %s.", caution)
     points = choose_points(grid, task, truth, spec.options.at)
+    if spec.question.near_examples(**points.where).all():
+        raise InputError(
+            "every point is near an example, so none would be scored; use a smaller "
+            "--example-radius, or fewer examples"
+        )
     megabytes = len(points) * len(readout_of(spec.question).columns) * _BYTES_A_COLUMN / 1e6
     if megabytes > MAX_TABLE_MB:
         raise InputError(
@@ -94,7 +105,8 @@ def plan(spec: RunSpec, truth: Truth) -> tuple[Grid, Points, Columns]:
     return grid, points, task.join(truth, unread_answers(grid, points), ScoreOptions())
 
 
-def _resumed(stored: Record, wanted: Record, path: Path) -> Record:
+def resumed(stored: Record, wanted: Record, path: Path) -> Record:
+    """Return the stored record, or raise if it is not that of the wanted run."""
     differences = stored.differences(wanted)
     if stored.grid.label != wanted.grid.label:
         differences.append(f"grid ({stored.grid.label}, not {wanted.grid.label})")
@@ -138,19 +150,21 @@ def _fall_back(folder: RunFolder, asker: Asker) -> None:
     asker.use_plain_engine()
 
 
-def _fill(folder: RunFolder, asker: Asker, reused: collect.Reusable | None) -> bool:
+def _fill(
+    folder: RunFolder, asker: Asker, reused: collect.Reusable | None, score: Callable[[], ScoredRun]
+) -> bool:
     """Whether the answers are now final, as they are unless a self-check fails."""
     try:
         with folder.appending():
             if reused:
                 collect.take_over(folder, *reused)
-            _ask(folder, asker)
+            _ask(folder, asker, score)
     except collect.SelfCheckError:
         return False
     return True
 
 
-def _ask(folder: RunFolder, asker: Asker) -> None:
+def _ask(folder: RunFolder, asker: Asker, score: Callable[[], ScoredRun]) -> None:
     record, missing = folder.record, folder.missing
     held = folder.points.at(np.flatnonzero(folder.lines != ""))
     # Counted again, since a killed process leaves more rows than its record knows of.
@@ -158,22 +172,31 @@ def _ask(folder: RunFolder, asker: Asker) -> None:
     if len(missing):
         kept = f" ({len(held):,} already answered)" if held else ""
         log.info("Asking %s at %s points%s", record.model.name, f"{len(missing):,}", kept)
-        collect.store(folder, asker.answer(record, folder.points, missing))
+        collect.store(folder, asker.answer(record, folder.points, missing), score)
 
 
-def _derived_files(truth: Truth) -> list[str]:
+def _score_so_far(folder: RunFolder, task: Task, truth: Truth, columns: Columns) -> ScoredRun:
+    """Score the rows on the disk. `columns` is the truth at all of the run's points."""
+    answers = answers_of(folder.path, folder.record, read_rows(folder.path, folder.record))
+
+    def truth_at(some: Answers) -> Columns:
+        index = folder.points.find(**some.where)
+        return {name: values[index] for name, values in columns.items()}
+
+    return ScoredRun(joined(answers, truth_at), truth, ScoreOptions(), task=task)
+
+
+def _derived_files(record: Record, truth: Truth) -> list[str]:
     """The files that scoring against this truth writes."""
-    return [SCORES, MAP, *[TRUTH] * (truth.used.source == "file")]
+    return [SCORES, MAP, *record.pictures, *[TRUTH] * (truth.used.source == "file")]
 
 
 def _score_and_draw(folder: RunFolder, spec: RunSpec, scorer: Scorer, truth: Truth) -> None:
     """Write the scores and the map, unless the folder has them for this truth."""
-    record, path, names = folder.record, folder.path, _derived_files(truth)
+    record, path, names = folder.record, folder.path, _derived_files(folder.record, truth)
     same_truth = (record.truth, record.question.truth) == (truth.used, spec.question.truth)
     if same_truth and all(n in record.sha256 and (path / n).exists() for n in names):
         return
-    from landwater.figures import maps, style
-
     folder.require_replaceable(*names)
     folder.remove_derived()
     question = record.question.model_copy(update={"truth": spec.question.truth})
@@ -185,4 +208,6 @@ def _score_and_draw(folder: RunFolder, spec: RunSpec, scorer: Scorer, truth: Tru
     write_text(path / SCORES, to_json(scored.scores))
     save = style.save_small if scored.layers["map"].scale.kinds else style.save
     save(maps.beside_truth(scored), path / MAP)
+    for name, figure in inside.figures(scored):
+        style.save(figure, path / f"{name}.png")
     folder.seal(*names)

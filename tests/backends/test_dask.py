@@ -88,6 +88,15 @@ def test_a_cluster_gives_the_local_bytes_even_when_a_worker_dies(dask, tiny, sto
     finish(process).ok()
     assert answers(tmp_path / "hurt") == answers(stored(step=5))
 
+    process = start(*command, "killed")
+    wait_for_rows(tmp_path / "killed", process, 300)
+    process.kill()
+    finish(process)
+    partial = cli("score", "killed", "--json").json
+    assert partial["partial"] and not partial["uneven"]
+    cli(*command, "killed").ok()
+    assert answers(tmp_path / "killed") == answers(stored(step=5))
+
 
 def test_one_thread_of_a_worker_makes_every_call_to_llama_cpp(tiny, monkeypatch):
     worker = SimpleNamespace(address="here", state=SimpleNamespace(nthreads=1))

@@ -34,9 +34,3 @@ def test_a_grid_finds_its_points_and_is_inferred_from_them(grid):
     assert np.array_equal(Points.of_grid(grid).find(**grid.where), np.arange(len(grid.lat)))
     inferred, own = Lattice.infer(lat=grid.lat, lon=grid.lon), Lattice.of_grid(grid)
     assert inferred.lon_step == pytest.approx(own.lon_step)
-
-
-@given(grids, st.integers(1, 40), st.integers(1, 7))
-def test_blocks_hold_each_missing_point_once(grid, rows, gap):
-    missing = np.arange(0, len(grid.lat), gap)
-    assert np.array_equal(np.concatenate(Points.of_grid(grid).blocks(missing, rows=rows)), missing)

@@ -21,7 +21,7 @@ def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
     result = cli("run", "--model", tiny(), "--step", 30).ok()
     [run] = (tmp_path / "runs").iterdir()
     assert run.name == f"{tiny().stem}-land-water-hemisphere-30deg"
-    assert f"runs/{run.name}/map.png" in result.out and "points/s" in result.err
+    assert f"runs/{run.name}/map.png" in result.out and "72 of 72 points" in result.err
     assert answers(run).startswith(b"lat,lon,logp_land,logp_water,p_land,top_token\n75,-165,")
     assert (run / "map.png").read_bytes().startswith(b"\x89PNG")
     assert cli("score", run, "--json").out == (run / "scores.json").read_text()
@@ -65,7 +65,8 @@ def test_it_resumes_after_every_kind_of_stop(ask, tiny, stored, tmp_path):
     ask("--step", 5).refused("another")
     first.send_signal(signal.SIGINT)
     first.send_signal(signal.SIGCONT)
-    assert finish(first).code == 130
+    stopped = finish(first)
+    assert stopped.code == 130 and "the same command resumes" in stopped.err
 
     second = start(*command)
     wait_for_rows(out, second, rows() + 10)

@@ -2,7 +2,6 @@ import gc
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from landwater.store.folder import RunFolder
 from landwater.store.read import stored_sha256
 from landwater.store.record import to_json
 from landwater.store.thoughts import Thought, read_thoughts
-from landwater.workflows import collect
 from landwater.workflows import run as workflow
 from tests.support.running import answers, finish, record, start, wait_for_rows
 
@@ -215,23 +213,3 @@ def test_a_finished_run_with_other_thoughts_is_not_trusted(copy, command, cli):
 def test_bad_settings_are_refused_before_asking(command, cli, flags, words):
     cli(*command, *flags, "--step", 60, "--out", "out").refused(*words)
     assert not Path("out").exists()
-
-
-@pytest.mark.parametrize(
-    ("workers", "points", "forecast"),
-    [
-        (1, 16_016, ["16 points took 36 seconds, so expect about 10.0 hours more"]),
-        (10, 16_160, ["about 60.0 minutes more"]),
-        (1, 36, []),
-    ],
-)
-def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, workers, points, forecast):
-    """Each worker answers 4 points in 9 seconds."""
-    said = []
-    monkeypatch.setattr(collect.log, "info", lambda text, *values: said.append(text % values))
-    common = {"rows": [{}] * 4, "worker": SimpleNamespace(lanes=8)}
-    batches = [SimpleNamespace(address=i, **common) for i in range(workers)]
-    clock = iter([0, *(9 * turn for turn in range(1, 10) for _ in range(workers))])
-    monkeypatch.setattr(collect, "time", SimpleNamespace(perf_counter=clock.__next__))
-    assert len(list(collect._timed(batches * 9, points, 1))) == 9 * workers
-    assert all(words in text for words, text in zip(forecast, said, strict=True))

@@ -30,7 +30,7 @@ class Plan:
 
     root: int
     routes: list[Route]
-    cost: int = 0
+    cost: int
 
 
 def shared_length(a: Tokens, b: Tokens) -> int:
@@ -66,7 +66,8 @@ def _plan(requests: Sequence[Request], order: list[int], *, lanes: int, rewinds:
 
     root = common(0, len(order))
     if any(request.open_ended for request in requests):
-        return Plan(root, [Route(deque(order))] * lanes)
+        cost = int((lengths - shared).sum()) + sum(request.room for request in requests)
+        return Plan(root, [Route(deque(order))] * lanes, cost)
 
     def cut(count: int) -> Plan:
         routes, stops = [], []

@@ -1,0 +1,147 @@
+"""Show a run while it goes on: its pace, its score so far and its map.
+
+A thread of its own does this, so that decoding never waits for a terminal or a picture.
+"""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from landwater.errors import LandwaterError
+from landwater.figures import maps
+from landwater.figures.draft import Draft
+from landwater.geo.order import FIRST_STAGE_POINTS
+from landwater.scoring.bootstrap import summarise
+from landwater.scoring.scored import ScoredRun
+from landwater.store.draft import write_draft
+from landwater.store.folder import RunFolder
+from landwater.store.record import MAP
+from landwater.workflows.pace import Pace, format_duration
+
+log = logging.getLogger(__name__)
+
+DRAWING_SHARE = 0.0125  # Of the time asking. Only the first picture may overdraw it.
+_TICK_S, _FIRST_PICTURE_S = 0.25, 3
+_TERMINAL_EVERY_S, _LINE_EVERY_S = 2, 15
+_MOST_COLUMNS, _TEXT_LINES = 90, 7
+
+
+def _score_lines(run: ScoredRun) -> list[str]:
+    scores, lines = summarise(run.statistics), []
+    for metric in run.task.metrics[:2]:
+        ends = metric.interval(scores)
+        score = f"{metric.label(run.weighting)}: {metric.show(scores)}"
+        lines.append(score + f" (95% interval {ends})" * bool(ends))
+    return lines + ["These points are not spread evenly"] * run.answers.is_uneven
+
+
+class Progress:
+    """A context around asking. `score` scores the rows that the folder holds when it is called."""
+
+    def __init__(self, folder: RunFolder, pace: Pace, score: Callable[[], ScoredRun]) -> None:
+        self._folder, self._pace, self._score = folder, pace, score
+        self.done = self._begun_at = len(folder.points) - len(folder.missing)
+        self.drawing_s = 0.0  # The processor time that pictures and text have taken.
+        self._drawn, self._last_s = 0, 0.0
+        self._draft: Draft | None = None
+        self._scores: list[str] = []
+        self._map: list[RenderableType] = []
+        console = Console(stderr=True, force_jupyter=False)
+        on_screen = sys.stderr.isatty() and console.is_interactive
+        self._live = (
+            Live(console=console, auto_refresh=False, redirect_stdout=False) if on_screen else None
+        )
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="progress", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._started = time.monotonic()
+        if self._live:
+            self._live.start()
+        self._show()
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._ended.set()
+        stopped = isinstance(error, KeyboardInterrupt | LandwaterError) and self.done > 0
+        try:
+            self._thread.join()
+            if stopped or (self._live and not error):
+                self._draw(save=stopped)
+            if not stopped and not self._live:
+                self._scores = []  # They are of fewer points.
+            if not error or (stopped and self._live):
+                self._show()
+        finally:
+            if self._live:
+                self._live.stop()
+        if stopped and self._drawn:
+            scores = "".join(f"{line}. " for line in self._scores if not self._live)
+            path = self._folder.path
+            log.info("Stopped at %s. %sThe picture is %s", self._count(), scores, path / MAP)
+
+    def _watch(self) -> None:
+        every_s, shown_s = _TERMINAL_EVERY_S if self._live else _LINE_EVERY_S, 0.0
+        while not self._ended.wait(_TICK_S):
+            elapsed_s, before = time.monotonic() - self._started, time.thread_time()
+            if draws := self._picture_is_due(elapsed_s):
+                first = not self._last_s
+                self._draw(save=True)
+                self._last_s = time.thread_time() - before
+            if (draws and (first or self._live)) or elapsed_s >= shown_s + every_s:
+                self._show()
+                shown_s = elapsed_s
+            self.drawing_s += time.thread_time() - before
+
+    def _picture_is_due(self, elapsed_s: float) -> bool:
+        if self.done == self._drawn:
+            return False
+        if not self._last_s:
+            return self.done >= (1 if elapsed_s >= _FIRST_PICTURE_S else FIRST_STAGE_POINTS)
+        return self.drawing_s + self._last_s <= DRAWING_SHARE * elapsed_s
+
+    def _draw(self, *, save: bool) -> None:
+        """Score and draw the answers so far. Nothing is drawn while none of them is readable."""
+        with suppress(LandwaterError, OSError):  # The run itself reports a full disk.
+            done, run = self.done, self._score()
+            self._draft = self._draft or Draft(maps.window([run], self._folder.points))
+            self._scores, self._drawn = _score_lines(run), done
+            if self._live and (console := self._live.console).color_system:
+                columns, lines = min(console.width, _MOST_COLUMNS), console.height - _TEXT_LINES
+                if lines > 0 and not console.no_color and not console.options.ascii_only:
+                    title, blocks = self._draft.blocks(run, columns=columns, lines=lines)
+                    self._map = [Text(f"{title}, from {len(run):,} points"), blocks]
+            if save:
+                status = [f"Partial run: {len(run):,} of {len(self._folder.points):,} points"]
+                picture = self._draft.picture(run, status + self._scores)
+                write_draft(self._folder.path / MAP, picture)
+
+    def _count(self) -> str:
+        size = len(self._folder.points)
+        return f"{self.done:,} of {size:,} points ({100 * self.done // size}%)"
+
+    def _show(self) -> None:
+        pace, line, left = self._pace, self._count(), len(self._folder.points) - self.done
+        if left and pace.rate:
+            line += (
+                f", {pace.rate:,.3g} points/s" if pace.rate < 99 else f", {pace.rate:,.0f} points/s"
+            )
+            line += f", about {format_duration(left / pace.rate)} left"
+        elif not left:
+            line += f" in {format_duration(pace.seconds)}"
+        with suppress(OSError):
+            if self._live:
+                lines = map(Text, [*self._scores, line])
+                self._live.update(Group(*self._map, *lines), refresh=True)
+            elif self.done > self._begun_at or pace.seconds or self._thread.is_alive():
+                at = f". At {self._drawn:,} points: " * bool(self._scores)
+                print(line + at + "; ".join(self._scores), file=sys.stderr, flush=True)
