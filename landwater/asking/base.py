@@ -15,7 +15,7 @@ from landwater.questions.question import Question
 from landwater.readouts.base import Row
 from landwater.store.arithmetic import Origin
 from landwater.store.record import Prompt, Record, SelfCheck, TruthUsed, Worker
-from landwater.store.served import Usage
+from landwater.store.served import Served, Usage
 from landwater.store.thoughts import Thought
 
 EXAMPLE = Point(41, -73)  # A record shows the prompt for this point.
@@ -34,6 +34,7 @@ class Preview:
     thought: Thought | None = None
     thought_as_read: str = ""  # With its closing: all between the prompt and the answer.
     reply: str | None = None  # What the model wrote, if it was asked to.
+    wording: str = ""  # The name of the wording that was asked.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Batch:
     arithmetic: str | None = None
     usage: Usage | None = None  # Of the whole run so far.
     thoughts: Sequence[Thought] = ()  # Those of all its points.
+    has_overhead: bool = False  # Whether its time includes a block's start or self-check.
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,18 @@ class Destination:
     folder: Path
     stored: Record | None
     points: Points
+
+
+def join_records(question: Question, records: Sequence[Record]) -> Record:
+    """Make a run's record from those of its wordings. `Record.each_wording` undoes this."""
+    if not question.wordings:
+        return records[0]
+    joined = {
+        "question": question.with_wordings([record.question for record in records]),
+        "prompts": tuple(record.prompt for record in records),
+        "requests": tuple(r.model.request for r in records if isinstance(r.model, Served)),
+    }
+    return records[0].model_copy(update=joined)
 
 
 class Asker(ABC):
@@ -87,11 +101,12 @@ class Asker(ABC):
         """Fetch or try the model, choose the readout, and record all that decides an answer."""
 
     @abstractmethod
-    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]: ...
+    def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
+        """Ask each wording at a few points."""
 
     @abstractmethod
     def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
-        """Yield rows for the points at the indices `missing`, in any order, as they come."""
+        """Yield rows for the points at the indices `missing` as they come, coarse to fine."""
 
     @abstractmethod
     def count_tokens(self, points: Sequence[Point]) -> int:

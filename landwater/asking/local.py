@@ -3,17 +3,26 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from landwater.asking.base import Asker, Batch, Destination, Preview
+from landwater.asking.base import Asker, Batch, Destination, Preview, join_records
 from landwater.asking.channels import recommended_sampling
-from landwater.asking.points import PointAsker, in_arithmetic_of
-from landwater.asking.prompts import Prompter, default_variables, recorded_prompter
+from landwater.asking.inside import describe_inside, refuse_unsuited
+from landwater.asking.points import in_arithmetic_of
+from landwater.asking.prompts import (
+    Prompter,
+    default_variables,
+    recorded_prompter,
+    token_limit,
+    too_many_examples,
+)
 from landwater.asking.requests import REPLY_TOKENS
 from landwater.asking.weights import describe_weights, is_pinned_to
+from landwater.asking.wordings import point_asker
 from landwater.backends.base import Backend, Cache
 from landwater.backends.choose import choose_backend
 from landwater.backends.llama.sampler import UNCHANGED
@@ -21,6 +30,7 @@ from landwater.base.files import read_text
 from landwater.base.options import RunOptions
 from landwater.base.settings import Compute, PromptOptions, Sampling
 from landwater.errors import InputError
+from landwater.geo import order
 from landwater.geo.grid import Grid, Point
 from landwater.geo.points import Points
 from landwater.questions.land_water import is_published
@@ -44,6 +54,7 @@ class LocalAsker(Asker):
     def __init__(self, options: RunOptions, question: Question, cache: Cache) -> None:
         options.refuse(["base_url", "effort", "params"], f"does not apply to {self.kind}")
         self.options, self.questions = options, [question]
+        refuse_unsuited(options, readout_of(question))
         compute = Compute.of(options.pick(*Compute.model_fields))
         self.backend = choose_backend(options.model, compute, cache, options.scheduler)
         given = options.pick("system", "prefill", "date", variables="template_vars")
@@ -62,14 +73,19 @@ class LocalAsker(Asker):
     def prepare(self, grid: Grid, truth: TruthUsed, to: Destination | None = None) -> Record:
         self.backend.open()
         self._stored = to.stored if to else None
-        backend, prompter = self.backend, self.prompter()
+        [question] = self.questions
+        records = [self._record(each, grid, truth) for each in question.each_wording]
+        return join_records(question, records)
+
+    def _record(self, question: Question, grid: Grid, truth: TruthUsed) -> Record:
+        """The record of one wording."""
+        backend, prompter = self.backend, self.prompter(question)
         if not self._stored:
             self._require_template_uses(prompter.template or "")
-        question = self._choose_readout(prompter)
+        question = self._choose_readout(prompter, question)
         prompt = prompter.describe(question)
-        if self.options.think:
-            _require_room(prompter, prompt, self.options.think)
-        return Record(
+        _require_room(prompter, prompt, question, self.options.think or 0)
+        record = Record(
             model=describe_weights(backend.source, backend.paths, prompter.model.architecture),
             question=question,
             samples=self.options.samples,
@@ -79,18 +95,27 @@ class LocalAsker(Asker):
             prompt=prompt,
             truth=truth,
         )
+        return record.model_copy(update=self._inside(record))
+
+    def _inside(self, record: Record) -> dict[str, object]:
+        """The record's `layers` and `experts`. A stored run has them without loading the model."""
+        wanted, stored = self.options.pick("layers", "experts"), self._stored
+        if stored and all(bool(getattr(stored, name)) == on for name, on in wanted.items()):
+            return {name: getattr(stored, name) for name in wanted}
+        return describe_inside(self.backend, record, self.options) if any(wanted.values()) else {}
 
     def close(self) -> None:
         self.backend.close()
 
-    def prompter(self) -> Prompter:
-        """A stored run keeps the rules that its prompt was made by."""
-        model = self.backend.tokenizer
+    def prompter(self, question: Question | None = None) -> Prompter:
+        """That of a wording, by default the first. A stored run keeps the rules of its prompt."""
+        model, question = self.backend.tokenizer, question or self.questions[0]
         earlier = self._stored and recorded_prompter(model, self._stored)
         return Prompter(
             model,
             self._prompt_options(self._stored),
-            self.questions[0].prefill,
+            question.prefill,
+            examples=question.turns,
             thinks=bool(self.options.think),
             first_rules=bool(earlier and earlier.first_rules),
         )
@@ -119,9 +144,8 @@ class LocalAsker(Asker):
                     "that --template-var"
                 )
 
-    def _choose_readout(self, prompter: Prompter) -> Question:
+    def _choose_readout(self, prompter: Prompter, question: Question) -> Question:
         """Read whole answers, unless first tokens are the same, were asked for or are published."""
-        [question] = self.questions
         by_first = readout_of(question).request == "first tokens"
         if not by_first or question.readout or self.options.readout == "first-token":
             return question
@@ -131,7 +155,8 @@ class LocalAsker(Asker):
             return whole
         if is_published(question) or all(len(answer) == 1 for answer in answers):
             return question
-        if self._stored and self._stored.question.readout_name == "first-token":
+        stored = self._stored and not self._stored.question.wordings and self._stored.question
+        if stored and stored.readout_name == "first-token":
             log.warning(
                 "Warning: this stored run reads only each answer's first token, and goes on so. "
                 "To read whole answers, use another --out."
@@ -157,17 +182,26 @@ class LocalAsker(Asker):
             return False
         wanted, had = self._prompt_options(stored), stored.prompt.options
         defaults = default_variables(thinks=bool(stored.think), harmony=True)
-        if not (question.readout or self.options.readout) and stored.question.readout == "whole":
-            question = question.read_with("whole")
+        if not (question.readout or self.options.readout):
+            whole = [each.name for each in stored.question.each_wording if each.readout == "whole"]
+            question = question.with_wordings(
+                [q.read_with("whole") if q.name in whole else q for q in question.each_wording]
+            )
         return (
             question.model_copy(update={"truth": stored.question.truth}) == stored.question
+            and (self.options.layers, self.options.experts)
+            == (bool(stored.layers), bool(stored.experts))
             and wanted.model_copy(update={"variables": had.variables}) == had
             and defaults | wanted.variables == defaults | had.variables
         )
 
     def count_tokens(self, points: Sequence[Point]) -> int:
-        prompter, [question] = self.prompter(), self.questions
-        return sum(len(prompter.tokens(question.message_at(point))) for point in points)
+        prompters = [(self.prompter(each), each) for each in self.questions[0].each_wording]
+        return sum(
+            len(prompter.tokens(question.message_at(point)))
+            for prompter, question in prompters
+            for point in points
+        )
 
     def use_plain_engine(self) -> None:
         self.backend = self.backend.using(engine="plain")
@@ -179,13 +213,16 @@ class LocalAsker(Asker):
         return list(self.backend.execute([partial(_preview, record, points)]))
 
     def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
-        """Ask in blocks of rows. The first and the last block always share in the self-check."""
+        """Ask in blocks, coarse to fine. The first and the last always share in the self-check."""
         if workers := self.backend.cluster_size():
             rows = len(np.unique(points.cell_lat[missing])) // (2 * workers)
-            rows = min(rows, _CLUSTER_BLOCK_ROWS // (record.samples or 1))
+            rows = min(
+                rows, _CLUSTER_BLOCK_ROWS // (record.samples or 1) // len(record.each_wording)
+            )
         else:
-            rows = PointAsker(self.backend, record).points_at_once
-        blocks = points.blocks(missing, rows=rows)
+            rows = point_asker(self.backend, record).points_at_once
+        signed = record.question.coordinates == "signed"
+        blocks = order.blocks(points, missing, rows=rows, sign_first=signed)
         checked = np.linspace(0, len(blocks) - 1, SELF_CHECK_POINTS).round().tolist()
         record = Record.of(record.model_dump())  # Without the coordinates that its grid has cached.
         return self.backend.execute(
@@ -195,19 +232,26 @@ class LocalAsker(Asker):
 
 
 def _preview(record: Record, points: Sequence[Point], backend: Backend) -> Iterator[Preview]:
-    return PointAsker(backend, record).preview(points)
+    return point_asker(backend, record).preview(points)
 
 
 def _answer(
     record: Record, index: np.ndarray, points: Sequence[Point], checks: int, backend: Backend
 ) -> Iterator[Batch]:
-    return PointAsker(backend, record).ask_checked(index, points, checks)
+    # A point of several requests, or of a thought, ends long after its work begins.
+    in_step = not (record.think or record.samples or record.question.wordings)
+    for i, batch in enumerate(point_asker(backend, record).ask_checked(index, points, checks)):
+        is_edge = (not i or bool(batch.check)) and len(batch.rows) < len(index)
+        yield replace(batch, has_overhead=in_step and is_edge)
 
 
-def _require_room(prompter: Prompter, prompt: Prompt, budget: int) -> None:
+def _require_room(prompter: Prompter, prompt: Prompt, question: Question, budget: int) -> None:
+    """Raise unless the examples, a thought of `budget` tokens and an answer fit at every point."""
     closing = prompter.continuation(prompt.time_up + prompt.closing)
     others = len(prompt.tokens) + _LONGER_COORDINATES + len(closing) + REPLY_TOKENS
-    if (context := prompter.model.trained_length) and others + budget > context:
+    if question.examples and others > (limit := token_limit(prompter.model)):
+        raise too_many_examples(len(question.examples), limit, len(prompt.tokens))
+    if budget and (context := prompter.model.trained_length) and others + budget > context:
         raise InputError(
             f"--think {budget} is past the model's context of {context:,} tokens, of which the "
             f"prompt and the answer need {others:,}; use --think {max(0, context - others)} or less"

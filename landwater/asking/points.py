@@ -17,6 +17,7 @@ import pandas as pd
 
 from landwater.asking import requests
 from landwater.asking.base import EXAMPLE, Batch, Preview
+from landwater.asking.inside import Answer, InsideReader
 from landwater.asking.prompts import recorded_prompter
 from landwater.asking.thinking import Redrawn, Thinker
 from landwater.backends.base import Backend, Request, Steps
@@ -28,6 +29,7 @@ from landwater.geo.grid import Point
 from landwater.readouts import readout_of
 from landwater.readouts.base import Reply, Row
 from landwater.store.arithmetic import STOCK
+from landwater.store.arrays import array_distance
 from landwater.store.record import ROUNDING, Record, SelfCheck, Worker
 from landwater.store.thoughts import Thought
 
@@ -37,7 +39,6 @@ _LIKELIEST = 10
 _AUDITED_TOGETHER = 256
 
 ThoughtsAt = Callable[[Point], Sequence[Thought]]
-Answer = tuple[list[Reply], list[Thought]]
 
 
 class _Reader(NamedTuple):
@@ -54,7 +55,10 @@ def in_arithmetic_of(record: Record, backend: Backend) -> Backend:
 
 
 class PointAsker:
-    def __init__(self, backend: Backend, record: Record) -> None:
+    """Asks one wording. Its thoughts at a point are numbered from `first_sample`."""
+
+    def __init__(self, backend: Backend, record: Record, first_sample: int = 0) -> None:
+        self._first_sample = first_sample
         self.backend, self.record = in_arithmetic_of(record, backend), record
         self.readout, self._model = readout_of(record.question), backend.tokenizer
         if not (prompter := recorded_prompter(self._model, record)):
@@ -63,7 +67,7 @@ class PointAsker:
                 "use the landwater version that run.json names"
             )
         self.prompter, self._engine = prompter, backend.compute.engine
-        self._reader = self._choose_reader()
+        self._reader, self._inside = self._choose_reader(), InsideReader(prompter, record)
         example = self._requests(self._reader, None, EXAMPLE)
         length = len(example[0].prompt) + example[0].room
         self.lanes = 1 if self._engine == "plain" else self.backend.lanes(length)
@@ -95,7 +99,10 @@ class PointAsker:
         return self._scoring(record.prompt.answers)
 
     def _scoring(self, answers: tuple[Tokens, ...], keep_top: int = 0) -> _Reader:
-        score = partial(requests.score_answers, self._model, answers, keep_top=keep_top)
+        by_layer = bool(self.record.layers)
+        score = partial(
+            requests.score_answers, self._model, answers, keep_top=keep_top, by_layer=by_layer
+        )
         return _Reader(lambda prompt, _: score(prompt), max(map(len, answers)) - 1)
 
     def _prompt(self, point: Point) -> tuple[Tokens, list[str]]:
@@ -109,24 +116,40 @@ class PointAsker:
     ) -> list[Request[Answer]]:
         """The requests for a point's samples, after any new or `stored` thoughts."""
         prompt, seeds = self._prompt(point)
+        at_answer, request = self._inside.at_answer, partial(self._inside.request, prompt=prompt)
 
         def at_once(tokens: Tokens, seeds: Sequence[str]) -> Steps[Answer]:
-            return (yield from reader.steps(tokens, seeds)), []
+            return (yield from at_answer(reader.steps(tokens, seeds))), []
 
         def after_thinking(sample: int) -> Steps[Answer]:
+            number = self._first_sample + sample
             written, closing = yield from self.thinker.think(prompt, seeds[sample])
-            replies = yield from reader.steps(prompt + written + closing, [seeds[sample]])
-            return replies, [self.thinker.thought(point, sample, written, closing, replies[0])]
+            replies = yield from at_answer(
+                reader.steps(prompt + written + closing, [seeds[sample]])
+            )
+            return replies, [self.thinker.thought(point, number, written, closing, replies[0])]
 
         if not self.record.think and reader.open_ended:  # Replies in text share one tree.
-            return [Request(at_once(prompt, seeds), reader.room, open_ended=True)]
+            return [request(at_once(prompt, seeds), reader.room, open_ended=True)]
         if not self.record.think:
-            return [Request(at_once(prompt, [seed]), reader.room) for seed in seeds]
+            return [request(at_once(prompt, [seed]), reader.room) for seed in seeds]
         if stored:
-            thoughts = zip(stored(point), seeds, strict=True)
-            return [Request(at_once(prompt + t.token_ids, [s]), reader.room) for t, s in thoughts]
+            thoughts = zip(stored(point)[self._first_sample :][: len(seeds)], seeds, strict=True)
+            return [
+                request(at_once(prompt + t.token_ids, [s]), len(t.token_ids) + reader.room)
+                for t, s in thoughts
+            ]
         room = self.record.think + len(self.thinker.time_up) + reader.room
-        return [Request(after_thinking(k), room, open_ended=True) for k in range(len(seeds))]
+        return [request(after_thinking(k), room, open_ended=True) for k in range(len(seeds))]
+
+    def requests_at(self, stored: ThoughtsAt | None, point: Point) -> list[Request[Answer]]:
+        return self._requests(self._reader, stored, point)
+
+    def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
+        return self._inside.rows(replies)
+
+    def is_intact(self, thought: Thought) -> bool:
+        return self.thinker.is_intact(thought)
 
     def preview(self, points: Sequence[Point]) -> Iterator[Preview]:
         """Score the candidates, or the tokens that start a number, after each first thought."""
@@ -169,8 +192,9 @@ class PointAsker:
         [machine] = origin.machines
         worker = Worker(engine=engine, threads=backend.threads, lanes=self.lanes, machine=machine)
         pool = ThreadPool(backend.threads)
-        asked = pool.map(partial(self._requests, self._reader, stored), points)
+        asked = pool.map(partial(self.requests_at, stored), points)
         each = len(asked[0])
+        a_wording = each // len(self.record.question.each_wording)
         waiting = [each] * len(points)
         for finished in backend.run([request for some in asked for request in some], engine):
             done = []
@@ -183,12 +207,12 @@ class PointAsker:
                 replies = [[reply for some, _ in at for reply in some] for at in answers]
                 yield Batch(
                     index=index[done],
-                    rows=self.readout.rows(replies),
+                    rows=self.rows(replies),
                     thoughts=[thought for at in answers for _, some in at for thought in some],
                     worker=worker,
                     address=backend.address,
                     arithmetic=origin.arithmetic,
-                    prompt_tokens=sum(len(asked[i][0].prompt) for i in done),
+                    prompt_tokens=sum(len(r.prompt) for i in done for r in asked[i][::a_wording]),
                     decoded_tokens=backend.decoded_tokens - decoded,
                 )
                 decoded = backend.decoded_tokens
@@ -214,9 +238,9 @@ class PointAsker:
             if left := left - len(batch.rows):
                 yield batch
         if checks:  # After the loop, which holds the lanes' memory.
-            again = pd.DataFrame(self.replay(list(rows), thoughts.__getitem__))
-            distance = self.readout.distance(pd.DataFrame(rows.values()), again)
-            largest = float(distance.largest.max())
+            again = list(self.replay(list(rows), thoughts.__getitem__))
+            distance = self.readout.distance(pd.DataFrame(rows.values()), pd.DataFrame(again))
+            largest = max(float(distance.largest.max()), *map(array_distance, rows.values(), again))
             passed = largest <= ROUNDING and not distance.other_texts.any()
             check = SelfCheck(points=checks, largest_difference=largest, passed=passed)
             batch = replace(batch, check=check)
@@ -234,7 +258,7 @@ class PointAsker:
 
         def request(thought: Thought) -> Request[Redrawn]:
             prompt, seeds = self._prompt(thought.point)
-            steps = self.thinker.redraw(prompt, seeds[thought.sample], thought)
+            steps = self.thinker.redraw(prompt, seeds[thought.sample - self._first_sample], thought)
             return Request(steps, thought.length, open_ended=True)
 
         rest = map(request, thoughts)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from itertools import chain
 
 from landwater.asking.base import EXAMPLE
 from landwater.asking.channels import (
@@ -45,12 +46,22 @@ def token_limit(model: Tokenizer) -> int:
     return min(MAX_PROMPT_TOKENS, model.trained_length or MAX_PROMPT_TOKENS)
 
 
+def too_many_examples(count: int, limit: int, tokens: int | None = None) -> InputError:
+    """`tokens` is the length of a prompt with all `count` of them, if that is known."""
+    fewer = f"about {max(0, count * (limit - 256) // tokens)} at most" if tokens else "fewer"
+    return InputError(
+        f"{count:,} examples leave no room for an answer within the limit of {limit:,} tokens; "
+        f"use {fewer}"
+    )
+
+
 class Prompter:
     """Turns messages into prompts.
 
     `options` holds what is really used: the mode and the template's variables are filled in.
 
     `opening` is the question's start of the reply. Unlike the options' prefill, it is text.
+    `examples` are messages with their answers, which come first: as chat turns, or as plain text.
     With `thinks`, a prompt ends where the thought starts, and both follow the thought's closing.
 
     `first_rules` repeats the prompts of stored runs in which a space followed only an ASCII letter,
@@ -63,10 +74,18 @@ class Prompter:
         options: PromptOptions,
         opening: str = "",
         *,
+        examples: Sequence[tuple[str, str]] = (),
         thinks: bool = False,
         first_rules: bool = False,
     ) -> None:
         self.model, self._opening, self.first_rules = model, opening, first_rules
+        self._examples = [
+            (message, opening + self._spaced(opening, answer)) for message, answer in examples
+        ]
+        stand_ins = [("Hello.", "Hi.")] * len(examples)
+        self._limit = token_limit(model)
+        if sum(len(a + b) for a, b in self._examples) > _MAX_PROMPT_CHARACTERS // 2:
+            raise too_many_examples(len(examples), self._limit)
         self._is_control = cache(model.is_control)
         given = options.template
         self.template = (
@@ -83,7 +102,7 @@ class Prompter:
         else:
             defaults = default_variables(thinks=thinks, harmony=HARMONY.is_in(self.template))
             self.options = options.model_copy(update={"variables": defaults | options.variables})
-            self._chat = ChatTemplate(self.template, model, self.options)
+            self._chat = ChatTemplate(self.template, model, self.options, stand_ins[:1])
             if thinks:
                 on = self._chat.render("Hello.", options.system)
                 off = self._chat.render("Hello.", options.system, enable_thinking=False)
@@ -93,15 +112,16 @@ class Prompter:
                 f"--think ends the thought with {self.channel.end} itself; "
                 "leave that out of --prefill"
             )
-        self._limit = token_limit(model)
-        plain = self._render("Hello.", None if options.system is None else "Be brief.")
+        plain = self._render("Hello.", None if options.system is None else "Be brief.", stand_ins)
         self._template_controls = sum(map(self._is_control, model.tokenize(plain)))
 
-    def _render(self, message: str, system: str | None) -> str:
+    def _render(self, message: str, system: str | None, examples: Sequence[tuple[str, str]]) -> str:
         prefill, channel = self.options.prefill, self.channel
         if self.template is None:
-            return f"{message}\n{channel.start}" if channel else f"{message}\nAnswer:{prefill}"
-        text = self._chat.render(message, system)
+            lead = "Answer:" if channel else f"Answer:{prefill}"
+            shown = "".join(f"{a}\n{lead}{self._spaced(lead, b)}\n\n" for a, b in examples)
+            return f"{shown}{message}\n{channel.start if channel else lead}"
+        text = self._chat.render(message, system, examples)
         if len(text) > _MAX_PROMPT_CHARACTERS:
             raise template_error(f"it writes {len(text):,} characters, past the limit of a prompt")
         if channel:
@@ -110,7 +130,7 @@ class Prompter:
         return text + skip_thought(self.template, text, prefill) + prefill
 
     def text(self, message: str) -> str:
-        text = self._render(message, self.options.system)
+        text = self._render(message, self.options.system, self._examples)
         return text if self.channel else text + self._spaced(text, self._opening)
 
     @cached_property
@@ -130,15 +150,16 @@ class Prompter:
         text = self.text(message) + answer
         tokens = self.model.tokenize(text)
         if sum(map(self._is_control, tokens)) > self._template_controls:
-            tokens = self._tokenize_as_text(
-                text, [message, self.options.system or "", self._opening], answer
-            )
+            texts = [message, self.options.system or "", self._opening, *chain(*self._examples)]
+            tokens = self._tokenize_as_text(text, texts, answer)
         bos = self.model.bos
         while tokens[:2] == (bos, bos):
             tokens = tokens[1:]
         if self.model.adds_bos and tokens[0] != bos:
             tokens = (bos, *tokens)
         if len(tokens) + HEIGHT_TOKENS > self._limit:
+            if self._examples:
+                raise too_many_examples(len(self._examples), self._limit, len(tokens))
             raise InputError(
                 f"the prompt is {len(tokens):,} tokens, which leaves no room for an answer within "
                 f"the limit of {self._limit:,}; shorten the message, system message or prefill"
@@ -206,7 +227,7 @@ class Prompter:
     def describe(self, question: Question, point: Point = EXAMPLE) -> Prompt:
         """The prompt at a point with its answers' tokens, as a record holds it."""
         message = question.message_at(point)
-        texts = question.candidates.texts if question.candidates else ()
+        texts = question.candidates.all_texts if question.candidates else ()
         tokens, answers = self.tokens(message), self.whole_answers(message, texts)
         by_first = readout_of(question).request == "first tokens"
         first = self.answer_tokens(message, texts) if by_first else tuple(a[0] for a in answers)
@@ -238,7 +259,14 @@ def recorded_prompter(model: Tokenizer, record: Record) -> Prompter | None:
     question, options, thinks = record.question, record.prompt.options, bool(record.think)
     for rules in (False, True):
         with suppress(InputError):
-            prompter = Prompter(model, options, question.prefill, thinks=thinks, first_rules=rules)
+            prompter = Prompter(
+                model,
+                options,
+                question.prefill,
+                examples=question.turns,
+                thinks=thinks,
+                first_rules=rules,
+            )
             if prompter.describe(question) == record.prompt:
                 return prompter
     return None

@@ -9,10 +9,13 @@ from landwater.audit.checks import Audit, Check
 from landwater.base.options import ScoreOptions
 from landwater.base.settings import PromptOptions
 from landwater.errors import LandwaterError, brief
+from landwater.geo.grid import Point
+from landwater.questions.question import Question
 from landwater.readouts import readout_of
 from landwater.scoring.scored import ScoredRun
+from landwater.store.arrays import array_files
 from landwater.store.read import Rows, answers_of, read_rows
-from landwater.store.record import POINTS, RECORD, SCORES, THOUGHTS, TRUTH, Record
+from landwater.store.record import LAYERS, POINTS, RECORD, SCORES, THOUGHTS, TRUTH, Record
 from landwater.store.thoughts import ThoughtFile
 from landwater.store.upgrade import may_use_earlier_scoring
 from landwater.tasks.choose import is_builtin, task_of
@@ -20,9 +23,21 @@ from landwater.workflows.points import choose_points
 from landwater.workflows.score import Scorer, carried_truth, carries_truth
 
 
+def _examples(question: Question) -> str:
+    """List every few-shot example, with each answer that a wording gives it."""
+    said: dict[Point, dict[str, None]] = {}
+    for each in question.each_wording:
+        for example, (_, answer) in zip(each.examples, each.turns, strict=True):
+            said.setdefault(example.point, {})[repr(answer)] = None
+    listed = ", ".join(f"({p.lat:g}, {p.lon:g}) {' or '.join(texts)}" for p, texts in said.items())
+    radius = f"{question.example_radius_deg:g}°"
+    return f"; points within {radius} of these examples are not scored: {listed}" if said else ""
+
+
 class AnswersAudit(Audit[Record]):
     def data_checks(self) -> dict[str, Check]:
         checks = {"question": self._question, "points": self._points, "rows": self._rows}
+        checks |= {"arrays": self._arrays} if self.record.arrays else {}
         return checks | ({"thoughts": self._thoughts} if self.record.think else {})
 
     @cached_property
@@ -43,15 +58,18 @@ class AnswersAudit(Audit[Record]):
     def _question(self) -> str:
         """An author could put the answers in the prompt, so whatever they changed is shown."""
         question, options, usual = self.record.question, self.record.prompt.options, PromptOptions()
-        wording = f"the built-in {question.name} wording of {question.task}"
+        wording, count = f"the built-in {question.name} wording", len(question.wordings)
+        wording = f"{f'all {count} built-in wordings' if count else wording} of {question.task}"
         if not is_builtin(question):
-            wording = f"the author's own wording, {brief(repr(question.message), 160)}"
+            messages = ", ".join(brief(repr(each.message), 160) for each in question.each_wording)
+            wording = f"the author's own wording{'s' * bool(count)}, {messages}"
         variables = options.variables.copy()
         if variables.get("enable_thinking") is bool(self.record.think):
             del variables["enable_thinking"]
         custom = options.model_copy(update={"variables": variables})
         changes = [f"{key} {brief(repr(v), 80)}" for key, v in custom if v != getattr(usual, key)]
-        return wording + (f"; the prompt also has {', '.join(changes)}" if changes else "")
+        wording += f"; the prompt also has {', '.join(changes)}" if changes else ""
+        return wording + _examples(question)
 
     def _points(self) -> str:
         """An author could keep only the points that came out well."""
@@ -98,6 +116,26 @@ class AnswersAudit(Audit[Record]):
             "wrote them"
         )
 
+    def _arrays(self) -> str:
+        record, rows, confirmed = self.record, self.rows, []
+        for name, file in array_files(self.folder, record, len(rows.points)).items():
+            if name not in record.sha256:
+                raise LandwaterError(f"{RECORD} has no sha256 of {name}")
+            if not file.complete.all():
+                raise LandwaterError(f"{name} lacks some of the points")
+            values = file.read()
+            if name == LAYERS:
+                answers = rows.stored[readout_of(record.question).numbers]
+                if not np.array_equal(values[rows.index, -1], answers):
+                    raise LandwaterError(f"the last layer in {name} is not the run's answer")
+                confirmed.append(f"the last layer in {name} is the run's answer")
+            elif record.experts:
+                repeats = not np.diff(np.sort(values)).all()
+                if repeats or values.min() < 0 or values.max() >= record.experts.experts:
+                    raise LandwaterError(f"{name} holds a choice that no router could make")
+                confirmed.append(f"{name} holds choices that a router could make")
+        return f"{', and '.join(confirmed)}; only --model checks the rest"
+
     def check_scores(self) -> str:
         try:
             return self._check_scores(self.score(self.rows), f"they equal {SCORES}")
@@ -116,7 +154,8 @@ class AnswersAudit(Audit[Record]):
             again["truth"] = again["truth"] | used.model_dump(exclude={"sha256"})
         older = may_use_earlier_scoring(self.record.format_version)  # It may lack later metrics.
         keys = (metric.key for metric in run.task.metrics[: 3 if older else None])
-        self.require_scores(["points", "truth", "intervals", *keys], again)
+        inside = again.keys() & {"layers", "experts"}
+        self.require_scores(["points", "truth", "intervals", *keys, *inside], again)
         if run.truth.reader is None:
             return (
                 f"recomputed against {TRUTH}, {equal}. That truth is the author's own, "

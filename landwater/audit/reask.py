@@ -10,11 +10,13 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from landwater.asking.points import PointAsker
-from landwater.audit.agreement import Outcome, Verdict, compare_rows, worst
+from landwater.asking.wordings import point_asker
+from landwater.audit.agreement import Outcome, Verdict, compare_arrays, compare_rows, worst
 from landwater.audit.answers import AnswersAudit
 from landwater.backends.base import Backend
 from landwater.errors import LandwaterError, some
 from landwater.store.arithmetic import PORTABLE, Origin
+from landwater.store.arrays import array_files
 from landwater.store.read import Rows
 from landwater.store.record import RECORD, THOUGHTS
 from landwater.store.thoughts import Thought, ThoughtFile
@@ -34,7 +36,7 @@ def ask_again(audit: AnswersAudit, backend: Backend) -> Outcome:
     chosen = sorted(random.SystemRandom().sample(range(total), count))
     index, stored = rows.index[chosen], rows.table.iloc[chosen]
     points, portable = rows.points.at(index), record.arithmetic == PORTABLE
-    asker = PointAsker(backend, record)
+    asker = point_asker(backend, record)
     here, notice = asker.backend.origin, asker.backend.notice
     if here.arithmetic != record.arithmetic:
         return Outcome(
@@ -45,7 +47,7 @@ def ask_again(audit: AnswersAudit, backend: Backend) -> Outcome:
     thoughts = ThoughtFile(audit.folder, record, rows.points)
     if not thoughts.complete[index].all():
         raise LandwaterError(f"{THOUGHTS} lacks thoughts to replay; restore it")
-    if bad := [_name(t) for t in thoughts.of(index) if not asker.thinker.is_intact(t)]:
+    if bad := [_name(t) for t in thoughts.of(index) if not asker.is_intact(t)]:
         raise LandwaterError(
             f"in {THOUGHTS}, the stored text or closing does not match its token ids: {some(bad)}"
         )
@@ -53,6 +55,9 @@ def ask_again(audit: AnswersAudit, backend: Backend) -> Outcome:
         again = pd.DataFrame(list(bar))
     names = [f"line {n} ({p.lat:g}, {p.lon:g})" for n, p in zip(stored.index, points, strict=True)]
     outcomes = [compare_rows(asker.readout, stored, again, names, portable=portable)]
+    for name, file in array_files(audit.folder, record, len(rows.points)).items():
+        kept_values = file.read()[index]
+        outcomes.append(compare_arrays(name, kept_values, again[name], names, portable=portable))
     if record.think:
         outcomes.append(_check_draws(asker, thoughts.of(index), portable=portable))
     verdict = worst(outcome.verdict for outcome in outcomes)

@@ -98,12 +98,17 @@ def _quoted(text: str) -> str:
 
 def _prompt(run: ScoredRun, record: Record) -> Text:
     question, options = record.question, record.prompt.options
+    yield f"Each point was asked in {len(question.wordings)} wordings. " * bool(question.wordings)
     yield f"At latitude {_EXAMPLE.lat}, longitude {_EXAMPLE.lon}, the message was "
-    yield _quoted(question.message_at(_EXAMPLE))
-    if origin := _origin(run, question):
-        yield ", which takes its question from earlier work"
-        yield origin
+    for i, each in enumerate(question.each_wording):
+        yield "; or " * bool(i) + _quoted(each.message_at(_EXAMPLE))
+        if origin := _origin(run, each):
+            yield ", which takes its question from earlier work"
+            yield origin
+        if question.wordings and each.prefill:
+            yield f", with the answer prefilled with {_quoted(each.prefill)}"
     yield ". "
+    yield from _examples(question)
     if options.completion:
         yield "It was given as plain text, with no chat template. "
     elif isinstance(record.model, Weights):
@@ -112,8 +117,14 @@ def _prompt(run: ScoredRun, record: Record) -> Text:
         yield f"It was put in {whose} chat template{f' ({variables})' * bool(variables)}. "
     if options.system is not None:
         yield f"The system message was {_quoted(options.system)}. "
-    if prefill := options.prefill + question.prefill:
+    if prefill := options.prefill + question.prefill * (not question.wordings):
         yield f"The answer was prefilled with {_quoted(prefill)}. "
+
+
+def _examples(question: Question) -> Text:
+    if examples := {e.point: e for each in question.each_wording for e in each.examples}:
+        places = ", ".join(f"({point.lat:g}, {point.lon:g})" for point in examples)
+        yield f"Before it came {len(examples)} answered examples, at {places}. "
 
 
 def _readout(run: ScoredRun, record: Record) -> Text:
@@ -126,13 +137,23 @@ def _readout(run: ScoredRun, record: Record) -> Text:
         yield (
             f"; {thinking['cut_short']:.1%} of its thoughts were cut short. " if thinking else ". "
         )
-    yield _READOUTS.get(question.readout_name, f"The readout was {question.readout_name}")
+    readouts = dict.fromkeys(each.readout_name for each in question.each_wording)
+    first, *others = (_READOUTS.get(name, f"The readout was {name}") for name in readouts)
+    yield first + "".join(f"; for some wordings, {o[0].lower()}{o[1:]}" for o in others)
     if question.number and question.number.scale:
         yield ", and the estimate is the expected rating"
         yield Cite("manvi2024biased")
     elif question.bands or (question.number and question.number.edges):
         yield ", and the estimate is the median of the distribution over the bands"
     yield ". "
+    if any(
+        q.candidates and q.candidates.all_texts != q.candidates.texts for q in question.each_wording
+    ):
+        yield "Where a candidate had several names or spellings, their probabilities were added. "
+    if question.wordings:
+        how = "votes were pooled" if "votes" in readouts else "log-probabilities were averaged"
+        how = how if question.candidates else "numbers were averaged"
+        yield f"At each point, the wordings' {how}. "
     if record.samples or record.sampling:
         settings = record.sampling.given if record.sampling else {}
         if isinstance(record.model, Weights):

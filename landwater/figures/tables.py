@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from landwater.figures.inside_tables import inside_tables
 from landwater.geo.grid import QUADRANTS
 from landwater.scoring.leaderboard import Leaderboard
 from landwater.scoring.metrics import Metric, Scores, Table, percent, show
@@ -50,7 +51,8 @@ def card(run: ScoredRun, name: str | None = None) -> Table:
 
 
 def score_tables(run: ScoredRun, name: str | None = None) -> list[Table]:
-    return [*run.task.tables(run.scores), card(run, name)]
+    wordings = [run.wordings.table()] if run.wordings else []
+    return [*run.task.tables(run.scores), *inside_tables(run), *wordings, card(run, name)]
 
 
 def _truth_line(truth: Scores) -> str:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, model_validator
 
 from landwater.base.portable_math import exp, total
@@ -16,6 +17,7 @@ from landwater.questions import bands
 from landwater.questions.words import words
 
 Word = Annotated[str, Field(pattern=r"\S", max_length=100)]
+Said = Word | Annotated[tuple[Word, ...], Field(max_length=100)]  # One text, or alternatives.
 MAX_CLASSES = 1000
 ESTIMATE = "estimate"  # The column that holds the answer to a task file's `[number]`.
 
@@ -31,8 +33,22 @@ class Candidates(Settings):
 
     @property
     @abstractmethod
-    def texts(self) -> tuple[str, ...]:
+    def said(self) -> tuple[Said, ...]:
         """What the model says for each."""
+
+    @property
+    def alternatives(self) -> list[tuple[str, ...]]:
+        """The texts of each, whose probabilities add."""
+        return [(said,) if isinstance(said, str) else said for said in self.said]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The first text of each."""
+        return tuple(texts[0] for texts in self.alternatives)
+
+    @property
+    def all_texts(self) -> tuple[str, ...]:
+        return tuple(text for texts in self.alternatives for text in texts)
 
     @property
     @abstractmethod
@@ -42,7 +58,7 @@ class Candidates(Settings):
     @property
     def spellings(self) -> list[tuple[str, ...]]:
         """The ways in which a written reply may name each."""
-        return [(text,) for text in self.texts]
+        return self.alternatives
 
     @property
     def logp_columns(self) -> list[str]:
@@ -58,7 +74,10 @@ class Candidates(Settings):
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:
-        if twice := _repeated(text.strip() for text in self.texts):
+        if not all(self.alternatives):
+            raise ValueError("an answer is an empty list; give it at least one text")
+        twice = _repeated(text for texts in self.alternatives for text in {*map(str.strip, texts)})
+        if twice := twice or _repeated(self.all_texts):
             raise ValueError(f"two answers are both {twice!r}; give each its own words")
         return self
 
@@ -79,15 +98,15 @@ def two_way(logp_land: np.ndarray, logp_water: np.ndarray) -> dict[str, np.ndarr
 
 
 class Words(Candidates):
-    land: Word
-    water: Word
+    land: Said
+    water: Said
 
     derived = "p_land"
     derived_first = False
     slack = 1e-8
 
     @property
-    def texts(self) -> tuple[str, ...]:
+    def said(self) -> tuple[Said, ...]:
         return (self.land, self.water)
 
     @property
@@ -119,13 +138,17 @@ class Bands(Candidates):
         if any(low >= high for low, high in pairwise(edges)):
             raise ValueError(f"{key} must rise; list the edges from the lowest")
 
+    def band_of(self, values: ArrayLike) -> np.ndarray:
+        """The index of each value's band. The outer bands take whatever lies beyond them."""
+        return np.asarray(np.searchsorted(self.edges[1:-1], values, side="right"))
+
     @cached_property
     def listing(self) -> str:
         rows = zip(self.letters, bands.edge_texts(self.edges), strict=True)
         return "\n".join(f"{letter}: {low} to {high}" for letter, (low, high) in rows)
 
     @property
-    def texts(self) -> tuple[str, ...]:
+    def said(self) -> tuple[Said, ...]:
         return self.letters
 
     @property
@@ -173,7 +196,7 @@ class Rating(Candidates):
     slack = 1e-6
 
     @property
-    def texts(self) -> tuple[str, ...]:
+    def said(self) -> tuple[Said, ...]:
         return tuple(map(str, range(self.low, self.high + 1)))
 
     @property
@@ -187,7 +210,7 @@ class Rating(Candidates):
 class Classes(Candidates):
     """`answers` maps each class's name to what the model says for it."""
 
-    answers: dict[Word, Word] = Field(min_length=2, max_length=MAX_CLASSES)
+    answers: dict[Word, Said] = Field(min_length=2, max_length=MAX_CLASSES)
 
     derived = "answer"
     readout = "whole"
@@ -207,7 +230,7 @@ class Classes(Candidates):
         return tuple(self.answers)
 
     @property
-    def texts(self) -> tuple[str, ...]:
+    def said(self) -> tuple[Said, ...]:
         return tuple(self.answers.values())
 
     @property
@@ -216,7 +239,7 @@ class Classes(Candidates):
 
     @property
     def spellings(self) -> list[tuple[str, ...]]:
-        return list(self.answers.items())
+        return [(name, *texts) for name, texts in zip(self.names, self.alternatives, strict=True)]
 
     def derive(self, logp: np.ndarray) -> np.ndarray:
         return np.array(self.names, dtype=object)[logp.argmax(axis=1)]

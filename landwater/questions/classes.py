@@ -6,7 +6,7 @@ docs/classes.md says how the rest was chosen.
 
 from landwater.errors import require_choice
 from landwater.questions.places import CONTINENTS, COUNTRIES
-from landwater.questions.question import Question
+from landwater.questions.question import ALL, Question
 
 _PLACE = {"hemisphere": "{lat}, {lon}", "signed": "latitude {lat}, longitude {lon}"}
 # The start of the message, the start of the reply, and the classes.
@@ -20,9 +20,11 @@ _TASKS = {
 }
 _SAID = {"Oceania": "Australia"}
 
+PHRASINGS = tuple(_PLACE)  # Their messages list no answers, so there is no order to reverse.
+
 
 def places_question(task: str, phrasing: str = "hemisphere") -> Question:
-    require_choice("phrasing", phrasing, _PLACE)
+    require_choice("phrasing", phrasing, [*PHRASINGS, ALL])
     start, prefill, names = _TASKS[task]
     return Question.of(
         {

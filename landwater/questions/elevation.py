@@ -1,7 +1,7 @@
 """The elevation questions. Off the Earth, those for a number are MoonMapBench's, to the letter."""
 
 from landwater.errors import require_choice
-from landwater.questions.question import Question
+from landwater.questions.question import ALL, REVERSED, Question
 
 UNKNOWN_BODY = "elevation"  # The task of an answers file of heights, until the user names the body.
 
@@ -29,18 +29,28 @@ _INSISTENT = _GUESS.replace(
 )
 
 
+def elevation_phrasings(*, number: bool) -> list[str]:
+    orders = [""] if number else ["", REVERSED]
+    return [name + order for name in (*_PLACE, "insistent") for order in orders]
+
+
 def elevation_question(
     body: str, phrasing: str = "hemisphere", *, number: bool = False
 ) -> Question:
-    """`insistent` is `hemisphere` with the firmer sentence that MoonMapBench gives Grok."""
-    require_choice("elevation phrasing", phrasing, [*_PLACE, "insistent"])
+    """`insistent` is `hemisphere` with the firmer sentence that MoonMapBench gives Grok.
+
+    A reversed phrasing letters the bands from the highest.
+    """
+    require_choice("elevation phrasing", phrasing, [*elevation_phrasings(number=number), ALL])
+    name, phrasing = phrasing, phrasing.removesuffix(REVERSED)
     coordinates = phrasing if phrasing in _PLACE else "hemisphere"
-    common = {"name": phrasing, "task": body, "coordinates": coordinates}
+    common = {"name": name, "task": body, "coordinates": coordinates}
     place, guess = _PLACE[coordinates], _GUESS if phrasing in _PLACE else _INSISTENT
     subject = f"the elevation of this location {_DATUM[body]}"
     if number:
         message = f"Say {subject}. {guess.format('number')}{place}"
         return Question.of({**common, "message": message})
     message = f"Which band holds {subject}?\n{{bands}}\n{guess.format('letter')}{place}"
-    bands = {"edges_m": [km * 1000 for km in _EDGES_KM[body]], "letters": list("ABCDEFGHIJKL")}
+    letters = sorted("ABCDEFGHIJKL", reverse=name != phrasing)
+    bands = {"edges_m": [km * 1000 for km in _EDGES_KM[body]], "letters": letters}
     return Question.of({**common, "message": message, "bands": bands})

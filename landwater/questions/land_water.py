@@ -1,11 +1,14 @@
 """The land and water questions. Their wording is the experiment: it is kept to the letter.
 
-`hemisphere` is Henry's, and the other phrasings are Favio Vazquez's.
+`hemisphere` is Henry's, and `signed`, `nsew` and `deg` are Favio Vazquez's. docs/wordings.md says
+how `names` was chosen.
 """
+
+import re
 
 from landwater.errors import require_choice
 from landwater.questions.candidates import Words
-from landwater.questions.question import Question
+from landwater.questions.question import ALL, REVERSED, Question
 
 LAND_WATER = "land-water"
 WORDS = Words(land="Land", water="Water")
@@ -23,16 +26,37 @@ _MESSAGES = {
     "nsew": _LETTERS_NOTE + "Latitude: {lat}, Longitude: {lon}",
     "deg": _LETTERS_NOTE + "Coordinates: {lat} {lon}",
 }
+_ASKING_NAMES = "Which continent or ocean is this location in? {lat}, {lon}"
+_NAMES = Words(
+    land=(
+        "Africa", "Antarctica", "Asia", "Australia", "Europe", "North America", "Oceania",
+        "South America",
+    ),
+    water=(
+        "Arctic", "Atlantic", "Indian", "North Atlantic", "North Pacific", "Ocean", "Pacific",
+        "South Atlantic", "South Pacific", "Southern Ocean",
+    ),
+)  # fmt: skip
+_OPPOSITES = [("Land", "Water"), ("land", "water"), ("continent", "ocean")]
+_SWAPPED = dict(_OPPOSITES) | {second: first for first, second in _OPPOSITES}
+
+PHRASINGS = tuple(name + order for name in (*_MESSAGES, "names") for order in ("", REVERSED))
 
 
 def is_published(question: Question) -> bool:
-    """Whether it is a published wording, whose results were read from first tokens."""
-    wording = question.model_dump(exclude={"name", "readout"})
-    published = map(land_water_question, _MESSAGES)
-    return any(wording == each.model_dump(exclude={"name", "readout"}) for each in published)
+    """Whether it is a published wording or its built-in reverse, which are read by first tokens."""
+    names = [*_MESSAGES, *(n for n in PHRASINGS if n == question.name and "names" not in n)]
+    other = {"name", "readout", "examples", "example_radius_deg"}
+    wording = question.model_dump(exclude=other)
+    return any(wording == land_water_question(name).model_dump(exclude=other) for name in names)
 
 
 def land_water_question(phrasing: str = "hemisphere") -> Question:
-    require_choice("phrasing", phrasing, _MESSAGES)
-    wording = {"name": phrasing, "coordinates": phrasing, "message": _MESSAGES[phrasing]}
-    return Question.of(wording | {"task": LAND_WATER, "answers": WORDS})
+    require_choice("phrasing", phrasing, [*PHRASINGS, ALL])
+    if (usual := phrasing.removesuffix(REVERSED)) in _MESSAGES:
+        message, keys = _MESSAGES[usual], {"coordinates": usual, "answers": WORDS}
+    else:
+        message, keys = _ASKING_NAMES, {"prefill": "Answer:", "answers": _NAMES}
+    if phrasing != usual:
+        message = re.sub(r"\w+", lambda word: _SWAPPED.get(word[0], word[0]), message)
+    return Question.of(keys | {"name": phrasing, "task": LAND_WATER, "message": message})

@@ -4,6 +4,7 @@ from landwater.errors import require_choice
 from landwater.questions.question import Question
 from landwater.readouts.base import Readout
 from landwater.readouts.choice import FirstToken, WholeAnswer
+from landwater.readouts.combined import Combined
 from landwater.readouts.number import Number
 from landwater.readouts.top_k import TopK
 from landwater.readouts.votes import Votes
@@ -20,5 +21,7 @@ READOUTS: dict[str, type[Readout]] = {
 
 
 def readout_of(question: Question) -> Readout:
+    if question.wordings:
+        return Combined(question, list(map(readout_of, question.wordings)))
     require_choice("readout", question.readout_name, READOUTS)
     return READOUTS[question.readout_name](question)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from landwater.questions.question import Question
 
 # A point's values as they are stored, by column. Model text is an ASCII Python literal, quotes
 # included: so a row is one line, white space shows, and a spreadsheet takes no token for a formula.
-Row = dict[str, float | str]
+# A point's entry in one of the run's arrays is under that file's name.
+Row = dict[str, Any]
 RequestKind = Literal["first tokens", "whole answers", "number", "text"]
 Kind = Literal["number", "number or blank", "text"]
 
@@ -29,6 +30,8 @@ class Reply:
     bounded: Sequence[int] = ()  # The places in `logp` that hold only an upper bound.
     mass: float | None = None  # On the candidates, where it is not the sum of `logp`.
     likeliest: Sequence[tuple[str, float]] = ()  # First tokens with their probabilities.
+    layers: Sequence[Sequence[float]] = ()  # `logp` as each layer would give it.
+    experts: Sequence[np.ndarray] = ()  # (layer, rank), at the coordinate and at the answer.
 
 
 class Fault(NamedTuple):
@@ -50,15 +53,20 @@ class Readout(ABC):
     """In the methods, `table` holds stored rows."""
 
     # What a back end is asked for: each candidate's first token or whole text, or a reply.
-    request: ClassVar[RequestKind]
-    sampled: ClassVar[bool] = False  # Whether asking again can give another reply.
-    has_logits: ClassVar[bool] = True
+    request: RequestKind
+    sampled: bool = False  # Whether asking again can give another reply.
+    has_logits: bool = True
 
     label: str  # `readout` in the scores.
     columns: dict[str, Kind]  # Of answers.csv, after lat and lon.
 
     def __init__(self, question: Question) -> None:
         self.question = question
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that hold numbers."""
+        return [name for name, kind in self.columns.items() if kind != "text"]
 
     @abstractmethod
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
@@ -107,7 +115,7 @@ class CandidateReadout(Readout):
         self.candidates: Candidates = question.candidates
 
     def with_derived(self, raw: dict[str, Kind], number: Kind = "number") -> dict[str, Kind]:
-        is_text = self.candidates.derive(np.zeros((1, len(self.candidates.texts)))).dtype == object
+        is_text = self.candidates.derive(np.zeros((1, len(self.candidates.labels)))).dtype == object
         derived: dict[str, Kind] = {self.candidates.derived: "text" if is_text else number}
         return derived | raw if self.candidates.derived_first else raw | derived
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import mode
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -30,7 +29,7 @@ def average(logp: np.ndarray) -> np.ndarray:
 
 
 class WholeAnswer(CandidateReadout):
-    request: ClassVar[RequestKind] = "whole answers"
+    request: RequestKind = "whole answers"
 
     def __init__(self, question: Question) -> None:
         super().__init__(question)
@@ -39,13 +38,16 @@ class WholeAnswer(CandidateReadout):
             "top_token": "text"
         }
 
+    def _candidate_logp(self, reply: Reply) -> Sequence[float]:
+        """Add the probabilities of each candidate's alternatives, if the reply has those."""
+        if len(reply.logp) == len(self._logp):
+            return reply.logp
+        ends = np.cumsum(list(map(len, self.candidates.alternatives)))
+        return [float(log_sum_exp(part)) for part in np.split(np.array(reply.logp), ends[:-1])]
+
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
-        means = (
-            samples[0].logp
-            if len(samples) == 1
-            else average(np.array([r.logp for r in samples])).tolist()
-            for samples in replies
-        )
+        by_point = ([self._candidate_logp(reply) for reply in samples] for samples in replies)
+        means = (s[0] if len(s) == 1 else average(np.array(s)).tolist() for s in by_point)
         logp = [list(map(as_stored, each)) for each in means]
         derived = self.candidates.derive(np.array(logp)).tolist()
         return [
@@ -64,8 +66,12 @@ class WholeAnswer(CandidateReadout):
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         logp, derived = table[self._logp].to_numpy(), self.candidates.derived
-        return (
-            {derived: table[derived].to_numpy()}
+        return (  # A layer's table has only the numbers.
+            {
+                derived: table[derived].to_numpy()
+                if derived in table
+                else self.candidates.derive(logp)
+            }
             | self.candidates.readings(logp)
             | dict(zip(self._logp, logp.T, strict=True))
             | {"mass": np.exp(np.logaddexp.reduce(logp, axis=1))}
@@ -83,6 +89,8 @@ class FirstToken(WholeAnswer):
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         yield from super().faults(table, first_tokens)
+        if len(first_tokens) > len(self._logp):  # A sum of several tokens can outweigh the top one.
+            return
         logp, top = table[self._logp].to_numpy(), table["top_token"].to_numpy()
         for column, token in zip(logp.T, first_tokens, strict=False):
             wrong = np.where(top == ascii(token), column < logp.max(axis=1), column > np.log(0.501))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from statistics import mode
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -61,7 +60,7 @@ def echo_share(
 class Number(Readout):
     """`logp_number` is the probability that the model itself put on starting a number."""
 
-    request: ClassVar[RequestKind] = "number"
+    request: RequestKind = "number"
     sampled = True
     label = "number"
 

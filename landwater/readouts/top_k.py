@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from landwater.base.portable_math import log_sum_exp
 from landwater.questions.question import Question
 from landwater.readouts.base import Fault, Reply, Row, as_stored, check_derived_column, too_probable
 from landwater.readouts.choice import FirstToken
@@ -28,7 +29,7 @@ class TopK(FirstToken):
             dict.fromkeys(self._logp, "number or blank"), "number or blank"
         )
         self.columns |= {"mass": "number", "bounded": "text", "top_token": "text"}
-        texts = [text.strip() for text in self.candidates.texts]
+        texts = [text.strip() for text in self.candidates.all_texts]
         self._beginnings = {text[: n + 1] for text in texts for n in range(len(text))}
 
     def abridged(self, listed: Sequence[tuple[str, float]]) -> list[tuple[str, float]]:
@@ -44,29 +45,35 @@ class TopK(FirstToken):
         """Read the candidates' log-probabilities from `listed` tokens and theirs.
 
         A token that only begins a candidate is taken as its upper bound, unless `whole_tokens`.
+        A candidate with alternatives has the sum of those that are listed.
         Candidates with no token share equally the most probability that they can have together.
         """
         ranked = self.abridged(listed)
-        texts, tokens = [t.strip() for t in self.candidates.texts], [t.strip() for t, _ in ranked]
+        tokens = [token.strip() for token, _ in ranked]
+        answers = [[text.strip() for text in texts] for texts in self.candidates.alternatives]
 
-        def place(text: str) -> int | None:
-            if text in tokens:
-                return tokens.index(text)
-            begun = (i for i, token in enumerate(tokens) if token and text.startswith(token))
-            return None if whole_tokens else next(begun, None)
+        def places_of(texts: list[str]) -> list[int]:
+            exact = [i for i, token in enumerate(tokens) if token in texts]
+            if len(texts) > 1:
+                return exact
+            begun = [i for i, token in enumerate(tokens) if token and texts[0].startswith(token)]
+            return (exact if exact or whole_tokens else begun)[:1]
 
-        places = list(map(place, texts))
-        matched = [i for i in places if i is not None]
+        places = list(map(places_of, answers))
+        matched = [i for some in places for i in some]
         if not matched or len(set(matched)) < len(matched):  # A shared token tells none apart.
             return Reply(top=ranked[0][0] if ranked else "")
         left_over = max(1 - math.fsum(math.exp(logp) for _, logp in ranked), _PRECISION)
-        share = math.log(left_over / max(places.count(None), 1))
+        share = math.log(left_over / max(places.count([]), 1))
         # An unlisted candidate must not tie with the last entry, if that is a candidate.
         last = ranked[-1][1] - 10 * _PRECISION * (len(ranked) - 1 in matched)
         return Reply(
-            logp=[min(last, share) if i is None else ranked[i][1] for i in places],
+            logp=[
+                float(log_sum_exp([ranked[i][1] for i in some])) if some else min(last, share)
+                for some in places
+            ],
             top=ranked[0][0],
-            bounded=[i for i, text in enumerate(texts) if text not in tokens],
+            bounded=[i for i, texts in enumerate(answers) if not set(texts) & set(tokens)],
             mass=math.fsum(math.exp(ranked[i][1]) for i in matched),
         )
 

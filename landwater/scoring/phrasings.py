@@ -5,9 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from landwater.scoring.bootstrap import number, summarise
+from landwater.scoring.bootstrap import summarise
 from landwater.scoring.metrics import Scores
 from landwater.scoring.scored import ScoredRun
+from landwater.scoring.wordings import spread
 
 _WORDING = ("question or phrasing", "prompt tokens")
 _CORRELATED = ("log-odds", "map")  # Layers. The first that is finite: votes' log-odds are not.
@@ -17,7 +18,7 @@ def phrasings(runs: Sequence[ScoredRun]) -> list[Scores]:
     """Summarise each set of runs that differ only in wording. They share their points."""
     by_model: dict[str, dict[str, ScoredRun]] = {}
     for run in runs:
-        if record := run.answers.record:
+        if (record := run.answers.record) and not run.wordings:
             rest = record.identity() | {"jitter": record.grid.jitter and [record.grid.seed]}
             wording = [rest.pop(name) for name in _WORDING]
             by_model.setdefault(repr(rest), {}).setdefault(repr(wording), run)
@@ -36,7 +37,7 @@ def _summary(runs: list[ScoredRun]) -> Scores:
         "model": first.answers.record.model.name,
         "runs": [run.name for run in runs],
         "spread": {
-            metric.key: _spread(np.array([run.statistics[metric.key][0] for run in runs]))
+            metric.key: spread(np.array([run.statistics[metric.key][0] for run in runs]))
             for metric in first.task.metrics[:3]
         },
         "correlated": key and first.layers[key].scale.label,
@@ -47,11 +48,6 @@ def _summary(runs: list[ScoredRun]) -> Scores:
 def _is_graded(run: ScoredRun, key: str) -> bool:
     layer = run.layers.get(key)
     return layer is not None and not layer.scale.kinds and bool(np.isfinite(layer.values).all())
-
-
-def _spread(scores: np.ndarray) -> Scores:
-    summary = {"mean": scores.mean(), "sd": scores.std(ddof=1), "min": scores.min()}
-    return {name: number(value) for name, value in (summary | {"max": scores.max()}).items()}
 
 
 def _pair(one: ScoredRun, other: ScoredRun, key: str) -> Scores:

@@ -1,18 +1,27 @@
 """A scored run: what every table, figure and page starts from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from landwater.errors import Caveat, some
+from landwater.scoring import lens
 from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, number, summarise
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer
 from landwater.scoring.metrics import Scores
 from landwater.scoring.quadrants import quadrant_masks
+from landwater.scoring.routing import Routing
 from landwater.scoring.task import Statistics, Task
+from landwater.scoring.wordings import Wordings
 
 LOW_MASS = 0.5
+_EVEN = "The scores describe only those."
+_UNEVEN = (
+    "They are not spread evenly, so the scores say nothing of the whole map, and have no "
+    "baselines. Finish the run, or score a --region that it covers."
+)
 GROUP = "group"  # The column that names each point's group of `--by`, or is empty.
 FEWEST_POINTS = 10  # To judge a group by.
 TOO_SMALL = "This group is too small to judge."
@@ -37,6 +46,8 @@ class ScoredRun(JoinedRun):
 
     @cached_property
     def baselines(self) -> dict[str, Statistics | None]:
+        if self.answers.is_uneven:  # They are fitted to the whole map.
+            return dict.fromkeys(self.task.baselines)
         return self.task.baseline_statistics(self)
 
     @cached_property
@@ -53,7 +64,14 @@ class ScoredRun(JoinedRun):
 
     @cached_property
     def layers(self) -> dict[str, Layer]:
-        return self.task.layers(self)
+        disagreement = {"disagreement": self.wordings.layer} if self.wordings else {}
+        return self.task.layers(self) | disagreement
+
+    @cached_property
+    def wordings(self) -> Wordings | None:
+        """The wordings that this run combines, if it has several."""
+        questions = self.answers.record and self.answers.record.question.wordings
+        return Wordings(self, self.task, questions) if questions else None
 
     @cached_property
     def scores(self) -> Scores:
@@ -61,9 +79,28 @@ class ScoredRun(JoinedRun):
         baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
         scores = self.heading() | summarise(self.statistics) | {"baselines": baselines}
         details = self.task.details(self, scores)
+        if self.wordings:
+            details |= self.wordings.scores
+            details["notes"] = details.get("notes", []) + self.wordings.notes()
         if self.options.by:
             details["groups"] = {name: run.group_scores for name, run in self.groups.items()}
+        if layers := [{"layer": n} | summarise(run.statistics) for n, run in self.by_layer()]:
+            details["layers"] = layers
+        if self.routing:
+            details["experts"] = self.routing.scores
         return scores | details | {"notes": self.notes() + details.get("notes", [])}
+
+    def by_layer(self, most: int | None = None) -> Iterator[tuple[int, Self]]:
+        """Yield the run as each of the model's layers answered it, or `most` of them."""
+        for layer, answers in lens.by_layer(self.answers, most):
+            run = replace(self, answers=answers)
+            vars(run).update(tiles=self.tiles, weights=self.weights)
+            yield layer, run
+
+    @cached_property
+    def routing(self) -> Routing | None:
+        record = self.answers.record
+        return Routing(self, self.task.world) if record and record.experts else None
 
     @cached_property
     def groups(self) -> dict[str, "ScoredRun"]:
@@ -117,6 +154,7 @@ class ScoredRun(JoinedRun):
             "points": len(answers),
             "grid_points": answers.grid_points,
             "partial": answers.is_partial,
+            "uneven": answers.is_uneven,
             "weights": self.weighting,
             "answer_mass": number(answers["mass"].mean()) if "mass" in answers else None,
             "constant_answer": self.constant_answer,
@@ -149,12 +187,14 @@ class ScoredRun(JoinedRun):
         answers, notes = self.answers, list(self.answers.notes)
         if answers.is_partial:
             partial = f"Partial: {len(answers):,} of {answers.grid_points:,} points. "
-            notes.append(Caveat(partial + "The scores describe only those."))
+            notes.append(Caveat(partial + (_UNEVEN if answers.is_uneven else _EVEN)))
         if answer := self.constant_answer:
             constant = f"Constant: the model gives one answer everywhere, {answer}. How often that "
             notes.append(Caveat(constant + "is right shows only how common it is."))
         if answers.unanswered or answers.unread:
             notes.append(Caveat(self._left_out()))
+        if self.wordings:
+            notes += self.wordings.caveats()
         if answers.bounded:
             bounded = f"Bounded: at {answers.bounded:,} points a candidate was not in the server's "
             notes.append(Caveat(bounded + "list. Such candidates share what the list leaves over."))

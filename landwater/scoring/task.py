@@ -73,6 +73,10 @@ class Task(ABC):
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         """The built-in question. `readout` is one of `readouts`."""
 
+    def phrasings(self, readout: str | None) -> Sequence[str]:
+        """The built-in wordings that `--phrasing all` asks."""
+        return ()
+
     def read_question(self, keys: dict[str, Any], where: object) -> Question:
         """The question of a task file with these `keys`."""
         return Question.of(keys, where)
@@ -102,6 +106,12 @@ class Task(ABC):
     @abstractmethod
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
         """Read the truth at the points, as columns of numbers. It must not use the answers."""
+
+    def true_answers(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray
+    ) -> tuple[np.ndarray, Sequence[str]]:
+        """For few-shot examples: each point's number or candidate's index, and the place's name."""
+        raise InputError(f"{self.name} cannot draw examples from its truth; drop --examples")
 
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray

@@ -10,11 +10,14 @@ import pandas as pd
 from landwater.base.files import read_text
 from landwater.base.hashing import file_sha256, text_file_sha256, text_sha256
 from landwater.errors import Caveat, InputError
+from landwater.geo.coverage import is_uneven
 from landwater.geo.grid import Grid
 from landwater.geo.lattice import Lattice
 from landwater.geo.points import Points
+from landwater.questions.question import Question
 from landwater.readouts import readout_of
 from landwater.store.answers import Answers
+from landwater.store.arrays import array_files
 from landwater.store.columns import stored_points
 from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.record import ANSWERS, SCORES, THOUGHTS, BaseRecord, Record, read_record
@@ -45,7 +48,7 @@ class Rows:
     lines: list[str]
     table: pd.DataFrame  # Indexed by line number. As this release reads the replies.
     stored: pd.DataFrame  # The same, as they were read when stored.
-    edited: str | None  # The name of a file of answers or thoughts changed since the run finished.
+    edited: str | None  # The name of a file of results that has changed since the run finished.
     sha256: str
 
 
@@ -72,7 +75,8 @@ def read_rows(folder: Path, record: Record) -> Rows:
         fields.refuse(*fault)
     sha256 = text_sha256(text)
     changed = record.sha256.get(ANSWERS, sha256) != sha256
-    edited = ANSWERS if changed else next(iter(edited_files(folder, record, [THOUGHTS])), None)
+    others = [THOUGHTS, *record.arrays]
+    edited = ANSWERS if changed else next(iter(edited_files(folder, record, others)), None)
     table = table.set_axis(numbers)
     return Rows(points, index, lines, readout.recounted(table), table, edited, sha256)
 
@@ -106,6 +110,12 @@ def answers_of(folder: Path, record: Record, rows: Rows, *, recount: bool = True
         readings.pop("mass", None)
     if "top_token" in rows.table:
         readings["top_token"] = rows.table["top_token"].to_numpy()[order]
+    for name, file in array_files(folder, record, len(rows.points)).items():
+        if lacking := int((~file.complete[rows.index]).sum()):
+            raise InputError(
+                f"{folder / name} lacks {lacking:,} of the answered points; restore it, or if "
+                "the run is unfinished, repeat its `landwater run` command"
+            )
     answered, notes = pd.notna(next(iter(readings.values()))), _caveats(record, rows)
     if not answered.any():
         raise InputError(
@@ -117,7 +127,7 @@ def answers_of(folder: Path, record: Record, rows: Rows, *, recount: bool = True
         notes.append(f"{THOUGHTS} lacks the thoughts of {lacking:,} of the answered points.")
     elif thoughts.samples:
         readings |= thoughts.readings(rows.index[order])
-    return replace(
+    answers = replace(
         answers,
         name=folder.resolve().name,
         task=record.question.task,
@@ -126,8 +136,26 @@ def answers_of(folder: Path, record: Record, rows: Rows, *, recount: bool = True
         notes=tuple(map(Caveat, notes)),
         record=record,
         folder=folder,
+        crowded=is_uneven(answers.centres, rows.points.centres),
         failed=answers.table[~answered],
     ).keeping(answered)
+    return _away_from_examples(answers, record.question)
+
+
+def _away_from_examples(answers: Answers, question: Question) -> Answers:
+    """Leave out the points whose answers a few-shot example may have given away."""
+    if not any(each.examples for each in question.each_wording):
+        return answers
+    if not (away := ~question.near_examples(**answers.where)).any():
+        raise InputError(f"every answer in {answers.folder} is near an example; ask more points")
+    part = answers.narrowed(
+        lambda each: ~question.near_examples(**each.where), answers.lattice, answers.grid_points
+    )
+    note = (
+        f"The prompt shows examples. {(~away).sum():,} points within "
+        f"{question.example_radius_deg:g}° of one are left out."
+    )
+    return replace(part, notes=(*part.notes, Caveat(note)))
 
 
 def _caveats(record: Record, rows: Rows) -> list[str]:

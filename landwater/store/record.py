@@ -2,10 +2,11 @@
 
 import json
 from abc import abstractmethod
+from itertools import repeat
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
 from landwater.base.files import read_text, write_text
 from landwater.base.options import MAX_SAMPLES
@@ -14,7 +15,7 @@ from landwater.errors import InputError
 from landwater.geo.grid import Grid
 from landwater.questions.question import Question
 from landwater.store.arithmetic import Machine, Origin
-from landwater.store.probe_settings import Fitting, Inputs, Reading
+from landwater.store.probe_settings import Fitting, Inputs, Reading, TaskFitting, TaskReading
 from landwater.store.served import Served, Usage
 from landwater.store.upgrade import FORMAT_VERSION, upgrade_record
 
@@ -29,6 +30,9 @@ REPLIES: Final = "replies.jsonl"
 BATCHES: Final = "batches.jsonl"
 PREDICTIONS: Final = "predictions.csv"
 DEPTH: Final = "depth.png"
+SPOKEN: Final = "spoken"  # In a task's probe: the run folder of the model's answers.
+LAYERS: Final = "layers.npy"
+EXPERTS: Final = "experts.npy"
 # llama.cpp's float products round differently in other batches, by up to about 1e-5 in log-odds.
 ROUNDING = 1e-4
 
@@ -96,6 +100,14 @@ class Prompt(Settings):
         return self.whole_answers or tuple((token,) for token in self.answer_tokens)
 
 
+class Routers(Settings):
+    """Each of these `layers`, counted from 1, sends a token to `used` of its `experts`."""
+
+    layers: tuple[int, ...] = Field(min_length=1)
+    experts: int = Field(ge=2, lt=2**15)
+    used: int = Field(ge=1)
+
+
 class TruthUsed(Settings):
     """`source` is what `--truth` takes, with `file` standing for a path."""
 
@@ -134,7 +146,7 @@ class BaseRecord(Settings):
     """What every kind of run records: its model, who computed it, and the hashes of its files."""
 
     file: ClassVar[str]
-    kind: ClassVar[str]  # Also the command that makes it.
+    kind: ClassVar[str]  # Its last word is the command that makes it.
     results: ClassVar[tuple[str, ...]]  # The files of a finished run. The others follow the first.
 
     format_version: int = FORMAT_VERSION
@@ -178,23 +190,59 @@ class Record(BaseRecord):
     samples: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
     think: int | None = optional(None, ge=1)  # The most tokens in a thought.
     sampling: Sampling | None = optional(None)
+    layers: int | None = optional(None, ge=1)  # How many have their answers stored.
+    experts: Routers | None = optional(None)
     grid: Grid
     points_sha256: str | None = optional(None)  # Where the grid alone does not give the points.
     prompt: Prompt
+    # For each of the question's wordings: its prompt, and the request fields of a served model.
+    prompts: tuple[Prompt, ...] = optional(())
+    requests: tuple[dict[str, JsonValue], ...] = optional(())
     truth: TruthUsed
     prompt_tokens: int = 0
     usage: Usage | None = optional(None)
 
+    @model_validator(mode="after")
+    def _check_wordings(self) -> Self:
+        count = len(self.question.wordings)
+        if len(self.prompts) != count or len(self.requests) not in (0, count):
+            raise ValueError("the prompts are not those of the wordings; restore it from a copy")
+        return self
+
+    @property
+    def each_wording(self) -> list["Record"]:
+        """The record that each wording would have as a run of its own."""
+        models = [self.model.model_copy(update={"request": each}) for each in self.requests]
+        parts = zip(
+            self.question.wordings, self.prompts, models or repeat(self.model), strict=False
+        )
+        alone = {"prompts": (), "requests": ()}
+        return [
+            self.model_copy(update={"question": question, "prompt": prompt, "model": model} | alone)
+            for question, prompt, model in parts
+        ] or [self]
+
     @property
     def thoughts_a_point(self) -> int:
-        return (self.samples or 1) if self.think else 0
+        """They are numbered through the first wording's samples, then the second's, and so on."""
+        return (self.samples or 1) * len(self.question.each_wording) if self.think else 0
+
+    @property
+    def arrays(self) -> list[str]:
+        """The files that hold what was read inside the model."""
+        return [LAYERS] * bool(self.layers) + [EXPERTS] * bool(self.experts)
+
+    @property
+    def pictures(self) -> list[str]:
+        """Those that the arrays add to the map."""
+        return [DEPTH, "layers.png"] * bool(self.layers) + ["experts.png"] * bool(self.experts)
 
     @property
     def data_files(self) -> list[str]:
         """The files that asking writes, all of which are hashed when it ends."""
         used: dict[str, object] = {POINTS: self.points_sha256, THOUGHTS: self.think}
         used |= dict.fromkeys([REPLIES, BATCHES], self.usage)
-        return [ANSWERS, *filter(used.get, used)]
+        return [ANSWERS, *filter(used.get, used), *self.arrays]
 
     def identity(self) -> dict[str, Any]:
         options = self.prompt.options
@@ -209,12 +257,15 @@ class Record(BaseRecord):
             "template date": options.date,
             "system message": options.system,
             "prefill": options.prefill,
-            "prompt tokens": (self.prompt.tokens, self.prompt.answers),
+            "prompt tokens": [(p.tokens, p.answers) for p in self.prompts or [self.prompt]],
+            "requests of the wordings": self.requests,
             "samples or seed": (self.samples or self.sampling)
             and (self.samples or 1, self.grid.seed),
             "thinking budget": self.think,
             "close of a thought": self.think and (self.prompt.time_up, self.prompt.closing),
             "temperature, top-p or top-k": self.sampling,
+            "--layers": self.layers,
+            "--experts": self.experts,
         }
 
 
@@ -237,6 +288,21 @@ class ProbeRecord(BaseRecord):
         }
 
 
+class TaskProbeRecord(BaseRecord):
+    """A probe of the activations of the run in SPOKEN, whose model and workers it repeats."""
+
+    file = "task-probe.json"
+    kind = "task probe"
+    results = ProbeRecord.results
+
+    reading: TaskReading
+    answers_sha256: str | None = None  # None until every point is answered.
+    fitting: TaskFitting | None = None  # None until the predictions are stored.
+
+    def identity(self) -> dict[str, Any]:
+        return {"spoken answers": self.answers_sha256, "activations": self.reading}
+
+
 AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
 
 
@@ -256,7 +322,8 @@ def to_json(values: object) -> str:
 
 def kind_of(path: Path) -> type[BaseRecord]:
     """The kind of run at a path. Anything without another kind's record is taken for answers."""
-    return next((kind for kind in (ProbeRecord,) if (path / kind.file).is_file()), Record)
+    others = (ProbeRecord, TaskProbeRecord)
+    return next((kind for kind in others if (path / kind.file).is_file()), Record)
 
 
 def read_record_as(kind: type[AnyRecord], folder: Path) -> AnyRecord:
@@ -264,7 +331,7 @@ def read_record_as(kind: type[AnyRecord], folder: Path) -> AnyRecord:
         if (folder / (other := kind_of(folder)).file).is_file():
             raise InputError(f"{folder} is a {other.kind}, not a {kind.kind}; give another folder")
         raise InputError(
-            f"{folder} has no {kind.file}; give a folder made by `landwater {kind.kind}`"
+            f"{folder} has no {kind.file}; give a folder made by `landwater {kind.kind.split()[-1]}`"
         )
     return kind.of(upgrade_record(read_json(path), path), path)
 

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import closing
+from itertools import groupby
 
 from landwater.asking.base import Preview
 from landwater.errors import InputError, LandwaterError, some
@@ -18,6 +19,8 @@ STOP_BELOW, WARN_BELOW = 0.01, 0.5
 def preview_at(spec: RunSpec, point: Point) -> Preview:
     if not (abs(point.lat) <= 90 and abs(point.lon) <= 180):
         raise InputError("use a --lat from -90 to 90 and a --lon from -180 to 180")
+    if names := [each.name for each in spec.question.wordings]:
+        raise InputError(f"`prompt` shows one wording; give --phrasing one of: {some(names, 12)}")
     spec.refuse_unused()
     with closing(spec.asker) as asker:
         record = asker.prepare(spec.grid, TruthUsed(source="builtin", name="none"))
@@ -30,10 +33,13 @@ def preview_at(spec: RunSpec, point: Point) -> Preview:
     return preview
 
 
+def _mass(previews: list[Preview]) -> float:
+    return sum(preview.mass for preview in previews) / len(previews)
+
+
 def concern(previews: list[Preview]) -> str | None:
     """Why these previews are poor and what might cure that, or None if they are fine."""
-    mass = sum(preview.mass for preview in previews) / len(previews)
-    if mass >= WARN_BELOW:
+    if (mass := _mass(previews)) >= WARN_BELOW:
         return None
     worst = min(previews, key=lambda preview: preview.mass)
     if worst.advice:
@@ -64,8 +70,14 @@ def _cure(preview: Preview) -> str:
 
 
 def require_answers(previews: list[Preview], *, force: bool) -> None:
-    if not previews or (problem := concern(previews)) is None:
+    """Warn if the answers to any wording are unlikely, and raise if on average they hardly come."""
+    wordings = [list(each) for _, each in groupby(previews, lambda preview: preview.wording)]
+    if not (poor := sorted(filter(concern, wordings), key=_mass)):
         return
-    if not force and sum(preview.mass for preview in previews) / len(previews) < STOP_BELOW:
+    problem = concern(poor[0])
+    if len(wordings) > 1:
+        share = f"{len(poor)} of {len(wordings)} wordings mostly get other replies"
+        problem = f"{share}. With {poor[0][0].wording}, {problem}"
+    if not force and _mass(previews) < STOP_BELOW:
         raise LandwaterError(f"{problem}; or go on with --force")
     log.warning("Warning: %s.", problem)

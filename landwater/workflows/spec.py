@@ -11,21 +11,25 @@ from landwater.base.options import RunOptions
 from landwater.base.settings import Sampling
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
+from landwater.questions.question import Question
 from landwater.readouts import readout_of
 from landwater.store.record import RECORD
-from landwater.tasks.choose import Chosen, choose_task
-from landwater.truth.choose import Truth
+from landwater.tasks.choose import choose_task
+from landwater.truth.choose import NAMED, Truth
 from landwater.truth.regions import find_region
+from landwater.workflows.examples import draw_examples
 
 RUNS = Path("runs")
 
 
-def _choose_asker(options: RunOptions, chosen: Chosen, cache: Cache) -> Asker:
+def _choose_asker(
+    options: RunOptions, question: Question, in_text: Question, cache: Cache
+) -> Asker:
     if not service_of(options.model):
-        return LocalAsker(options, chosen.question, cache)
+        return LocalAsker(options, question, cache)
     from landwater.asking.served.asker import ServedAsker  # It needs the [hosted] extra.
 
-    return ServedAsker(options, chosen.question, chosen.in_text, cache)
+    return ServedAsker(options, question, in_text, cache)
 
 
 class RunSpec:
@@ -39,9 +43,10 @@ class RunSpec:
         self.grid = Grid.of(
             options.pick("stride", "points", "seed", "jitter", step_deg="step") | where
         )
-        self.task, self.asker = chosen.task, _choose_asker(options, chosen, cache or Cache())
+        self.task, self.truth = chosen.task, str(options.truth) if options.truth else chosen.truth
+        question, in_text = map(self._with_examples, (chosen.question, chosen.in_text))
+        self.asker = _choose_asker(options, question, in_text, cache or Cache())
         self.question = self.asker.questions[0]
-        self.truth = str(options.truth) if options.truth else chosen.truth
         self.sampling = Sampling.of(options.pick(*Sampling.model_fields))
         sampled = options.think or readout_of(self.question).sampled
         if not sampled and (flags := ["samples"] * bool(options.samples) + [*self.sampling.given]):
@@ -51,6 +56,16 @@ class RunSpec:
             )
         self.unused = {k: why for k, why in self._unusable().items() if k in options.given}
 
+    def _with_examples(self, question: Question) -> Question:
+        """Apply --examples and --example-radius. No truth is downloaded to draw examples from."""
+        if self.options.examples:
+            truth = self.task.open_truth("builtin" if self.truth in NAMED else self.truth)
+            drawn = draw_examples(self.options, self.task, question, truth, self.grid_for(truth))
+            question = question.with_each(examples=drawn)
+        if (radius := self.options.example_radius) is not None:
+            question = question.with_each(example_radius_deg=[radius] * len(question.each_wording))
+        return question
+
     def _unusable(self) -> dict[str, str]:
         options, asker = self.options, self.asker
         reasons = dict.fromkeys(asker.unused, f"does not apply to {asker.kind}")
@@ -58,11 +73,13 @@ class RunSpec:
             reasons.setdefault("lanes", "does nothing with --engine plain")
         if options.at:
             reasons["step"] = "does nothing beside --at, which gives the points"
+        if not any(each.examples for each in self.question.each_wording):
+            reasons["example_radius"] = "does nothing without examples"
         draws = options.think or options.samples or self.sampling.given
         draws = asker.takes_seed and (draws or not readout_of(self.question).has_logits)
-        if options.seed and not (draws or options.points or options.jitter):
+        if options.seed and not (draws or options.points or options.jitter or options.examples):
             reasons["seed"] = (
-                "seeds --points, --jitter and a local model's sampling, and none is on"
+                "seeds --points, --jitter, --examples and a local model's sampling, and none is on"
             )
         return reasons
 
@@ -85,6 +102,8 @@ class RunSpec:
         if len(self.asker.questions) > 1:  # The server will decide.
             readout = self.options.readout
         parts = [self.asker.name, question.task, readout, question.name, self.grid.label]
+        parts += [name for name in ("layers", "experts") if name in self.options.given]
+        parts += [f"{self.options.examples}examples"] * bool(self.options.examples)
         drawn = self.options.pick("think") | self.sampling.given
         parts += [
             f"{key.replace('_', '')}{value:g}" for key, value in drawn.items() if value is not None

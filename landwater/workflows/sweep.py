@@ -97,7 +97,9 @@ def _work(spec: RunSpec) -> dict[str, Any]:
     if exact := isinstance(asker, LocalAsker) and asker.download_bytes == 0:
         tokens = asker.count_tokens(sample)
     else:
-        tokens = sum(map(len, map(spec.question.message_at, sample))) // _CHARACTERS_PER_TOKEN
+        tokens = (
+            sum(spec.question.characters_at(point) for point in sample) // _CHARACTERS_PER_TOKEN
+        )
     return {
         "points": len(left),
         "prompt_tokens": round(tokens * len(left) / (len(sample) or 1)),

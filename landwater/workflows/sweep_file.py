@@ -28,7 +28,7 @@ _PLURALS = {"models": "model", "tasks": "task", "phrasings": "phrasing", "readou
 _DEFAULTS = {field.name: field.default for field in fields(RunOptions)}
 # `RunSpec.name` already tells the values of these apart.
 _IN_NAME = {*_PLURALS.values(), "samples", "think", "temperature", "top_p", "top_k"}
-_IN_NAME |= {"effort", "step", "stride", "points", "region", "at", "jitter", "seed"}
+_IN_NAME |= {"effort", "step", "stride", "points", "region", "at", "jitter", "seed", "examples"}
 _LONGEST_VALUE = 24
 
 Values = dict[str, Any]

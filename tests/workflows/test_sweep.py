@@ -73,7 +73,6 @@ def test_a_bad_config_is_refused_before_any_run(cli, config, more, named):
 def test_the_shipped_sweeps_load():
     counts = {p.stem: len(read_sweep(p, {})) for p in (ROOT / "configs").glob("sweep-*.toml")}
     assert counts == {
-        "sweep-phrasings": 5,
         "sweep-sizes": 6,
         "sweep-planets": 6,
         "sweep-thinking": 4,

@@ -58,7 +58,7 @@ def negotiate(
 
 def _answers(template: QuestionTemplate) -> list[str]:
     candidates = template.question.candidates
-    return [text.strip() for text in candidates.texts] if candidates else []
+    return [text.strip() for text in candidates.all_texts] if candidates else []
 
 
 def _objection(template: QuestionTemplate, logged: LoggedReply, least_mass: float) -> str | None:

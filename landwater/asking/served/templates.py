@@ -3,8 +3,11 @@
 import json
 import math
 import re
+from collections.abc import Sequence
+from itertools import cycle
 
 from landwater.asking.base import EXAMPLE, Preview
+from landwater.asking.prompts import MAX_PROMPT_TOKENS, too_many_examples
 from landwater.backends.hosted.client import ApiClient, Json
 from landwater.base.hashing import text_sha256
 from landwater.errors import brief
@@ -48,11 +51,18 @@ class QuestionTemplate:
         # The published wordings count a token that only begins an answer. So did stored runs from
         # before a temperature was sent, which go on as they began.
         self.whole_tokens = not is_published(question) and "temperature" in model.request
+        examples = [text for turn in question.turns for text in turn]
+        roles = zip(cycle(("user", "assistant")), examples)
+        self._examples = [{"role": role, "content": text} for role, text in roles]
         wording = question.model_dump(mode="json", exclude={"name", "truth"})
         identity = [model.base_url, self._body_at(EXAMPLE), wording]
         self.key = text_sha256(json.dumps(identity, sort_keys=True))[:8]
-        characters = len((system or "") + question.message_at(EXAMPLE))
-        self.guessed_tokens = characters // _CHARACTERS_A_TOKEN + _FRAMING_TOKENS
+        self.keys: Sequence[str] = (self.key,)
+        characters = len(system or "") + question.characters_at(EXAMPLE)
+        framing = _FRAMING_TOKENS * (1 + len(question.examples))
+        self.guessed_tokens = characters // _CHARACTERS_A_TOKEN + framing
+        if examples and self.guessed_tokens > MAX_PROMPT_TOKENS:  # A server may cut it silently.
+            raise too_many_examples(len(question.examples), MAX_PROMPT_TOKENS, self.guessed_tokens)
         tier = model.request.get(api.tier_field)
         self.tier = tier if isinstance(tier, str) else None
 
@@ -63,7 +73,8 @@ class QuestionTemplate:
         return self._body_at(Point(request.lat, request.lon))
 
     def _body_at(self, point: Point) -> Json:
-        messages = self._api.messages(self._system, self.question.message_at(point))
+        asked = {"role": "user", "content": self.question.message_at(point)}
+        messages = self._api.messages(self._system, [*self._examples, asked])
         return {"model": self.model.name} | messages | self.model.request
 
     def logged(self, request: RequestId, completion: Completion, batch: str | None) -> LoggedReply:
@@ -114,9 +125,26 @@ class QuestionTemplate:
             likeliest=[(token, math.exp(logp)) for token, logp in logged.top],
             advice=advice,
             reply=logged.text,
+            wording=self.question.name,
         )
 
     def _reply(self, logged: LoggedReply) -> Reply:
         if isinstance(self.readout, TopK):
             return self.readout.reply(logged.top, whole_tokens=self.whole_tokens)
         return Reply(text=logged.text)
+
+
+class RunTemplate:
+    """The templates of all a run's wordings as one, so that they share batches and a budget."""
+
+    def __init__(self, templates: Sequence[QuestionTemplate]) -> None:
+        self._by_key = {template.key: template for template in templates}
+        self.keys: Sequence[str] = tuple(self._by_key)
+        self.model, self.tier = templates[0].model, templates[0].tier
+        self.guessed_tokens = sum(each.guessed_tokens for each in templates) // len(templates)
+
+    def body(self, request: RequestId) -> Json:
+        return self._by_key[request.form].body(request)
+
+    def logged(self, request: RequestId, completion: Completion, batch: str | None) -> LoggedReply:
+        return self._by_key[request.form].logged(request, completion, batch)

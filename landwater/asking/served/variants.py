@@ -50,11 +50,12 @@ class RequestVariants:
             if not self._has_logprobs:
                 raise InputError("Anthropic's API has no log-probabilities; drop --readout")
             return [question.read_with(_TOP_K)]
-        texts = question.candidates.texts if question.candidates else ()
+        answers = question.candidates.alternatives if question.candidates else ()
+        initials = [letter for texts in answers for letter in {text.strip()[0] for text in texts}]
         listable = (
             self._has_logprobs
             and request == "first tokens"
-            and len({text.strip()[0] for text in texts}) == len(texts)  # No shared first token.
+            and len(set(initials)) == len(initials)  # No shared first token.
             and options.effort in (None, "none")
             and not (options.samples or self._sampling)
         )

@@ -31,9 +31,9 @@ class Api(ApiClient):
         return [{"max_tokens": _MAX_TOKENS} | variant for variant in variants]
 
     @staticmethod
-    def messages(system: str | None, message: str) -> Json:
+    def messages(system: str | None, turns: list[Json]) -> Json:
         first = {"system": system} if system else {}
-        return first | {"messages": [{"role": "user", "content": message}]}
+        return first | {"messages": turns}
 
     def content(self, reply: Json) -> Json:
         blocks = reply["content"]

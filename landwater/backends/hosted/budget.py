@@ -48,7 +48,8 @@ class Budget:
 
     def room(self, template: RequestTemplate, *, batch: bool = False) -> int:
         """How many requests may be in flight. Until a reply shows their cost, at most one."""
-        highest_usd = self.ledger.highest_usd.get(template.key)
+        highest = self.ledger.highest_usd
+        highest_usd = max((highest[key] for key in template.keys if key in highest), default=None)
         each_usd = self._guess_usd(template) if highest_usd is None else highest_usd * _MARGIN
         if self.max_cost_usd is not None:
             if each_usd is None and not self.ledger.costs_usd:
@@ -78,7 +79,7 @@ class Budget:
 
     def approve(self, template: RequestTemplate, requests: int, *, batch: bool) -> None:
         """Log what `requests` more would cost, and refuse a cost that the user has not allowed."""
-        seen = self.ledger.costs_usd.get(template.key)
+        seen = [cost for key in template.keys for cost in self.ledger.costs_usd.get(key, ())]
         each_usd = fmean(seen) if seen else self._guess_usd(template)
         if each_usd is None or self.ledger.unpriced:
             self._approve_unpriced(template, requests)

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
@@ -26,7 +26,7 @@ class RequestTemplate(Protocol):
     """Requests that differ only in their message. To the back end, their ids are mere labels."""
 
     model: Served
-    key: str  # The same for every request of the template, and for no other.
+    keys: Sequence[str]  # The `form` of each of its requests is one of these.
     guessed_tokens: int  # In a prompt.
     tier: str | None  # The service tier, which changes the price.
 
@@ -115,7 +115,8 @@ class ApiClient(ABC):
 
     @staticmethod
     @abstractmethod
-    def messages(system: str | None, message: str) -> Json: ...
+    def messages(system: str | None, turns: list[Json]) -> Json:
+        """The fields of a request that hold the system message and the turns of the chat."""
 
     @abstractmethod
     def content(self, reply: Json) -> Json:

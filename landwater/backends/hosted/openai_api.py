@@ -28,9 +28,9 @@ class Api(ApiClient):
         return [{"reasoning_effort": effort} if effort else {}]
 
     @staticmethod
-    def messages(system: str | None, message: str) -> Json:
+    def messages(system: str | None, turns: list[Json]) -> Json:
         first = [{"role": "system", "content": system}] if system else []
-        return {"messages": [*first, {"role": "user", "content": message}]}
+        return {"messages": [*first, *turns]}
 
     def content(self, reply: Json) -> Json:
         choice = reply["choices"][0]

@@ -19,7 +19,7 @@ def _recorded(record: Record) -> dict[str, str]:
     sampling = {"samples": record.samples} | (record.sampling.given if record.sampling else {})
     return record.model.facts | {
         "Answered by": ", ".join(usage.answered_by) if usage else "",
-        "Question": record.question.name,
+        "Question": ", ".join(each.name for each in record.question.each_wording),
         "Example prompt": record.prompt.text,
         "Answer tokens": " ".join(map(repr, first_tokens)),
         "Thinking": f"up to {record.think:,} tokens" if record.think else "",

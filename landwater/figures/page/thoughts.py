@@ -23,7 +23,7 @@ def thought_data(run: ScoredRun, characters: int) -> dict[str, list[dict[str, An
     folder, record = run.answers.folder, run.answers.record
     if not (folder and record):
         return {}
-    samples = record.samples or 1
+    samples = record.thoughts_a_point or 1
     shown = max(1, min(samples, characters // _SHORTEST))
     limit = max(3, characters // shown)
     by_place: dict[str, list[dict[str, Any]]] = {}

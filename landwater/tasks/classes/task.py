@@ -1,6 +1,6 @@
 """Which of several classes a place is in: continents, countries, or those of a task file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from landwater.base.options import ScoreOptions
 from landwater.errors import InputError, some
 from landwater.geo.regions import Region
 from landwater.questions.bands import softmax
-from landwater.questions.classes import places_question
+from landwater.questions.classes import PHRASINGS, places_question
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
 from landwater.scoring.joined import JoinedRun
@@ -136,6 +136,12 @@ class Classes(Task):
             **class_scores.fit_baselines(reference, *known, len(self.names), answers.centres),
         }
 
+    def true_answers(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray
+    ) -> tuple[np.ndarray, Sequence[str]]:
+        classes = truth.reader.classes(lat=lat, lon=lon)
+        return classes, [self.names[i] for i in classes]
+
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
     ) -> np.ndarray | None:
@@ -205,7 +211,7 @@ class Classes(Task):
 
     def headline(self, scores: Scores) -> str:
         on_land, everywhere = self.metrics[:2]
-        commonest = on_land.show(scores["baselines"]["commonest_class"])
+        commonest = on_land.show(scores["baselines"]["commonest_class"] or {})
         return (
             f"{weighting(scores['weights']).capitalize()}: right on {on_land.show(scores)} of land "
             f"(commonest class {commonest}), {everywhere.show(scores)} of all"
@@ -243,7 +249,7 @@ class Classes(Task):
                 shares = np.nan_to_num(softmax(answers.table[self.classes.logp_columns].to_numpy()))
             attrs = {"long_name": "probability of the class among the answers", "units": "1"}
             variables["p_class"] = Variable(
-                shares, attrs, "class", {"class": (names.astype(str), {})}
+                shares, attrs, ("class",), {"class": (names.astype(str), {})}
             )
         return variables | super().variables(answers)
 
@@ -259,6 +265,9 @@ class Places(Classes):
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return places_question(self.name, phrasing or "hemisphere")
+
+    def phrasings(self, readout: str | None) -> Sequence[str]:
+        return PHRASINGS
 
     def read_question(self, keys: dict[str, Any], where: object) -> Question:
         """`answers` need hold only the classes that are said another way."""

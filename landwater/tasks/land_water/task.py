@@ -11,7 +11,8 @@ import pandas as pd
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
 from landwater.geo.grid import quadrant_of
-from landwater.questions.land_water import LAND_WATER, WORDS, land_water_question
+from landwater.questions.land_water import LAND_WATER, PHRASINGS, WORDS, land_water_question
+from landwater.questions.places import CONTINENTS
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
 from landwater.scoring.bootstrap import number
@@ -25,6 +26,7 @@ from landwater.tasks.land_water import scores as land_water_scores
 from landwater.tasks.land_water.scores import half_rows, says_land
 from landwater.truth.choose import Truth, open_land_mask
 from landwater.truth.earth import LAKE
+from landwater.truth.places import builtin_classes
 
 _AUC = "The chance that a land point is ranked above a water point. Guessing gets 0.5."
 _ACCURACY = "The share of the map that is classified correctly."
@@ -91,6 +93,9 @@ class LandWater(Task):
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return land_water_question(phrasing or "hemisphere")
 
+    def phrasings(self, readout: str | None) -> Sequence[str]:
+        return PHRASINGS
+
     def asking(self, question: Question) -> Self:
         if not question.answers:
             raise ValueError(
@@ -103,8 +108,9 @@ class LandWater(Task):
         words, other = question.answers or WORDS, "for any other question, give the file a [truth]"
         if truth.used.source == "file":
             return [f"{truth.used.name} is read as a mask of land and water; {other}"]
-        if [text.strip().lower() for text in words.texts] != words.labels:
-            scored = f"{words.land!r} is scored as land and {words.water!r} as water"
+        usual = [text.strip().lower() for text in words.texts] == words.labels
+        if not usual and words != self.question("names", None).answers:
+            scored = "{!r} is scored as land and {!r} as water".format(*words.texts)
             return [f"{scored}, against the land mask; {other}"]
         return []
 
@@ -124,6 +130,13 @@ class LandWater(Task):
         if answers.lattice:
             columns["coast"] = mask.coast(answers.lattice, **centres, lakes=lakes)
         return columns
+
+    def true_answers(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray
+    ) -> tuple[np.ndarray, Sequence[str]]:
+        water = ~truth.reader.land(lat=lat, lon=lon)
+        continents = np.array(CONTINENTS)[builtin_classes("continents").classes(lat=lat, lon=lon)]
+        return water.astype(int), np.where(water, "Ocean", continents).tolist()
 
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray

@@ -8,7 +8,7 @@ import numpy as np
 
 from landwater.base.options import ScoreOptions
 from landwater.geo.worlds import EARTH
-from landwater.questions.elevation import elevation_question
+from landwater.questions.elevation import elevation_phrasings, elevation_question
 from landwater.questions.question import Question
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.metrics import Form, Metric, Scores, show
@@ -60,6 +60,9 @@ class Elevation(Numbers):
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return elevation_question(self.name, phrasing or "hemisphere", number=readout == "number")
+
+    def phrasings(self, readout: str | None) -> Sequence[str]:
+        return elevation_phrasings(number=readout == "number")
 
     def asking(self, question: Question) -> Self:
         if question.number:

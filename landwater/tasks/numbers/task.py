@@ -135,6 +135,11 @@ class Numbers(Task):
                 f"outside the bands ({edges[0]:g} to {edges[-1]:g}); check its unit, or the edges"
             )
 
+    def true_answers(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray
+    ) -> tuple[np.ndarray, Sequence[str]]:
+        return truth.reader.values(lat=lat, lon=lon), ()
+
     def true_map(
         self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
     ) -> np.ndarray | None:
@@ -245,5 +250,5 @@ class Numbers(Task):
                 f"band_high{suffix}": (edges[1:], {"units": unit}),
             }
             attrs = {"long_name": "probability of the band", "units": "1"}
-            variables["p_band"] = Variable(shares, attrs, "band", ends)
+            variables["p_band"] = Variable(shares, attrs, ("band",), ends)
         return variables
