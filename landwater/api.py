@@ -11,11 +11,11 @@ from landwater.base.options import (
     CompareOptions,
     PathLike,
     PlotOptions,
-    ProbeOptions,
     RunOptions,
     ScoreOptions,
     VerifyOptions,
 )
+from landwater.base.probe_options import ProbeOptions
 from landwater.errors import InputError
 
 if TYPE_CHECKING:
@@ -125,10 +125,10 @@ def verify(options: _Verify) -> list[dict[str, Any]]:
 
 @takes(ProbeOptions)
 def probe(options: ProbeOptions) -> dict[str, Any]:
-    """Fit a linear map from a model's activations to places' coordinates. The same call resumes.
+    """Fit a linear map from a model's activations to places' coordinates, or to a `task`'s truth.
 
     The arguments are the options of `landwater probe`. Returns what its `--json` prints, and
-    `folder`.
+    `folder`. The same call resumes.
     """
     from landwater.workflows.probe import probe
 

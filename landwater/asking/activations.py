@@ -1,13 +1,19 @@
-"""Read every layer's output at the last token of plain texts."""
+"""Read every layer's output at the last token of plain texts, or of a question."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from landwater.asking.base import Batch
+from landwater.asking.points import PointAsker, ThoughtsAt
 from landwater.asking.prompts import token_limit
-from landwater.backends.base import Backend, Request, Step, Steps
-from landwater.backends.tokenizer import Tokens
+from landwater.backends.base import Backend, Output, Request, Step, Steps
+from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.errors import InputError, brief
+from landwater.geo.grid import Point
+from landwater.store.record import Record
 
 _WRONG_ROW = 0.1  # A relative difference that no rounding makes.
 
@@ -29,11 +35,8 @@ class ActivationReader:
                 f"{brief(repr(longest), 60)} is {length:,} tokens, past the limit of {limit:,}; "
                 "shorten the prompt"
             )
-        # An architecture could order a batch's rows in its own way.
         alone, together = (self.read(texts[:8], engine) for engine in ("plain", "shared"))
-        difference, size = np.linalg.norm([together - alone, alone], axis=-1)
-        if (difference > _WRONG_ROW * size).any():
-            raise self._unreadable("they change with the batch")
+        _require_alike(model, alone, together)
         self.layers, _, self.width = alone.shape
 
     def read(self, texts: Sequence[str], engine: str = "shared") -> np.ndarray:
@@ -43,16 +46,62 @@ class ActivationReader:
         return np.stack([request.take_result() for request in requests], axis=1)
 
     def _steps(self, tokens: Tokens) -> Steps[np.ndarray]:
-        activations = (yield Step(tokens)).activations
-        if activations is None:
-            raise self._unreadable("the back end does not give each layer's output")
-        if not np.isfinite(activations).all():
-            raise self._unreadable("some are not finite")
-        return activations
+        return _activations(self._backend.tokenizer, (yield Step(tokens)))
 
-    def _unreadable(self, reason: str) -> InputError:
-        model = self._backend.tokenizer
-        return InputError(
-            f"cannot read the activations of {model.name} ({model.architecture}): "
-            f"{reason}; probe another model"
+
+class ActivationAsker(PointAsker):
+    """Asks a question of one wording, and keeps the activations at each prompt's last token."""
+
+    def __init__(self, backend: Backend, record: Record) -> None:
+        super().__init__(backend, record)
+        self._kept: dict[Point, np.ndarray] = {}
+
+    def read(self, points: Sequence[Point], checks: int) -> tuple[Batch, np.ndarray]:
+        """Return one batch of the points' rows in order, and float32 (layer, point, width)."""
+        batches = list(self.ask_checked(np.arange(len(points)), points, checks))
+        rows = {i: row for b in batches for i, row in zip(b.index.tolist(), b.rows, strict=True)}
+        whole = replace(
+            batches[-1],
+            index=np.arange(len(points)),
+            rows=[rows[i] for i in range(len(points))],
+            prompt_tokens=sum(batch.prompt_tokens for batch in batches),
+            decoded_tokens=sum(batch.decoded_tokens for batch in batches),
         )
+        return whole, np.stack([self._kept.pop(point) for point in points], axis=1)
+
+    def requests_at(self, stored: ThoughtsAt | None, point: Point) -> list[Request]:
+        [request] = super().requests_at(stored, point)
+
+        def watched() -> Steps[Any]:
+            output = yield request.step
+            values = _activations(self.backend.tokenizer, output)
+            # The self-check asks some points a second time, alone.
+            _require_alike(self.backend.tokenizer, values, self._kept.setdefault(point, values))
+            request.send(output)
+            while request.tokens:
+                request.send((yield request.step))
+            return request.take_result()
+
+        return [Request(watched(), request.room, open_ended=request.open_ended, activations=True)]
+
+
+def _activations(model: Tokenizer, output: Output) -> np.ndarray:
+    if output.activations is None:
+        raise _unreadable(model, "the back end does not give each layer's output")
+    if not np.isfinite(output.activations).all():
+        raise _unreadable(model, "some are not finite")
+    return output.activations
+
+
+def _require_alike(model: Tokenizer, alone: np.ndarray, together: np.ndarray) -> None:
+    """Raise if batching changes activations, as when an architecture reorders a batch's rows."""
+    difference, size = np.linalg.norm([together - alone, alone], axis=-1)
+    if (difference > _WRONG_ROW * size).any():
+        raise _unreadable(model, "they change with the batch")
+
+
+def _unreadable(model: Tokenizer, reason: str) -> InputError:
+    return InputError(
+        f"cannot read the activations of {model.name} ({model.architecture}): "
+        f"{reason}; probe another model"
+    )

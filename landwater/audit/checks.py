@@ -68,7 +68,7 @@ class Audit(ABC, Generic[AnyRecord]):
         names, kind = self.record.sha256, self.record.kind
         if not set(self.record.results) <= set(names):
             raise LandwaterError(
-                f"the {kind} is not finished; repeat its `landwater {kind}` command"
+                f"the {kind} is not finished; repeat its `landwater {kind.split()[-1]}` command"
             )
         if absent := [name for name in names if not (self.folder / name).is_file()]:
             raise LandwaterError(f"missing: {', '.join(absent)}")
@@ -92,15 +92,15 @@ class Audit(ABC, Generic[AnyRecord]):
         return detail
 
 
-def mismatches(stored: Any, again: Any, key: str = "") -> Iterator[str]:
+def mismatches(stored: Any, again: Any, key: str = "", tolerance: float = 1e-7) -> Iterator[str]:
     """Yield the stored keys whose values differ. Other keys are scores that were added later."""
     if isinstance(stored, list) and isinstance(again, list) and len(stored) == len(again):
         stored, again = dict(enumerate(stored)), dict(enumerate(again))
     if isinstance(stored, dict) and isinstance(again, dict):
         for name, value in stored.items():
-            yield from mismatches(value, again.get(name), f"{key}.{name}".lstrip("."))
+            yield from mismatches(value, again.get(name), f"{key}.{name}".lstrip("."), tolerance)
     elif isinstance(stored, float) and isinstance(again, float):
-        if not math.isclose(stored, again, rel_tol=1e-7, abs_tol=1e-7):
+        if not math.isclose(stored, again, rel_tol=tolerance, abs_tol=tolerance):
             yield key
     elif stored != again:
         yield key

@@ -1,16 +1,27 @@
 """The checks of a probe that need neither the model nor the activations."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from landwater.audit.checks import Audit, Check, mismatches
-from landwater.base.options import PROBE_PROMPT
+from landwater.audit.answers import AnswersAudit
+from landwater.audit.checks import Audit, Check, Finding, mismatches
+from landwater.base.probe_options import PROBE_PROMPT
 from landwater.errors import LandwaterError, brief
 from landwater.probes.places import BUILTIN, places_sha256, read_places
 from landwater.probes.results import Probe
 from landwater.probes.splits import TEST, split
-from landwater.store.record import PREDICTIONS, SCORES, ProbeRecord
+from landwater.probes.task_probe import TaskProbe, folds_of
+from landwater.store.record import (
+    PREDICTIONS,
+    SCORES,
+    SPOKEN,
+    ProbeRecord,
+    TaskProbeRecord,
+    read_record,
+)
+from landwater.workflows.probe_scoring import open_task_probe
 
 _REQUIRED = {"places", "best_layer", "r2", "median_km", "r2_spelling", "r2_shuffled", "layers"}
 
@@ -59,4 +70,41 @@ class ProbeAudit(Audit[ProbeRecord]):
         return (
             f"recomputed from {PREDICTIONS}, they equal {SCORES}. Those of the layers that were "
             "not chosen are as recorded; only --model checks them"
+        )
+
+
+class TaskProbeAudit(Audit[TaskProbeRecord]):
+    unused_options = ("sample",)
+
+    def findings(self) -> list[Finding]:
+        """Those of the probe, then those of its spoken answers, which hold the self-check."""
+        results = [each for each in super().findings() if each.check != "self-check"]
+        try:
+            spoken = self.spoken.findings()
+        except LandwaterError as error:
+            spoken = [Finding("answers", False, str(error))]
+        return results + [replace(each, check=f"{SPOKEN} {each.check}") for each in spoken]
+
+    def data_checks(self) -> dict[str, Check]:
+        return {"folds": self._folds}
+
+    @cached_property
+    def spoken(self) -> AnswersAudit:
+        return AnswersAudit(self.folder / SPOKEN, read_record(self.folder / SPOKEN), self.options)
+
+    @cached_property
+    def probe(self) -> TaskProbe:
+        return open_task_probe(self.folder, self.options.truth)
+
+    def _folds(self) -> str:
+        probe, seed = self.probe, self.probe.fitting.seed
+        if (folds_of(probe.truth, seed).fold + 1 != probe.predictions["fold"]).any():
+            raise LandwaterError(f"those in {PREDICTIONS} are not the ones that seed {seed} deals")
+        return f"whole tiles of {probe.truth.tiles.size_deg:g}°, dealt with seed {seed}"
+
+    def check_scores(self) -> str:
+        self.require_scores(["adds_to_coordinates", "intervals", "layers"], self.probe.scores)
+        return (
+            f"recomputed from {PREDICTIONS}, they equal {SCORES}. Only --model checks the fits "
+            "themselves, and each layer's scores"
         )

@@ -9,14 +9,26 @@ from typing import Any
 from landwater.audit.agreement import Verdict, worst
 from landwater.audit.answers import AnswersAudit
 from landwater.audit.checks import Audit, Finding
-from landwater.audit.probe import ProbeAudit
+from landwater.audit.probe import ProbeAudit, TaskProbeAudit
 from landwater.base.options import VerifyOptions
 from landwater.base.settings import Compute
 from landwater.errors import InputError, LandwaterError, some
 from landwater.models.names import pin_to_run
-from landwater.store.record import BaseRecord, ProbeRecord, Record, Weights, kind_of, read_record_as
+from landwater.store.record import (
+    BaseRecord,
+    ProbeRecord,
+    Record,
+    TaskProbeRecord,
+    Weights,
+    kind_of,
+    read_record_as,
+)
 
-AUDITS: dict[type[BaseRecord], type[Audit[Any]]] = {Record: AnswersAudit, ProbeRecord: ProbeAudit}
+AUDITS: dict[type[BaseRecord], type[Audit[Any]]] = {
+    Record: AnswersAudit,
+    ProbeRecord: ProbeAudit,
+    TaskProbeRecord: TaskProbeAudit,
+}
 
 
 def verify(folders: Sequence[Path], options: VerifyOptions) -> list[dict[str, Any]]:
@@ -47,13 +59,14 @@ def _open(folder: Path, options: VerifyOptions) -> Audit[Any]:
 def _add_model_checks(findings: dict[Audit[Any], list[Finding]], options: VerifyOptions) -> None:
     """Check the weights, then repeat each run's work. The model is hashed and loaded once."""
     from landwater.audit.reask import ask_again
-    from landwater.audit.refit import fit_again
+    from landwater.audit.refit import fit_again, fit_task_again
     from landwater.backends.choose import choose_backend
     from landwater.models.weights import hashes
 
     repeats: dict[type[BaseRecord], Any] = {
         Record: ("answers", ask_again),
         ProbeRecord: ("predictions", fit_again),
+        TaskProbeRecord: ("predictions", fit_task_again),
     }
 
     @cache

@@ -1,4 +1,4 @@
-"""Ridge regression with its strength chosen by leave-one-out, a block of rows at a time.
+"""Ridge regression at many strengths, a block of rows at a time.
 
 One eigendecomposition serves every strength and every set of targets, and memory goes with the
 square of the width, not with the number of places.
@@ -6,11 +6,12 @@ square of the width, not with the number of places.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-Blocks = Iterable[tuple[np.ndarray, np.ndarray]]  # Row numbers, and those rows as float32.
+Blocks = Iterable[tuple[np.ndarray, np.ndarray]]  # Row numbers, and those rows.
 STRENGTHS = np.logspace(-3, 6, 37)  # In units of the median feature's sum of squares.
 
 
@@ -31,28 +32,53 @@ class Ridge:
         return predicted
 
 
+class Solution(NamedTuple):
+    """The fit at every strength, in the eigenvectors of the features' covariance."""
+
+    centre: np.ndarray  # (width,)
+    vectors: np.ndarray  # (width, eigenvector)
+    alphas: np.ndarray
+    shrink: np.ndarray  # (eigenvector, alpha)
+    weights: np.ndarray  # (eigenvector, alpha, column)
+
+
+def solve(blocks: Callable[[], Blocks], y: np.ndarray, strengths: np.ndarray) -> Solution:
+    """Fit the centred columns of `y` at each strength. Sums are in the precision of the blocks."""
+    kind = next(iter(blocks()))[1].dtype
+    total = np.sum([x.sum(axis=0, dtype=float) for _, x in blocks()], axis=0)
+    centre = (total / len(y)).astype(kind)
+
+    # NumPy and SciPy each have BLAS threads that spin when idle, so no loop alternates the two.
+    moments = sum((x - centre).T @ y[at] for at, x in blocks())
+    if len(y) < len(centre):  # The rows' products have the same eigenvalues, and are fewer.
+        rows = np.concatenate([x - centre for _, x in blocks()], dtype=float)
+        squares = np.einsum("ij,ij->j", rows, rows)
+        values, vectors = np.linalg.eigh(rows @ rows.T)
+        kept = values > 1e-13 * values[-1]
+        values, vectors = values[kept], rows.T @ (vectors[:, kept] / np.sqrt(values[kept]))
+    else:
+        gram = np.zeros((len(centre), len(centre)), kind, order="F")
+        syrk = linalg.get_blas_funcs("syrk", dtype=kind)
+        for _, x in blocks():
+            gram = syrk(1, (x - centre).T, beta=1, c=gram, lower=True, overwrite_c=True)
+        squares = gram.diagonal().copy()
+        gram = gram.astype(float, copy=False)  # Huge features would drown small eigenvalues.
+        values, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
+    alphas = strengths * (float(np.median(squares)) or 1)
+    shrink = 1 / (values.clip(0)[:, None] + alphas)
+    weights = shrink[:, :, None] * (vectors.T @ moments)[:, None]
+    return Solution(centre, vectors.astype(kind, copy=False), alphas, shrink, weights)
+
+
 def fit_ridge(blocks: Callable[[], Blocks], targets: np.ndarray, same: np.ndarray) -> Ridge:
-    """`targets` is (row, set, target). Rows with one number in `same` are equal, as places of one
-    name are, and are left out together.
+    """Fit at the strength that is best by leave-one-out. `targets` is (row, set, target).
+
+    Rows with one number in `same` are equal, as places of one name are, and are left out together.
     """
     count, sets, size = targets.shape
     intercept = targets.mean(axis=0)
     y = (targets - intercept).reshape(count, -1)
-    total = np.sum([x.sum(axis=0, dtype=float) for _, x in blocks()], axis=0)
-    centre = (total / count).astype(np.float32)
-
-    # NumPy and SciPy each have BLAS threads that spin when idle, so no loop alternates the two.
-    moments = sum((x - centre).T @ y[at] for at, x in blocks())
-    gram = np.zeros((len(centre), len(centre)), np.float32, order="F")
-    for _, x in blocks():
-        gram = linalg.blas.ssyrk(1, (x - centre).T, beta=1, c=gram, lower=True, overwrite_c=True)
-    alphas = STRENGTHS * (float(np.median(gram.diagonal())) or 1)
-    gram = gram.astype(float)  # A few huge features would drown the small eigenvalues in float32.
-    values, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
-    shrink = 1 / (values.clip(0)[:, None] + alphas)
-    weights = shrink[:, :, None] * (vectors.T @ moments)[:, None]  # (eigenvector, alpha, column)
-    del gram
-    vectors = vectors.astype(np.float32)
+    centre, vectors, alphas, shrink, weights = solve(blocks, y, STRENGTHS)
 
     twins = np.bincount(same)[same]
     sums = np.stack([np.bincount(same, column)[same] for column in y.T], axis=1)
@@ -65,6 +91,6 @@ def fit_ridge(blocks: Callable[[], Blocks], targets: np.ndarray, same: np.ndarra
         errors += ((left_out - y[at, None]) ** 2).sum(axis=0)
     errors = errors.reshape(-1, sets, size).mean(axis=2) / count
     best = np.nanargmin(errors, axis=0)
-    chosen = weights.reshape(len(centre), -1, sets, size)[:, best, range(sets)]
+    chosen = weights.reshape(len(weights), len(alphas), sets, size)[:, best, range(sets)]
     chosen = np.tensordot(vectors, chosen.astype(np.float32), 1)
     return Ridge(centre, chosen, intercept, alphas[best], errors[best, range(sets)])

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ class Activations:
     """Block i is a float32 array of (layer, text, width), for the i-th BLOCK of `texts`."""
 
     folder: Path
-    texts: Sequence[str]
+    texts: Sequence[Any]  # Or the indices of a run's points.
     layers: int
     width: int
 
@@ -32,7 +33,7 @@ class Activations:
     def blocks(self) -> range:
         return range(-(-len(self.texts) // BLOCK))
 
-    def texts_of(self, block: int) -> Sequence[str]:
+    def texts_of(self, block: int) -> Sequence[Any]:
         return self.texts[block * BLOCK : (block + 1) * BLOCK]
 
     def _open(self, block: int) -> np.ndarray | None:

@@ -1,6 +1,6 @@
 """The parts of a record that only a probe has."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -56,3 +56,19 @@ class Fitting(Settings):
     method: Method
     layers: tuple[LayerFit, ...] = Field(min_length=1)
     seconds: float
+
+
+class TaskReading(Settings):
+    layers: int
+    width: int
+    sha256: str | None = None  # Of all the activations, once they are read.
+
+
+class TaskFitting(Settings):
+    """`truth` is its sha256. Each fold chose a layer, and the probe's share of the combination."""
+
+    seed: int = Field(ge=0, lt=2**32)
+    truth: str | None = None
+    chosen_layers: tuple[int, ...] = Field(min_length=1)
+    probe_shares: tuple[float, ...]
+    layers: tuple[dict[str, Any], ...] = Field(min_length=1)  # Each one's scores.

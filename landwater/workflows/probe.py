@@ -16,7 +16,7 @@ from landwater.backends.choose import choose_backend
 from landwater.backends.resources import usable_cores
 from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
-from landwater.base.options import PROBE_PROMPT, ProbeOptions
+from landwater.base.probe_options import PROBE_PROMPT, ProbeOptions
 from landwater.base.settings import Compute, read_toml
 from landwater.errors import InputError
 from landwater.figures import style
@@ -26,6 +26,7 @@ from landwater.probes.fitting import Fit, fit_probes
 from landwater.probes.places import BUILTIN, places_sha256, read_places
 from landwater.probes.results import Probe, layer_fits, write_predictions
 from landwater.probes.splits import TEST, TRAIN, split
+from landwater.probes.task_probe import TaskProbe
 from landwater.store.activations import Activations
 from landwater.store.folder import Folder, claim
 from landwater.store.probe_settings import Fitting, Inputs, Method, PlacesUsed
@@ -36,9 +37,13 @@ from landwater.store.record import (
     PREDICTIONS,
     SCORES,
     ProbeRecord,
+    TaskProbeRecord,
+    kind_of,
     read_record_as,
     to_json,
 )
+from landwater.tasks.choose import is_task_file
+from landwater.truth.choose import NAMED
 from landwater.workflows.collect import progress_bar
 from landwater.workflows.probe_activations import (
     open_activations,
@@ -46,8 +51,11 @@ from landwater.workflows.probe_activations import (
     shown_names,
     stored_places,
 )
+from landwater.workflows.probe_task import QUESTION_OPTIONS, probe_task
 
 log = logging.getLogger(__name__)
+
+_FILES = ("places", "at", "template", "out", "reuse")
 
 
 def with_config(options: ProbeOptions, path: Path) -> ProbeOptions:
@@ -55,13 +63,17 @@ def with_config(options: ProbeOptions, path: Path) -> ProbeOptions:
     stored = ProbeOptions.of(read_toml(path), path)
     if stored.overwrite:  # Config files are passed around.
         raise InputError(f"{path}: a file may not allow replacing a fit; use --overwrite instead")
-    files = {key: str(name) for key, name in stored.pick("places", "out", "reuse").items() if name}
+    files = {key: str(name) for key, name in stored.pick(*_FILES).items() if name}
+    if is_task_file(str(stored.task)):
+        files["task"] = str(stored.task)
+    if stored.truth not in NAMED:
+        files["truth"] = str(stored.truth)
     located = {key: path.parent / Path(name).expanduser() for key, name in files.items()}
     model = {"model": locate_model(str(stored.model), path.parent)} if stored.model else {}
     return ProbeOptions.of(stored.given | located | model | options.given)
 
 
-def probe(options: ProbeOptions) -> Probe:
+def probe(options: ProbeOptions) -> Probe | TaskProbe:
     """Read the activations that the folder lacks, then fit, score and draw the probe."""
     if not (options.model or options.reuse):
         raise InputError("give --model, or --reuse FOLDER to fit stored activations again")
@@ -69,8 +81,11 @@ def probe(options: ProbeOptions) -> Probe:
         options.refuse(
             ["kernels", "lanes", "numa"], "does nothing with --reuse, which runs no model"
         )
-    compute = Compute.of(options.pick("kernels", "threads", "lanes", "numa"))
     source = Path(options.reuse) if options.reuse else None
+    if options.task is not None or (source and kind_of(source) is TaskProbeRecord):
+        return probe_task(options)
+    options.refuse(QUESTION_OPTIONS, "needs --task, and does nothing to a probe of names")
+    compute = Compute.of(options.pick("kernels", "threads", "lanes", "numa"))
     reused = read_record_as(ProbeRecord, source) if source else None
     if source and not options.places:
         places = stored_places(source)

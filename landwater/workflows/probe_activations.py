@@ -20,7 +20,8 @@ from landwater.store.record import ProbeRecord, Worker, read_json, to_json
 from landwater.workflows.collect import progress_bar
 
 log = logging.getLogger(__name__)
-_NAMES, _PLACES = Path("activations", "names.json"), Path("activations", "places.csv")
+ACTIVATIONS = "activations"
+_NAMES, _PLACES = Path(ACTIVATIONS, "names.json"), Path(ACTIVATIONS, "places.csv")
 
 
 def shown_names(places: pd.DataFrame, inputs: Inputs) -> pd.Series:
@@ -51,14 +52,27 @@ def open_activations(source: Path, folder: Folder[ProbeRecord]) -> Activations:
     reading, activations = folder.record.reading, _stored(source, folder.record)
     if not (reading and activations) or activations.missing():
         raise _incomplete(source)
-    sha256 = activations.sha256()
-    if reading.sha256 not in (None, sha256):
+    sha256 = checked_sha256(activations, reading.sha256)
+    folder.note(reading=reading.model_copy(update={"sha256": sha256}))
+    return activations
+
+
+def checked_sha256(activations: Activations, recorded: str | None) -> str:
+    """Hash the activations, and raise if another hash is recorded."""
+    if recorded not in (None, sha256 := activations.sha256()):
         raise InputError(
             f"{activations.folder} has changed since it was read; restore it, or delete it and "
             "repeat the probe with --model"
         )
-    folder.note(reading=reading.model_copy(update={"sha256": sha256}))
-    return activations
+    return sha256
+
+
+def require_no_others(folder: Path) -> None:
+    """Raise if a new probe would write over someone's files."""
+    if any((path := folder / ACTIVATIONS).glob("[!.]*")):
+        raise InputError(
+            f"{path} holds files that are not this probe's; move them, or choose another --out"
+        )
 
 
 def read_activations(
@@ -66,10 +80,8 @@ def read_activations(
 ) -> Activations:
     """Read the blocks that the folder lacks. If it lacks none, no model is loaded."""
     stored = _stored(folder.path, folder.record)
-    if not stored and any((path := folder.path / _NAMES.parent).glob("[!.]*")):
-        raise InputError(
-            f"{path} holds files that are not this probe's; move them, or choose another --out"
-        )
+    if not stored:
+        require_no_others(folder.path)
     if not stored or stored.missing():
         _read_missing(folder, stored, places, backend)
     write_text(folder.path / _PLACES, places.to_csv(index=False, lineterminator="\n"))
