@@ -150,7 +150,9 @@ def model_and_question(run: ScoredRun) -> str:
     """What a run's record says was asked of whom. An answers file has only its name."""
     if not (record := run.answers.record):
         return run.name
-    how = [f"{record.question.name} wording"] + ["thinking"] * bool(record.think)
+    question = record.question
+    wording = f"{n} wordings" if (n := len(question.wordings)) else f"{question.name} wording"
+    how = [wording] + ["examples"] * bool(question.examples) + ["thinking"] * bool(record.think)
     where = f" in {region.title}" if (region := run.answers.region) else ""
     return f"{record.model.name}: {run.task.title}{where} ({', '.join(how)})"
 
