@@ -36,6 +36,8 @@ def refuse_unsuited(options: RunOptions, readout: Readout) -> None:
     """Raise if --layers or --experts has no single meaning for this run."""
     if readout.question.wordings:
         options.refuse(["layers", "experts"], "reads one wording, and this run has several")
+    if readout.question.wordings:
+        options.refuse(["layers", "experts"], "reads one wording, and this run has several")
     if options.layers and readout.request not in ("first tokens", "whole answers"):
         raise InputError(
             "--layers compares the probabilities of fixed answers, and this run's answers are "
@@ -129,7 +131,7 @@ class InsideReader:
         """The end that all prompts share. Zero has no letter, so these coordinates end unalike."""
         messages = map(self._record.question.message_at, (EXAMPLE, Point(0, 0)))
         backwards = [self._model.text(self._prompter.tokens(m))[::-1] for m in messages]
-        return commonprefix(backwards)[::-1]
+        return commonprefix(backwards)[::-1]  # noqa: RUF071
 
     def up_to_coordinate(self, prompt: Tokens) -> Tokens:
         """The prompt up to the token that holds the last character of its last coordinate."""

@@ -5,7 +5,7 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from landwater.backends.llama.sampler import Exponentiate, draw, not_finite, top
 from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.base.portable_math import exp, log, log_sum_exp
 from landwater.base.settings import Sampling
+from landwater.errors import LandwaterError
 from landwater.readouts.base import Reply
 
 HEIGHT_TOKENS, NUMBER_TOKENS, REPLY_TOKENS = 13, 31, 64  # The most in each.
@@ -42,29 +43,71 @@ def _branches(answers: tuple[Tokens, ...]) -> list[tuple[Tokens, Tokens]]:
 
 
 def score_answers(
-    model: Tokenizer, answers: tuple[Tokens, ...], prompt: Tokens, keep_top: int = 0
+    model: Tokenizer,
+    answers: tuple[Tokens, ...],
+    prompt: Tokens,
+    keep_top: int = 0,
+    *,
+    by_layer: bool = False,
 ) -> Steps[list[Reply]]:
     """Find each answer's log-probability, walking their prefix tree a token at a time.
 
     An answer that begins another, as Guinea does Guinea-Bissau, leaves out that one's share.
-    The reply also lists the `keep_top` likeliest first tokens.
+    The reply also lists the `keep_top` likeliest first tokens. With `by_layer`, it has each
+    layer's shares among the answers, scaled to the probability that the model gives them in all.
     """
-    logp: dict[Tokens, float] = {(): 0.0}
-    for start, following in _branches(answers):
-        logits, exponentiate, *_ = yield Step(prompt, start)
-        total = _log_total(logits, exponentiate)
-        for token in following:
-            if not math.isfinite(logit := float(logits[token])):
-                raise not_finite(logit)
-            logp[*start, token] = logp[start] + (logit - total)
+    # The model's own come first, and then those of each layer before the last.
+    trees: defaultdict[int, dict[Tokens, float]] = defaultdict(lambda: {(): 0.0})
+    branches = _branches(answers)
+    for start, following in branches:
+        logits, exponentiate, activations, head, _ = yield Step(prompt, start)
+        grow = partial(_grow, start, following, start in answers, exponentiate)
+        total = grow(trees[0], logits)
+        if by_layer:
+            if head is None or activations is None:
+                raise LandwaterError(f"the layers of {model.name} cannot be read; drop --layers")
+            # Answers of one token need only their own rows of the head, which is far quicker.
+            if len(branches) == 1:
+                for layer, values in enumerate(head(activations[:-1], following).tolist(), 1):
+                    trees[layer] = dict(zip(zip(following), values, strict=True))
+            else:
+                earlier_trees = (trees[layer] for layer in range(1, len(activations)))
+                list(map(grow, earlier_trees, head(activations[:-1], None)))
         if not start:
             top = model.piece(top_token(logits))
             best = np.argsort(-logits, kind="stable")[:keep_top].tolist() if keep_top else []
             likeliest = [(model.piece(t), math.exp(float(logits[t]) - total)) for t in best]
-        elif start in answers:
-            ending = _log_total(np.delete(logits, following), exponentiate)
-            logp[start] = logp[start] + ending - total
-    return [Reply([logp[answer] for answer in answers], top, likeliest=likeliest)]
+    logp, *earlier = ([tree[answer] for answer in answers] for tree in trees.values())
+    layers = [*_with_mass_of(logp, earlier), logp] if by_layer else ()
+    return [Reply(logp, top, likeliest=likeliest, layers=layers)]
+
+
+def _grow(
+    start: Tokens,
+    following: Tokens,
+    is_answer: bool,
+    exponentiate: Exponentiate,
+    logp: dict[Tokens, float],
+    logits: np.ndarray,
+) -> float:
+    """Add to `logp` the tokens that follow `start`, and return the logits' log-sum-exp."""
+    total = _log_total(logits, exponentiate)
+    for token in following:
+        if not math.isfinite(logit := float(logits[token])):
+            raise not_finite(logit)
+        logp[*start, token] = logp[start] + (logit - total)
+    if is_answer:
+        ending = _log_total(np.delete(logits, following), exponentiate)
+        logp[start] = logp[start] + ending - total
+    return total
+
+
+def _with_mass_of(logp: list[float], others: list[list[float]]) -> list[list[float]]:
+    """Shift each of `others`, so that its probabilities add up to those of `logp`."""
+    if not np.isfinite(values := np.array([logp, *others])).all():
+        raise not_finite(values.sum())
+    mass = log_sum_exp(values)
+    return (values + (mass[0] - mass)[:, None])[1:].tolist()
 
 
 class NumberGrammar:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from landwater.errors import some
 from landwater.readouts.base import Readout
+from landwater.store.arrays import array_distance
 from landwater.store.record import ROUNDING
 
 
@@ -61,4 +62,23 @@ def compare_rows(
         return Outcome(Verdict.WITHIN_TOLERANCE, detail)
     by = f", by up to {largest.max():.2g} in log-odds" if largest.any() else ""
     detail = f"{differ.sum():,} disagree{by}: {some(np.array(names)[differ].tolist(), 10)}"
+    return Outcome(Verdict.FAILED if portable else Verdict.INCONCLUSIVE, detail)
+
+
+def compare_arrays(
+    file: str,
+    stored: Iterable[np.ndarray],
+    again: Iterable[np.ndarray],
+    names: Sequence[str],
+    *,
+    portable: bool,
+) -> Outcome:
+    """As `compare_rows`, for the points' entries in one of a run's arrays."""
+    pairs = zip(names, stored, again, strict=True)
+    gaps = {n: array_distance({file: a}, {file: b}) for n, a, b in pairs if (a != b).any()}
+    if not gaps:
+        return Outcome(Verdict.EXACT, f"bit-identical in {file}")
+    if not (differ := [name for name, gap in gaps.items() if portable or gap > ROUNDING]):
+        return Outcome(Verdict.WITHIN_TOLERANCE, f"equal within float rounding in {file}")
+    detail = f"{len(differ):,} disagree in {file}: {some(differ, 10)}"
     return Outcome(Verdict.FAILED if portable else Verdict.INCONCLUSIVE, detail)

@@ -24,7 +24,7 @@ from landwater.truth.choose import Truth
 from landwater.truth.regions import inside
 
 _PIXELS = 1440  # Along the longer side of a picture of the truth.
-_REACH = 2  # How far a point fills, in typical distances to a point's fourth neighbour.
+_REACH = 2  # How far a point fills, in distances to its fourth neighbour.
 
 
 def window(runs: Sequence[ScoredRun], points: Points | None = None) -> Region:
@@ -79,25 +79,33 @@ def truth_image(run: ScoredRun, box: Region, pixels: int = _PIXELS) -> np.ndarra
 def cells(run: ScoredRun, values: np.ndarray) -> np.ndarray:
     """The values on the run's grid, with NaN where there is none.
 
-    In a sample, or an evenly spread part of a run, a cell that was not asked takes the value of
-    the nearest one that was. A point that was asked and gave no answer stays blank.
+    In a sample or an unfinished run, a cell that was not asked takes the value of the nearest one
+    that was, if that is near enough. A point that was asked and gave no answer stays blank.
     """
     answers, lattice = run.answers, run.answers.lattice
     assert lattice
     image = lattice.image(values, **answers.centres)
-    sampled = answers.record and answers.record.grid.points
-    if answers.is_uneven or not (sampled or answers.is_partial):
+    if answers.record:
+        has_gaps = bool(answers.record.grid.points) or answers.is_partial
+    else:  # A file with most of its points has lost the others, and is no sample.
+        has_gaps = 2 * len(answers) < (answers.grid_points or 0) and not answers.is_uneven
+    if not has_gaps:
         return image
-    asked = np.column_stack(lattice.cells(**answers.with_unanswered.centres))
-    blank = np.ones(image.shape, bool)
-    blank[tuple(asked.T)] = False
+    asked = lattice.cells(**answers.with_unanswered.centres)
+    blank, reach = np.ones(image.shape, bool), np.zeros(image.shape)
+    tree = KDTree(np.column_stack(asked))
+    spacing = tree.query(tree.data, k=[5])[0].ravel()  # In cells, to each fourth neighbour.
+    if answers.is_uneven:  # A solid strip of cells ends at its edge.
+        reach[asked] = _REACH * spacing * (spacing > 2)
+    else:
+        reach[asked] = _REACH * np.maximum(spacing, np.median(spacing))
+    blank[asked] = False
     distance, nearest = distance_transform_edt(blank, return_indices=True)
-    spacing = np.median(KDTree(asked).query(asked[:: 1 + len(asked) // 500], k=[5])[0])
-    where = lattice.where
-    wanted = inside(answers.region, **where) & (distance.ravel() <= _REACH * spacing)
+    wanted = inside(answers.region, **lattice.where)
     if run.truth.reader is not None:
-        wanted &= run.task.covers(run.truth, **where)
-    return np.where(blank & wanted.reshape(image.shape), image[tuple(nearest)], image)
+        wanted = wanted & run.task.covers(run.truth, **lattice.where)
+    fills = blank & wanted.reshape(image.shape) & (distance <= reach[tuple(nearest)])
+    return np.where(fills, image[tuple(nearest)], image)
 
 
 def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: float) -> None:
@@ -106,6 +114,7 @@ def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: floa
     values = layer.values.astype(float).clip(layer.scale.low, layer.scale.high)
     if lattice is None or (  # Or for cells that would be specks.
         run.answers.is_uneven
+        and not run.answers.record
         and lattice.lon_step < (box.east - box.west) / 180
         and len(run) < lattice.size / 20
     ):

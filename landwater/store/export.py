@@ -35,7 +35,7 @@ def _grid_mapping(world: str) -> dict[str, object]:
 
 
 def placed(answers: Answers, variable: Variable) -> xr.Variable:
-    lattice, along = answers.lattice, [variable.along] if variable.along else []
+    lattice, along = answers.lattice, variable.along
     values = variable.values.astype(float)
     values = lattice.image(values, **answers.centres) if lattice else values
     dims = ("lat", "lon") if lattice else ("point",)
@@ -67,7 +67,7 @@ def to_dataset(
     }
     for variable in variables.values():
         coords |= {
-            name: xr.Variable(variable.along, *coord) for name, coord in variable.coords.items()
+            name: xr.Variable(variable.along[0], *coord) for name, coord in variable.coords.items()
         }
     if world:
         coords["crs"] = xr.Variable((), np.int32(0), _grid_mapping(world))  # CF-1.8 has no int64.

@@ -17,10 +17,14 @@ from landwater.geo.points import Points
 from landwater.readouts import readout_of
 from landwater.readouts.base import Row
 from landwater.store.arithmetic import Origin
+from landwater.store.arrays import array_files
 from landwater.store.columns import format_columns, format_points
+from landwater.store.draft import is_draft
 from landwater.store.read import edited_files, read_rows, stored_sha256
 from landwater.store.record import (
     ANSWERS,
+    EXPERTS,
+    LAYERS,
     MAP,
     POINTS,
     SCORES,
@@ -76,7 +80,7 @@ def claim(path: Path, kind: type[AnyRecord]) -> Iterator[AnyRecord | None]:
     """Lock a folder for a run of this kind, and yield the record that it already holds, if any."""
     with _locked(path):
         recorded = (path / kind_of(path).file).exists()
-        names = (*kind.results, POINTS, TRUTH, THOUGHTS)
+        names = (*kind.results, POINTS, TRUTH, THOUGHTS, LAYERS, EXPERTS)
         if not recorded and any((path / name).exists() for name in names):
             raise InputError(f"{path} holds results but no {kind.file}; choose another --out")
         yield read_record_as(kind, path) if recorded else None
@@ -143,6 +147,10 @@ class RunFolder(Folder[Record]):
             self.lines[rows.index] = rows.lines
         self._thoughts = ThoughtFile(path, record, points)
         self.lines[~self._thoughts.complete] = ""  # A crash can leave a row without its thoughts.
+        self._arrays = array_files(path, record, len(points))
+        if len(self.missing) < len(points):
+            for file in self._arrays.values():
+                self.lines[~file.complete] = ""
 
     @property
     def missing(self) -> np.ndarray:
@@ -174,7 +182,7 @@ class RunFolder(Folder[Record]):
         # The run may have been stopped before it could record the hash.
         if name == TRUTH:
             return stored_sha256(path) == text_sha256(format_columns(self._truth))
-        return self.record.finished
+        return self.record.finished or (name == MAP and is_draft(path))
 
     def require_replaceable(self, *names: str) -> None:
         """Raise if one of these files is here, and is someone else's or has been edited."""
@@ -186,10 +194,11 @@ class RunFolder(Folder[Record]):
                 )
 
     def remove_derived(self) -> None:
-        """Remove the scores, map and truth that this run wrote."""
-        for name in filter(self._wrote, _DERIVED):
+        """Remove the scores, pictures and truth that this run wrote."""
+        derived = (*_DERIVED, *self.record.pictures)
+        for name in filter(self._wrote, derived):
             (self.path / name).unlink()
-        self.note(sha256={k: v for k, v in self.record.sha256.items() if k not in _DERIVED})
+        self.note(sha256={k: v for k, v in self.record.sha256.items() if k not in derived})
 
     def _rewrite(self) -> None:
         with replacing(self.path / ANSWERS) as temporary, _lines(temporary, "w") as file:
@@ -207,6 +216,9 @@ class RunFolder(Folder[Record]):
         remove_partial_files(self.path)
         if self.record.points_sha256:
             write_text(self.path / POINTS, format_points(self.points))
+        if len(self.missing) == len(self.lines):
+            for file in self._arrays.values():
+                file.create()
         self._rewrite()  # Drops a torn last line.
         try:
             self._file = _lines(self.path / ANSWERS, "a")
@@ -220,6 +232,8 @@ class RunFolder(Folder[Record]):
                 self.save()
             raise
         self._rewrite()
+        for file in self._arrays.values():
+            file.write(self.missing, [], sync=True)
         self.seal(*(name for name in self.record.data_files if (self.path / name).exists()))
         (self.path / _INEXACT).unlink(missing_ok=True)
 
@@ -227,11 +241,14 @@ class RunFolder(Folder[Record]):
         self, index: np.ndarray, rows: Sequence[Row], thoughts: Iterable[Thought] = ()
     ) -> None:
         self._thoughts.append(thoughts)
+        sync = time.monotonic() - self._saved_at > _SAVE_EVERY_S
+        for file in self._arrays.values():
+            file.write(index, rows, sync=sync)
         lines = format_lines(self._columns, self.points.at(index), rows)
         with with_filename(self.path / ANSWERS):
             self._file.write("".join(lines))
             self._file.flush()
             self.lines[index] = lines
-            if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
+            if sync:
                 os.fsync(self._file.fileno())
                 self.save()

@@ -8,11 +8,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Variable:
-    """A value at each point, or with `along` a row of them: one for each step of that dimension."""
+    """A value at each point, or an array of them on the dimensions `along`.
+
+    `coords` label the first of those.
+    """
 
     values: np.ndarray
     attrs: dict[str, Any]
-    along: str | None = None
+    along: tuple[str, ...] = ()
     coords: dict[str, tuple[np.ndarray, dict[str, str]]] = field(default_factory=dict)
 
     @classmethod

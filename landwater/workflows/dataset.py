@@ -12,6 +12,7 @@ import xarray as xr
 from landwater.base.options import PathLike, ScoreOptions
 from landwater.errors import InputError
 from landwater.geo.grid import point_ids, wrap_lon
+from landwater.scoring.lens import exported
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Task
 from landwater.store.answers import Answers
@@ -34,7 +35,7 @@ def open_dataset(
     """Open a run. Its truth and weights are coordinates, so arithmetic leaves them alone."""
     options = ScoreOptions(task=task, truth=truth, answer_column=answer_column)
     run_task, answers = open_single(run, options)
-    dataset = to_dataset(answers, run_task.variables(answers), run_task.world)
+    dataset = to_dataset(answers, exported(run_task, answers), run_task.world)
     opened = {"opened_run": run.absolute(), "opened_task": task, "opened_truth": truth}
     dataset.attrs |= {key: _anywhere(value) for key, value in opened.items() if value}
     dataset.attrs |= {"opened_answer_column": answer_column} if answer_column else {}

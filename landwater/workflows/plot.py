@@ -9,7 +9,8 @@ from pathlib import Path
 from landwater.base.options import CompareOptions, PlotOptions
 from landwater.base.outputs import staging
 from landwater.errors import InputError, require_choice, some
-from landwater.figures import breakdowns, charts, maps, style
+from landwater.figures import breakdowns, charts, inside, maps, style
+from landwater.figures.probe_task import figures as task_probe_figures
 from landwater.figures.probes import figures as probe_figures
 from landwater.figures.style import Figure, FigureStyle, shorten
 from landwater.probes.results import Probe
@@ -19,8 +20,9 @@ from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.pairing import groups, on_shared_points
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.trend import Trend
-from landwater.store.record import ProbeRecord, Record, kind_of
+from landwater.store.record import ProbeRecord, Record, TaskProbeRecord, kind_of
 from landwater.workflows.compare import open_labelled
+from landwater.workflows.probe_scoring import open_task_probe
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,7 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
     if (suffix := out.suffix.lower()[1:]) in style.FORMATS:
         raise InputError(f"plot writes several files; give --out a folder, and --format {suffix}")
     probes = [Probe.open(path) for path in dict.fromkeys(paths) if kind_of(path) is ProbeRecord]
+    of_tasks = [open_task_probe(p) for p in dict.fromkeys(paths) if kind_of(p) is TaskProbeRecord]
     paths = [path for path in paths if kind_of(path) is Record]
     if not paths:
         for_runs = ["layers", "against", *(field.name for field in fields(CompareOptions))]
@@ -56,6 +59,7 @@ def plot(paths: Sequence[Path], options: PlotOptions) -> list[Path]:
         figures.append(_chosen(group, layers, styling) if layers else _usual(group, styling))
         if not layers or options.by or against is not None:
             figures.append(_ranked(group, trend, styling, always=against is not None))
+    figures.append(task_probe_figures(of_tasks, styling))
     names: dict[str, str] = {}  # By their lower case, which is all that some disks tell apart.
     with staging(out, overwrite=options.overwrite, redraw=True) as staged:
         for title, figure in chain(*figures, probe_figures(probes, styling)):
@@ -73,6 +77,7 @@ def _usual(group: Sequence[ScoredRun], styling: FigureStyle) -> Figures:
             if layer.plotted or layer.featured:
                 yield f"{run.name}-{key}", maps.single(run, layer, styling)
         yield f"{run.name}-quadrants", charts.quadrant_bars(run, styling)
+        yield from ((f"{run.name}-{key}", figure) for key, figure in inside.figures(run, styling))
     task = group[0].task
     for runs in _by_scale(group, "map"):
         yield f"{task.name}-gallery", maps.gallery(runs, "map", styling)

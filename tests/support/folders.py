@@ -163,8 +163,27 @@ def _by_transformers(folder):
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     tokens = tokenizer(TEXT).input_ids
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    logits = model(torch.tensor([tokens])).logits[0, -1, ::32].tolist()
-    return {"tokens": tokens, "logits": [round(value, 4) for value in logits]}
+    output = model(torch.tensor([tokens]), output_hidden_states=True)
+    found = {"tokens": tokens, "logits": _rounded(output.logits[0, -1, ::32])}
+    # The last hidden state has been through the final norm already.
+    earlier = torch.cat(output.hidden_states[1:-1])[:, -1]
+    lens = model.lm_head(model.model.norm(earlier)) / getattr(model.config, "logits_scaling", 1)
+    found["lens"] = [_rounded(layer[::32]) for layer in lens]
+    if used := getattr(model.config, "num_experts_per_tok", 0):
+        found["experts"] = chosen = []  # (layer, token, rank)
+
+        def route(block, inputs):
+            weights = next(block.router.parameters())
+            chosen.append((inputs[0][0] @ weights.T).topk(used).indices.tolist())
+
+        for layer in model.model.layers:
+            layer.block_sparse_moe.register_forward_pre_hook(route)
+        model(torch.tensor([tokens]))
+    return found
+
+
+def _rounded(values):
+    return [round(value, 4) for value in values.tolist()]
 
 
 if __name__ == "__main__":

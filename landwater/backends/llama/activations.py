@@ -29,9 +29,10 @@ class ActivationContext(Context):
         heads: list[Head | None] = []
         self._is_output, self._layers, self._experts = is_output, layers, experts
         self._heads, last = heads, LAYER_OUTPUT.format(self._count - 1).encode()
-        kinds = (LAYER_OUTPUT, layers, F32, np.float32), (CHOSEN_EXPERTS, experts, I32, np.int32)
         watched = {
-            name.format(i).encode(): (i, *kind) for name, *kind in kinds for i in range(self._count)
+            name.format(i).encode(): (i, kept, kind)
+            for name, kept, kind in ((LAYER_OUTPUT, layers, F32), (CHOSEN_EXPERTS, experts, I32))
+            for i in range(self._count)
         }
 
         def watch(address: int, asking: bool, _: object) -> bool:
@@ -40,10 +41,10 @@ class ActivationContext(Context):
                 if name == LOGITS and not heads:
                     heads.append(Head.of_graph(address, last, kernels))
                 return name in watched
-            tensor, (layer, kept, kind, dtype) = Tensor.from_address(address), watched[name]
+            tensor, (layer, kept, kind) = Tensor.from_address(address), watched[name]
             size, rows, *more = tensor.ne
             if rows and (tensor.type, tensor.nb[0], more) == (kind, 4, [1, 1]):
-                values = tensor.rows(dtype)[:, :size]
+                values = tensor.rows(np.float32 if kind == F32 else np.int32)[:, :size]
                 if rows == len(is_output):
                     kept[layer] = values[is_output]
                 elif rows == sum(is_output):  # Late layers may compute only the outputs.

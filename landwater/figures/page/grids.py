@@ -22,11 +22,13 @@ from landwater.scoring.scored import ScoredRun
 THRESHOLDS = [percent / 100 for percent in range(1, 100)]
 _MASS = Scale("Mass", "viridis", 0, 1, "{:.2f}".format)
 _RAMP_COLOURS = 129
+_MOST_LAYER_POINTS = 600_000  # A larger run offers fewer of its layers.
 
 
 def grid_data(run: ScoredRun, whole: ScoredRun) -> dict[str, Any]:
     """`run` is `whole`, or `whole` at a stride."""
     answers, lattice, layers = run.answers, run.answers.lattice, _layers(run)
+    layers |= whole.routing.layers(run) if whole.routing else {}
     return {
         "stride": run.options.stride,
         "label": lattice and lattice.label,
@@ -42,8 +44,21 @@ def grid_data(run: ScoredRun, whole: ScoredRun) -> dict[str, Any]:
         "asked": answers.is_jittered and {k: millionths(v) for k, v in answers.where.items()},
         "votes": answers.get("votes"),
         "layers": {key: _layer(layer, list(layers.values())) for key, layer in layers.items()},
+        "depths": _depths(run, max(2, _MOST_LAYER_POINTS // len(whole))),
         **_figures(run),
     }
+
+
+def _depths(run: ScoredRun, most: int) -> list[dict[str, Any]]:
+    """The maps and figures of up to `most` of the model's layers, ending with the last."""
+    depths = []
+    for depth, each in run.by_layer(most):
+        layers = list(each.layers.values())
+        drawn = {key: _layer(layer, layers) for key, layer in each.layers.items() if key != "truth"}
+        main = {metric: each.statistics[metric.key] for metric in run.task.metrics[:3]}
+        scores = _written(main | run.task.threshold_statistics(each), each)
+        depths.append({"depth": depth, "layers": drawn, "scores": scores})
+    return depths
 
 
 def _summary(run: ScoredRun, whole: ScoredRun) -> str:
@@ -65,7 +80,7 @@ def _summary(run: ScoredRun, whole: ScoredRun) -> str:
 
 def _layers(run: ScoredRun) -> dict[str, Layer]:
     if "mass" not in run.answers:
-        return run.layers
+        return dict(run.layers)
     meaning = (
         "The probability that fell on an allowed answer. Where it is low, the model would mostly "
         "say something else."

@@ -15,6 +15,7 @@ const CHOICES = {
   mode: WORD,
   layer: WORD,
   spacing: WORD, // In degrees, so that it means the same for every run.
+  depth: { read: (text) => (text >= 1 ? Math.round(text) : null), write: String }, // A model's layer.
   threshold: {
     read: (text) => (text >= 0.01 && text <= 0.99 ? Math.round(100 * text) / 100 : null),
     write: String,

@@ -22,6 +22,13 @@ function spacings(sides) {
   return [["", "All points"], ...new Map(thinned.map((grid) => [spacingOf(grid), text(grid)]))];
 }
 
+/** The model layers that the first run with any offers, and the index of the shown one. */
+function depthsOf(sides) {
+  const { grid, depth } = sides.find((side) => side.grid.depths.length) ?? sides[0];
+  const depths = grid.depths.map((own) => own.depth);
+  return { depths, at: depth ? depths.indexOf(depth) : depths.length - 1 };
+}
+
 function showControls({ sides, keys, key, featured, comparable, difference }) {
   const [{ run, layers }, other] = sides;
   const names = data.runs.map(({ name }) => [name, name]);
@@ -43,7 +50,12 @@ function showControls({ sides, keys, key, featured, comparable, difference }) {
   const isThinned = sides.some(({ grid }) => grid.stride > 1);
   offer("spacing", spacings(sides), isThinned ? choices.spacing : "");
 
-  const slider = sides.find(({ grid }) => grid.threshold)?.grid.threshold;
+  const { depths, at } = depthsOf(sides);
+  byId("depth").parentElement.hidden = depths.length < 2;
+  Object.assign(byId("depth"), { max: depths.length - 1, value: at });
+  byId("depth-value").textContent = byId("depth").ariaValueText = `${depths[at]} of ${depths.at(-1)}`;
+
+  const slider = sides.find(({ grid, depth }) => grid.threshold && !depth)?.grid.threshold;
   const threshold = (choices.threshold ?? USUAL_THRESHOLD).toFixed(2);
   byId("threshold").parentElement.hidden = !slider;
   byId("threshold").value = byId("threshold-value").textContent = threshold;
@@ -61,6 +73,8 @@ for (const key of ["versus", "mode", "layer", "spacing"]) {
 }
 byId("threshold").oninput = ({ target: { valueAsNumber } }) =>
   choose({ threshold: valueAsNumber === USUAL_THRESHOLD ? null : valueAsNumber }, "threshold");
+byId("depth").oninput = ({ target: { valueAsNumber } }) =>
+  choose({ depth: depthsOf(scene.sides).depths.slice(0, -1)[valueAsNumber] ?? null }, "depth");
 byId("place").oninput = ({ target }) => target.setCustomValidity("");
 byId("place").onkeydown = ({ key, target }) => {
   if (key !== "Enter") return;

@@ -6,7 +6,7 @@ let scene = null;
 
 const currentView = () => within(scene.box, choices.view);
 
-function figuresOf({ run, grid, scores }) {
+function figuresOf({ run, grid, scores, depth }) {
   const tiles = grid.figures.map(({ key, label, meaning, main }) => {
     const [value, interval] = scores[key];
     const figure = element("dd", {}, element("b", {}, value), element("small", {}, interval));
@@ -22,7 +22,7 @@ function figuresOf({ run, grid, scores }) {
     "p",
     { className: "about" },
     element("b", {}, run.name),
-    ` · ${grid.summary}`,
+    `${depth ? ` at layer ${depth}` : ""} · ${grid.summary}`,
   );
   return element("div", {}, about, element("dl", {}, ...tiles));
 }
@@ -34,7 +34,9 @@ function showSections({ sides }) {
     const side = sides.find((own) => own.run === data.runs[part.dataset.run]);
     part.hidden = !side || Number(part.dataset.stride ?? side.grid.stride) !== side.grid.stride;
     const note = part.querySelector("[data-moved]");
-    if (note) note.hidden = !side?.grid.threshold || choices.threshold === null;
+    if (note) note.hidden = !side?.grid.threshold || choices.threshold === null || Boolean(side.depth);
+    const earlier = part.querySelector("[data-earlier]");
+    if (earlier) earlier.hidden = !side?.depth;
   }
   for (const part of all("[data-board]")) part.hidden = Number(part.dataset.board) !== run.board;
   for (const link of all("a.entry"))

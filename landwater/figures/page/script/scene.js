@@ -5,9 +5,20 @@ const AGREEMENT = { kinds: ["The same", "Different"], colours: ["#f1efe8", "#5b3
 const runNamed = (name) => data.runs.find((run) => run.name === name);
 const spacingOf = (grid) => grid.label?.replaceAll("°", "") ?? "";
 
-/** A run at the chosen spacing, if it has that, and at the chosen threshold. */
-function sideOf(run, { spacing, threshold }) {
+/** A run as one of the model's layers answered it, at the usual threshold. */
+function earlierSide(run, grid, { depth, layers, scores }) {
+  const shown = Object.entries(grid.layers).map(([key, own]) => {
+    const title = `${own.title} · layer ${depth}`;
+    return [key, layers[key] ? { ...layers[key], title, featured: own.featured } : own];
+  });
+  return { run, grid, layers: Object.fromEntries(shown), scores, depth };
+}
+
+/** A run at the chosen spacing and model layer, if it has those, and at the chosen threshold. */
+function sideOf(run, { spacing, threshold, depth }) {
   const grid = run.grids.find((own) => spacingOf(own) === spacing) ?? run.grids[0];
+  const earlier = depth && grid.depths.slice(0, -1).find((own) => own.depth >= depth);
+  if (earlier) return earlierSide(run, grid, earlier);
   if (!grid.threshold || threshold === null)
     return { run, grid, layers: grid.layers, scores: grid.scores };
   const position = Math.round(100 * threshold) - 1;
