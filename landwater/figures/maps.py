@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.ndimage import distance_transform_edt
-from scipy.spatial import KDTree
 
 from landwater.base.options import ScoreOptions
 from landwater.figures import keys, style
@@ -91,6 +89,9 @@ def cells(run: ScoredRun, values: np.ndarray) -> np.ndarray:
         has_gaps = 2 * len(answers) < (answers.grid_points or 0) and not answers.is_uneven
     if not has_gaps:
         return image
+    from scipy.ndimage import distance_transform_edt  # Slow to import, and seldom needed.
+    from scipy.spatial import KDTree
+
     asked = lattice.cells(**answers.with_unanswered.centres)
     blank, reach = np.ones(image.shape, bool), np.zeros(image.shape)
     tree = KDTree(np.column_stack(asked))

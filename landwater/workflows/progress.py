@@ -28,8 +28,9 @@ from landwater.workflows.pace import Pace, format_duration
 
 log = logging.getLogger(__name__)
 
-DRAWING_SHARE = 0.0125  # Of the time asking. Only the first picture may overdraw it.
-_TICK_S, _FIRST_PICTURE_S = 0.25, 3
+DRAWING_SHARE = 0.0125  # Of the time asking. Only the first whole map may overdraw it.
+_MAP_WITHIN_POINTS = 700  # A run of more points shows a whole map as soon as it has one.
+_TICK_S, _FIRST_PICTURE_COST_S = 0.1, 0.2
 _TERMINAL_EVERY_S, _LINE_EVERY_S = 2, 15
 _MOST_COLUMNS, _TEXT_LINES = 90, 7
 
@@ -48,9 +49,9 @@ class Progress:
 
     def __init__(self, folder: RunFolder, pace: Pace, score: Callable[[], ScoredRun]) -> None:
         self._folder, self._pace, self._score = folder, pace, score
-        self.done = self._begun_at = len(folder.points) - len(folder.missing)
+        self.done = len(folder.points) - len(folder.missing)
         self.drawing_s = 0.0  # The processor time that pictures and text have taken.
-        self._drawn, self._last_s = 0, 0.0
+        self._tried, self._drawn, self._last_s = 0, 0, _FIRST_PICTURE_COST_S
         self._draft: Draft | None = None
         self._scores: list[str] = []
         self._map: list[RenderableType] = []
@@ -66,7 +67,7 @@ class Progress:
         self._started = time.monotonic()
         if self._live:
             self._live.start()
-        self._show()
+            self._show()
         self._thread.start()
         return self
 
@@ -77,8 +78,8 @@ class Progress:
             self._thread.join()
             if stopped or (self._live and not error):
                 self._draw(save=stopped)
-            if not stopped and not self._live:
-                self._scores = []  # They are of fewer points.
+            else:
+                self._scores = []  # They are of fewer points than the run now has.
             if not error or (stopped and self._live):
                 self._show()
         finally:
@@ -94,7 +95,7 @@ class Progress:
         while not self._ended.wait(_TICK_S):
             elapsed_s, before = time.monotonic() - self._started, time.thread_time()
             if draws := self._picture_is_due(elapsed_s):
-                first = not self._last_s
+                first, self._tried = not self._tried, self.done
                 self._draw(save=True)
                 self._last_s = time.thread_time() - before
             if (draws and (first or self._live)) or elapsed_s >= shown_s + every_s:
@@ -103,10 +104,13 @@ class Progress:
             self.drawing_s += time.thread_time() - before
 
     def _picture_is_due(self, elapsed_s: float) -> bool:
-        if self.done == self._drawn:
+        if self.done == self._tried:
             return False
-        if not self._last_s:
-            return self.done >= (1 if elapsed_s >= _FIRST_PICTURE_S else FIRST_STAGE_POINTS)
+        if (
+            self._tried < FIRST_STAGE_POINTS <= self.done
+            and len(self._folder.points) > _MAP_WITHIN_POINTS
+        ):
+            return True
         return self.drawing_s + self._last_s <= DRAWING_SHARE * elapsed_s
 
     def _draw(self, *, save: bool) -> None:
@@ -132,9 +136,7 @@ class Progress:
     def _show(self) -> None:
         pace, line, left = self._pace, self._count(), len(self._folder.points) - self.done
         if left and pace.rate:
-            line += (
-                f", {pace.rate:,.3g} points/s" if pace.rate < 99 else f", {pace.rate:,.0f} points/s"
-            )
+            line += f", {pace.rate:,.{0 if pace.rate >= 10 else 2}f} points/s"
             line += f", about {format_duration(left / pace.rate)} left"
         elif not left:
             line += f" in {format_duration(pace.seconds)}"
@@ -142,6 +144,6 @@ class Progress:
             if self._live:
                 lines = map(Text, [*self._scores, line])
                 self._live.update(Group(*self._map, *lines), refresh=True)
-            elif self.done > self._begun_at or pace.seconds or self._thread.is_alive():
+            else:
                 at = f". At {self._drawn:,} points: " * bool(self._scores)
                 print(line + at + "; ".join(self._scores), file=sys.stderr, flush=True)
