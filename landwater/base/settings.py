@@ -21,7 +21,7 @@ T = TypeVar("T")
 class Settings(BaseModel):
     """Frozen, and strict about unknown keys: a misspelt one must not be ignored."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def of(cls, values: dict[str, Any], where: object = "") -> Self:

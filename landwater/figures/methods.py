@@ -110,11 +110,11 @@ def _prompt(run: ScoredRun, record: Record) -> Text:
     yield ". "
     yield from _examples(question)
     if options.completion:
-        yield "It was given as plain text, with no chat template. "
+        yield "The prompt was plain text, with no chat template. "
     elif isinstance(record.model, Weights):
         whose = "a custom" if options.template else "the model's"
         variables = ", ".join(f"{k}={json.dumps(v)}" for k, v in options.variables.items())
-        yield f"It was put in {whose} chat template{f' ({variables})' * bool(variables)}. "
+        yield f"The prompt used {whose} chat template{f' ({variables})' * bool(variables)}. "
     if options.system is not None:
         yield f"The system message was {_quoted(options.system)}. "
     if prefill := options.prefill + question.prefill * (not question.wordings):

@@ -50,10 +50,11 @@ class Reference:
     def by_latitude(self, values: np.ndarray, *, lat: np.ndarray) -> np.ndarray:
         """The mean in each point's row, or in the nearest row that has reference points."""
         row_of = self._row(self.lat)
-        rows = np.unique(row_of)
+        rows, counts = np.unique(row_of, return_counts=True)
         if not len(rows):
             return np.zeros((len(lat), *values.shape[1:]))
-        means = np.array([values[row_of == row].mean(axis=0) for row in rows])
+        parts = np.split(values[np.argsort(row_of, kind="stable")], counts.cumsum()[:-1])
+        means = np.array([part.mean(axis=0) for part in parts])
         return means[np.searchsorted((rows[:-1] + rows[1:]) / 2, self._row(lat))]
 
     def by_quadrant(self, values: np.ndarray, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:

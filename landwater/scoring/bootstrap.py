@@ -16,7 +16,7 @@ DRAWS = 1000
 FEWEST_TILES = 8
 _REGIONAL_TILES_DEG = (TILE_DEG, 15, 10, 5, 2, 1, 0.5, 0.25, 0.125)
 _SEED = 0
-_CHUNK_VALUES = 2**15  # Of points times draws, ranked at once.
+_CHUNK_VALUES = 2**15  # How many values to work on at once.
 
 
 def tile_of(*, lat: np.ndarray, lon: np.ndarray, size_deg: float) -> np.ndarray:
@@ -106,22 +106,32 @@ class Tiles:
         keys = group * len(score) + _ranks(score)
         distinct, rank = np.unique(keys, return_inverse=True)
         starts = np.searchsorted(distinct, np.arange(group.max() + 2) * len(score))
-        own, first, last = rank[positive], starts[group[positive]], starts[group[positive] + 1]
-        tile, weight = self._tile[positive], weights[positive]
-        wins, pairs = np.zeros((2, self.count, self.count))
-        below, negatives = np.zeros(len(distinct) + 1), np.flatnonzero(~positive)
-        negative_tile = self._tile[negatives]
-        for other in np.unique(negative_tile):
-            negative = negatives[negative_tile == other]
-            at = np.bincount(rank[negative], weights[negative], len(distinct))
-            at.cumsum(out=below[1:])
-            before = below[first]
-            beaten = below[own] - before + at[own] / 2
-            wins[other] = np.bincount(tile, weight * beaten, self.count)
-            pairs[other] = np.bincount(tile, weight * (below[last] - before), self.count)
+        size, wins, pairs = len(distinct), *np.zeros((2, self.count, self.count))
+        cells = self._tile * size + rank  # Points of one tile and rank are summed into one cell.
+        (ups, up), (downs, down) = (_sums(cells[of], weights[of]) for of in (positive, ~positive))
+        held, runs = np.unique(ups // size, return_index=True)
+        ranks = ups % size
+        first, last = (starts[distinct[ranks] // len(score) + end] for end in (0, 1))
+        step = max(1, _CHUNK_VALUES // max(size, len(ups)))
+        for tile in range(0, self.count if len(ups) else 0, step):  # The negatives' tiles.
+            at = np.zeros((min(step, self.count - tile), size))
+            part = slice(*np.searchsorted(downs, [tile * size, (tile + step) * size]))
+            np.put(at, downs[part] - tile * size, down[part])
+            below = np.zeros((len(at), size + 1))
+            at.cumsum(axis=1, out=below[:, 1:])
+            before = below.take(first, axis=1)
+            beaten = below.take(ranks, axis=1) - before + at.take(ranks, axis=1) / 2
+            for table, counted in ((wins, beaten), (pairs, below.take(last, axis=1) - before)):
+                table[tile : tile + step, held] = np.add.reduceat(up * counted, runs, axis=1)
         return ratio(
-            *(((self._times @ table) * self._times).sum(axis=1) for table in (wins, pairs))
+            *(np.einsum("dt,dt->d", self._times @ table, self._times) for table in (wins, pairs))
         )
+
+
+def _sums(keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys in order, and the total weight of each."""
+    distinct, index = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(index, weights)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -160,7 +170,9 @@ def interval(statistic: np.ndarray) -> list[float | None] | None:
     draws = statistic[1:][np.isfinite(statistic[1:])]
     if len(draws) < 0.95 * DRAWS:
         return None
-    return [number(end) for end in np.percentile(draws, [2.5, 97.5])]
+    # This is np.percentile, in a tenth of its time. A page has thousands of intervals.
+    ends = np.interp([0.025, 0.975], np.arange(len(draws)) / (len(draws) - 1), np.sort(draws))
+    return [number(end) for end in ends]
 
 
 def values(statistics: Mapping[str, np.ndarray]) -> dict[str, Any]:

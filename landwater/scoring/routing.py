@@ -11,7 +11,6 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import cho_factor, cho_solve
 
 from landwater.geo.grid import quadrant_of
 from landwater.geo.worlds import EARTH
@@ -193,6 +192,8 @@ def held_out(
     The features that vary most are used. Each target gets the penalty that predicts it best.
     """
     column = _numbered(features)[1]
+    from scipy.linalg import cho_factor, cho_solve  # Too slow to import for every score.
+
     count = np.bincount(column.ravel())
     kept = np.argsort(-count * (len(fold) - count), kind="stable")[:MAX_FEATURES]
     place = np.full(len(count), len(kept))

@@ -53,6 +53,12 @@ def test_only_what_a_run_used_is_cited(cli, run, words, used, unused):
     assert words in text and cited(text) & {used, unused} == {used}
 
 
+def test_each_wordings_source_is_cited(cli, stored):
+    text = cli("methods", stored(phrasing="all", step=90)).ok().out
+    assert "Latitude: 41, Longitude: -73" in text and "were averaged" in text
+    assert {"henry2025blind", "vazquez2026land"} <= cited(text)
+
+
 def test_an_answers_file_claims_no_model(cli):
     text = cli("methods", saved(noisy(30))).ok().out
     assert "does not record the model" in text and "llamacpp" not in text

@@ -83,7 +83,9 @@ def test_the_map_follows_the_controls(visit, atlas, name, stride, threshold):
 
 
 def test_it_opens_on_the_leaderboard_and_its_best_run(visit, atlas, cli):
-    boards = cli("compare", *atlas[1].values(), "--json").json
+    # The page ranks the two runs of one grid first, and each other grid apart.
+    together = [path for name, path in atlas[1].items() if name not in ("fine", "coarse")]
+    boards = cli("compare", *together, "--json").json
     page, best = visit(atlas[0]), boards[0]["runs"][0]
     assert texts(page, ".verdict") == [boards[0]["verdict"]]
     assert page.input_value("#run") == best["run"] == texts(page, "[aria-current] .name")[0]
@@ -91,8 +93,8 @@ def test_it_opens_on_the_leaderboard_and_its_best_run(visit, atlas, cli):
     ranked = sorted((row["auc_weighted"] for row in everyone), reverse=True)
     assert texts(page, ".entry .score") == [f"{auc:.3f}" for auc in ranked]
     assert len(texts(page, "div.entry.baseline")) == 3
-    assert f"ranked apart: {', '.join(boards[0]['apart'])}." in page.inner_text("nav")
-    printed = cli("compare", *atlas[1].values(), "--format", "markdown").out
+    assert "ranked apart: fine, coarse." in page.inner_text("nav")
+    printed = cli("compare", *together, "--format", "markdown").out
     assert all(" | ".join(row[1:]) in printed for row in table_rows(page, ".board"))
     assert "The chance that a land point is ranked above" in texts(page, ".card")[0]
     page.get_by_text("Elevation of the Moon", exact=True).click()

@@ -23,7 +23,8 @@ def halves():
 
 
 def same_scores(group, alone):
-    assert len(keys := set(group) & set(alone) - {"notes"}) > 12
+    """A file of part of the grid is given no baselines."""
+    assert len(keys := set(group) & set(alone) - {"notes", "baselines"}) > 12
     assert {key: group[key] for key in keys} == {key: alone[key] for key in keys}
 
 
@@ -41,6 +42,23 @@ def test_a_column_of_an_answers_file_gives_groups_and_leaves_the_whole_alone():
     scores = score(saved(table), by="map.csv:zone")
     same_scores(scores.pop("groups")["north"], score(saved(table.query("lat > 30"), "north.csv")))
     assert scores == score("map.csv")
+
+
+def test_a_groups_baselines_are_the_whole_maps_at_its_points(halves):
+    by_latitude = earth(2).groupby("lat")["is_land"].mean()
+    path = saved(earth(10).assign(p_land=lambda t: t["lat"].map(by_latitude)))
+    for group in score(path, by=halves)["groups"].values():
+        baseline = group["baselines"]["latitude_only"]
+        assert baseline["intervals"]["auc"] == group["intervals"]["auc"]
+        assert baseline["brier"] == pytest.approx(group["brier"])
+
+
+def test_combined_wordings_have_groups(stored, halves):
+    run = stored(phrasing="all", step=90)
+    [board] = compare(run, by=halves)
+    east = score(run, region="0,-90,180,90")["brier"]
+    assert board["groups"]["East"]["runs"][0]["brier"] == east
+    assert score(run, by=halves)["groups"]["East"]["brier"] == east
 
 
 def test_unanswered_points_count_against_their_own_group(halves):
@@ -85,7 +103,7 @@ def test_small_groups_say_so(cli):
 
 
 def test_the_table_shows_only_what_can_be_judged(cli):
-    zones = noisy().assign(zone=lambda t: np.where(t["lat"] > 80, "Pole", "Rest")).query("lat > 0")
+    zones = noisy().assign(zone=lambda t: np.where(t["lat"] < -80, "Pole", "Rest"))
     text = cli("score", saved(zones), "--by", "map.csv:zone").ok().out.partition("by zone")[2]
     rest = score("map.csv", by="map.csv:zone")["groups"]["Rest"]
     assert "({:.3f} to {:.3f})".format(*rest["intervals"]["auc_weighted"]) in text
