@@ -93,7 +93,7 @@ def groups(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     axes.locator_params(axis="x", nbins=max(2, int(inches) - 1))
     label = f"{metric.label(board.scores['weights'])}, with 95% intervals"
     if hidden := len(every) - len(names):
-        label += f"\nToo few points to show: {hidden} of {len(every)} groups"
+        label += f"\n{hidden} of {len(every)} groups are too small or lack this score"
     axes.set(ylim=(max(len(names), 1) - 0.5, -0.5), xlabel=wrapped(label, 0.6 * inches))
     heading = f"{title(board.task, str(board.by))} (points in brackets)"
     return _finish(figure, legend, heading, styling)

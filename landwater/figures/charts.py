@@ -106,8 +106,8 @@ def leaderboard(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Fig
         + shorten(tables.marked(row, ""), limit).replace(" ", "\n", 1)
         for place, row in enumerate(entries)
     ]
-    row_inches = 0.34 if any("\n" in name for name in names) else 0.27
-    figure = styling.figure(inches, 1 + row_inches * len(entries))
+    has_marks = any(run["constant_answer"] for run in runs)  # Each takes a second line.
+    figure = styling.figure(inches, 1 + (0.36 if has_marks else 0.27) * len(entries))
     axes = figure.subplots()
     for place, row in enumerate(entries):
         colour = style.BLUE if place < len(runs) else style.GREY
@@ -120,6 +120,7 @@ def leaderboard(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Fig
     axes.secondary_yaxis("right").set_yticks(range(len(entries)), list(map(metric.show, entries)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: metric.form(value)))
     axes.locator_params(axis="x", nbins=max(2, int(inches) - 1))
+    axes.tick_params(axis="x", labelrotation=90 * (inches < 4 and has_marks))
     label = f"{metric.label(board.scores['weights'])}, with 95% intervals"
     axes.set(ylim=(len(entries) - 0.5, -0.5), xlabel=wrapped(label, 0.6 * inches))
     axes.grid(axis="x", linewidth=0.4)

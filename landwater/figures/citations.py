@@ -40,9 +40,8 @@ def as_latex(parts: Parts) -> str:
         )
         return " " * part.startswith(" ") + text + " " * part.endswith(" ")
 
-    return "".join(
-        rf"~\cite{{{p.key}}}" if isinstance(p, Cite) else escaped(p) for p in parts
-    ).strip()
+    text = "".join(rf"~\cite{{{p.key}}}" if isinstance(p, Cite) else escaped(p) for p in parts)
+    return f"\\begin{{sloppypar}}\n{text.strip()}\n\\end{{sloppypar}}"
 
 
 def bibtex(parts: Parts) -> str:
