@@ -88,6 +88,14 @@ def stored(tiny, tmp_path_factory):
     return run
 
 
+@pytest.fixture(scope="session")
+def inside_run(tiny, tmp_path_factory):
+    """A finished 30° run with --layers and --experts, not to be changed."""
+    options = {"step": 30, "truth": "builtin", "force": True, "threads": 1}
+    out = tmp_path_factory.mktemp("inside") / "run"
+    return landwater.run(tiny("gpt-oss"), layers=True, experts=True, out=out, **options)
+
+
 @pytest.fixture
 def run(stored, tmp_path):
     """A copy of a finished 30° run."""

@@ -9,6 +9,8 @@ from landwater.scoring.routing import TARGETS
 from landwater.scoring.scored import ScoredRun
 from landwater.store.arrays import TOKENS
 
+_NEGLIGIBLE = 0.005  # Two fits of the same facts differ by less, through their penalties.
+
 
 def inside_tables(run: ScoredRun) -> Iterator[Table]:
     if layers := run.scores.get("layers"):
@@ -44,7 +46,8 @@ def _verdict(target: Metric, scores: Scores) -> str:
     gain, findings = replace(target, key=f"{target.key}_over_digits"), []
     for token in TOKENS:
         if ends := scores[token]["intervals"][gain.key]:
-            word = "more" if ends[0] > 0 else "less" if ends[1] < 0 else "not clearly more or less"
+            more, less = ends[0] > _NEGLIGIBLE, ends[1] < -_NEGLIGIBLE
+            word = "more" if more else "less" if less else "not clearly more or less"
             findings.append(f"{word} at the {token}, {gain.with_interval(scores[token])}")
     if not findings:
         return f"Of {target.key}, these points are too few or too alike to say."
