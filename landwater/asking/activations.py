@@ -1,12 +1,10 @@
 """Read every layer's output at the last token of plain texts, or of a question."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from landwater.asking.base import Batch
 from landwater.asking.points import PointAsker, ThoughtsAt
 from landwater.asking.prompts import token_limit
 from landwater.backends.base import Backend, Output, Request, Step, Steps
@@ -56,18 +54,9 @@ class ActivationAsker(PointAsker):
         super().__init__(backend, record)
         self._kept: dict[Point, np.ndarray] = {}
 
-    def read(self, points: Sequence[Point], checks: int) -> tuple[Batch, np.ndarray]:
-        """Return one batch of the points' rows in order, and float32 (layer, point, width)."""
-        batches = list(self.ask_checked(np.arange(len(points)), points, checks))
-        rows = {i: row for b in batches for i, row in zip(b.index.tolist(), b.rows, strict=True)}
-        whole = replace(
-            batches[-1],
-            index=np.arange(len(points)),
-            rows=[rows[i] for i in range(len(points))],
-            prompt_tokens=sum(batch.prompt_tokens for batch in batches),
-            decoded_tokens=sum(batch.decoded_tokens for batch in batches),
-        )
-        return whole, np.stack([self._kept.pop(point) for point in points], axis=1)
+    def take_activations(self, points: Sequence[Point]) -> np.ndarray:
+        """Return those of points that have been asked, once, as float32 (layer, point, width)."""
+        return np.stack([self._kept.pop(point) for point in points], axis=1)
 
     def requests_at(self, stored: ThoughtsAt | None, point: Point) -> list[Request]:
         [request] = super().requests_at(stored, point)

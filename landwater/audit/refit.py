@@ -15,6 +15,7 @@ from landwater.errors import LandwaterError, some
 from landwater.probes import scores
 from landwater.probes.fitting import Fit
 from landwater.probes.results import Probe, layer_fits, rounded
+from landwater.readouts.base import Row
 from landwater.store.activations import Activations
 from landwater.store.arithmetic import PORTABLE, STOCK
 from landwater.store.folder import Folder
@@ -87,17 +88,22 @@ def fit_task_again(audit: TaskProbeAudit, backend: Backend) -> Outcome:
     probe, reading, rows = audit.probe, audit.record.reading, audit.spoken.rows
     asker = ActivationAsker(backend.using(engine="shared"), audit.spoken.record)
     portable = asker.record.arithmetic == asker.backend.origin.arithmetic == PORTABLE
-    count, again = len(rows.points), []
+    count = len(rows.points)
+    again: dict[int, Row] = {}
     with tempfile.TemporaryDirectory() as scratch:
         activations = Activations(Path(scratch), range(count), reading.layers, reading.width)
         activations.require_room(count)
         with progress_bar(count) as bar:
             for block in activations.blocks:
-                batch, values = asker.read(rows.points.at(np.array(activations.texts_of(block))), 0)
-                activations.write(block, values)
-                again += batch.rows
-                bar.update(len(batch.rows))
-        names, asked = [f"line {n}" for n in rows.table.index], pd.DataFrame(again).iloc[rows.index]
+                points = rows.points.at(index := np.array(activations.texts_of(block)))
+                for batch in asker.ask(index, points, "shared"):
+                    again |= dict(zip(batch.index.tolist(), batch.rows, strict=True))
+                    bar.update(len(batch.rows))
+                activations.write(block, asker.take_activations(points))
+        names, asked = (
+            [f"line {n}" for n in rows.table.index],
+            pd.DataFrame(again[i] for i in rows.index.tolist()),
+        )
         spoken = compare_rows(asker.readout, rows.table, asked, names, portable=portable)
         if spoken.verdict is Verdict.FAILED:
             raise LandwaterError(f"of the spoken answers, {spoken.detail}")

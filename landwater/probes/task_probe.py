@@ -19,20 +19,27 @@ from landwater.scoring.pairing import on_shared_points
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Statistics
 from landwater.store.activations import Activations
+from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.probe_settings import TaskFitting
 
 FEWEST_POINTS = 30
 SMALLEST_GAIN = 0.005  # Blending in noise can move a score by less, with a narrow interval.
 FITS = ("probe", "coordinates", "combined")
 _DIGITS = 4  # Stored of a prediction, counted from the truth's standard deviation.
+_BYTES_A_NUMBER = 9
 
 
 def require_fittable(targets: pd.DataFrame, centres: Mapping[str, np.ndarray]) -> None:
-    """Raise unless there are regions enough to hold out, and a truth that varies."""
+    """Raise unless there are regions to hold out, a truth that varies, and room to store it."""
     if len(targets) < FEWEST_POINTS:
         raise InputError(
             f"a probe needs {FEWEST_POINTS} points, and there are {len(targets)}; "
             "use a finer --step or more points"
+        )
+    if (megabytes := targets.size * len(FITS) * _BYTES_A_NUMBER / 1e6) > MAX_TABLE_MB:
+        raise InputError(
+            f"the predictions would take {megabytes:,.0f} MB, past the limit of {MAX_TABLE_MB}; "
+            "use a coarser --step or a --region"
         )
     if Tiles(**centres, regional=True).count < FEWEST_TILES:
         raise InputError("the points lie too close together to hold out regions; spread them out")

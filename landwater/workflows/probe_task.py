@@ -196,7 +196,7 @@ def _ask(
 
 
 class _ProbeAsker(LocalAsker):
-    """Asks a block of points at a time, and stores its activations before it yields its rows."""
+    """Asks a block of points at a time, and stores each block's activations when it is answered."""
 
     def __init__(
         self,
@@ -232,27 +232,34 @@ class _ProbeAsker(LocalAsker):
             reading = reading.model_copy(update={"sha256": None})
             self.folder.save(reading=reading, answers_sha256=None, fitting=None, sha256={})
         remove_partial_files(store.folder)
+        for block in blocks:  # None may outlive the answers that it was read with.
+            store.path(block).unlink(missing_ok=True)
         checked = np.linspace(0, len(blocks) - 1, SELF_CHECK_POINTS).round().tolist()
         for i, block in enumerate(blocks):
             index = np.array(store.texts_of(block))
-            batch, values = asker.read(points.at(index), min(checked.count(i), len(index)))
+            some = points.at(index)
+            for batch in asker.ask_checked(index, some, min(checked.count(i), len(index))):
+                new = np.flatnonzero(np.isin(batch.index, missing))
+                yield replace(
+                    batch,
+                    index=batch.index[new],
+                    rows=[batch.rows[k] for k in new],
+                    prompt_tokens=self.count_tokens(points.at(batch.index[new])),
+                )
+            values = asker.take_activations(some)
             if not i:
-                reading = reading.model_copy(
-                    update={"layers": len(values), "width": values.shape[2]}
-                )
-                self.folder = self.folder or Folder(
-                    self._path, TaskProbeRecord(model=record.model, reading=reading)
-                )
-                self.folder.save(reading=reading)
-                store = _activations(self._path, reading, points)
-                store.require_room(sum(len(store.texts_of(each)) for each in store.missing()))
+                shape = {"layers": len(values), "width": values.shape[2]}
+                store = self._begin(record, reading.model_copy(update=shape), points)
             store.write(block, values)
-            if len(new := np.flatnonzero(np.isin(index, missing))):
-                rows, tokens = (
-                    [batch.rows[k] for k in new],
-                    self.count_tokens(points.at(index[new])),
-                )
-                yield replace(batch, index=index[new], rows=rows, prompt_tokens=tokens)
+
+    def _begin(self, record: Record, reading: TaskReading, points: Points) -> Activations:
+        """Record the shape of the activations, and make sure of room for them."""
+        new = TaskProbeRecord(model=record.model, reading=reading)
+        self.folder = self.folder or Folder(self._path, new)
+        self.folder.save(reading=reading)
+        store = _activations(self._path, reading, points)
+        store.require_room(sum(len(store.texts_of(block)) for block in store.missing()))
+        return store
 
 
 def fit_points(

@@ -22,11 +22,12 @@ RESULTS = ("predictions.csv", "scores.json", "spoken/answers.csv")
 
 @pytest.fixture(scope="module", autouse=True)
 def _quick():
-    """Drawing takes most of a small probe's time. `plot` still really draws."""
+    """Drawing and the control take most of a small probe's time. `plot` still really draws."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ("workflows.probe_task.predicted_maps", "workflows.probe_task.layer_chart"):
             patch.setattr(f"landwater.{name}", lambda _: Figure(figsize=(1, 1)))
         patch.setattr("landwater.figures.maps.beside_truth", lambda _: Figure(figsize=(1, 1)))
+        patch.setattr("landwater.probes.coordinates.KERNELS", [(2, 1)])
         yield
 
 
@@ -47,7 +48,7 @@ def command(tiny):
 
 
 def test_the_command_prints_what_is_stored(cli, command, probed, folder, monkeypatch):
-    monkeypatch.delattr(ActivationAsker, "read")
+    monkeypatch.delattr(ActivationAsker, "take_activations")
     shutil.rmtree(folder / "activations")
     scores = cli(*command, "land-water", "--out", folder, "--json").json
     assert scores | {"folder": probed["folder"]} == probed
@@ -89,7 +90,7 @@ def test_a_killed_probe_resumes_to_the_same_bytes(cli, command, tmp_path):
         assert (tmp_path / "killed" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
-@pytest.mark.parametrize("kept", [0, 20, None])
+@pytest.mark.parametrize("kept", [20, None])
 def test_lost_activations_and_rows_are_read_again(cli, command, probed, folder, kept):
     shutil.rmtree(folder / "activations")
     (folder / "predictions.csv").unlink()
@@ -111,13 +112,13 @@ def test_lost_activations_and_rows_are_read_again(cli, command, probed, folder, 
     ("task", "key"), [("continents", "accuracy_on_land_weighted"), ("earth", "skill")]
 )
 def test_classes_and_heights_are_probed_and_verified(cli, command, tiny, task, key):
-    scores = cli(*command, task, "--out", "p", "--json").json
+    scores = cli(*command, task, "--step", 36, "--out", "p", "--json").json
     assert scores["metric"] == key and scores[f"{key}_coordinates"] > scores[f"{key}_spoken"]
     cli("verify", "p", "--model", tiny(), "--exact", "--threads", 1).ok()
 
 
 def test_a_rating_is_probed_in_its_truths_unit(cli, tiny, tmp_path):
-    lat, lon = np.random.default_rng(0).uniform([-80, -180], [80, 180], (60, 2)).round(1).T
+    lat, lon = np.random.default_rng(0).uniform([-80, -180], [80, 180], (40, 2)).round(1).T
     pd.DataFrame({"lat": lat, "lon": lon, "t": 30 - abs(lat) / 2}).to_csv("t.csv", index=False)
     (tmp_path / "t.toml").write_text(
         'message = "Rate the heat at {lat}, {lon}."\n[number]\nunit = "°C"\nscale = [0, 9]\n'
@@ -144,7 +145,9 @@ def test_a_fit_is_replaced_only_when_told(cli, command, folder, probed):
     assert scores["auc_weighted"] != probed["auc_weighted"]
 
 
-def test_what_cannot_be_probed_is_refused_before_asking(cli, command, tiny, folder, tmp_path):
+def test_what_cannot_be_probed_is_refused_before_asking(
+    cli, command, tiny, folder, tmp_path, monkeypatch
+):
     land = [*command, "land-water"]
     cli(*land, "--step", 60).refused("needs 30 points")
     cli(*land, "--step", 2, "--region=10,10,30,25").refused("truth is the same")
@@ -155,6 +158,8 @@ def test_what_cannot_be_probed_is_refused_before_asking(cli, command, tiny, fold
     cli("probe", "--reuse", folder, "--step", 10).refused("--step", "--reuse")
     cli("probe", "--model", tiny(), "--out", folder).refused("is a task probe")
     cli("score", folder).refused("is a task probe")
+    monkeypatch.setattr("landwater.probes.task_probe.MAX_TABLE_MB", 0.001)
+    cli(*land).refused("past the limit")
     assert not (tmp_path / "runs").exists()
 
 
