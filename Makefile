@@ -2,6 +2,7 @@ PYTHON ?= python3
 MODEL ?=
 THREADS ?=
 PHRASING ?= hemisphere
+SERVER ?=
 ARGS ?=
 
 BIN := .venv/bin
@@ -14,7 +15,7 @@ OUT ?= runs/$(patsubst %.gguf,%,$(notdir $(GRID_MODEL)))-$(PHRASING)-2deg
 COMMITTED = $(dir $(or $(shell git ls-files 'runs/*/run.json' 2>/dev/null),$(wildcard runs/*/run.json)))
 PROBES = $(dir $(or $(shell git ls-files 'runs/*/probe.json' 2>/dev/null),$(wildcard runs/*/probe.json)))
 
-.PHONY: help setup demo full-grid test check lint audit notebooks bench bench-kernels bench-generation bench-scale bench-hosted docs
+.PHONY: help setup demo full-grid test test-slow check lint audit notebooks bench bench-kernels bench-generation bench-scale bench-hosted docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -40,6 +41,10 @@ test: .venv/.dev ## Run the tests
 	$(BIN)/landwater models pull smollm2-135m
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
+test-slow: .venv/.dev ## The tests that compile: sanitizers, Clang, emulated CPUs and a wheel
+	$(BIN)/landwater models pull smollm2-135m
+	$(BIN)/pytest -m slow $(ARGS)
+
 check: lint test ## The tests, plus format, lint, types and import order; edits nothing
 
 lint: .venv/.dev
@@ -55,8 +60,8 @@ audit: .venv/.base ## Verify the committed runs and their table; compiles nothin
 notebooks: .venv/.dev ## Execute the notebooks; edits nothing
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter execute notebooks/*.ipynb
 
-bench: .venv/.engine ## Compare the engine with other ways of asking (MODEL= THREADS= ARGS=)
-	$(BIN)/python -m $(if $(MODEL),benchmarks.speed --model '$(MODEL)',benchmarks.suite) $(THREADS_FLAG) $(ARGS)
+bench: .venv/.engine ## Compare the engine with other ways of asking (MODEL= THREADS= SERVER= ARGS=)
+	$(BIN)/python -m $(if $(MODEL),benchmarks.speed --model '$(MODEL)',benchmarks.suite) $(THREADS_FLAG) $(if $(SERVER),--server '$(SERVER)') $(ARGS)
 
 bench-kernels: .venv/.engine ## Time single matrix products against this CPU's peak (ARGS=)
 	$(BIN)/python -m benchmarks.kernels $(ARGS)

@@ -1,21 +1,19 @@
-"""Single operations on numpy arrays, computed by ggml."""
+"""One matrix product of numpy arrays, computed by ggml."""
 
 import ctypes
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import c_float, c_int, c_int64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
+import gguf
 import numpy as np
 
 from landwater.backends.llama import native
 
-BLOCK = 32
-# ggml's number for each format, and the bytes of a block.
-FORMATS = {"Q8_0": (8, 34), "Q4_0": (2, 18), "Q5_0": (6, 22), "MXFP4": (39, 17)}
+FORMATS = ("Q8_0", "Q4_0", "Q5_0", "MXFP4")  # Those that `random_product` makes.
 _TYPES = {"float32": 0, "int32": 26}
 
 
@@ -29,24 +27,33 @@ def _call(name: str, *arguments: Any) -> c_void_p:
     return c_void_p(function(*arguments))
 
 
+def _block(format: str) -> tuple[int, int]:
+    """The number of weights in a block, and its bytes."""
+    return gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[format]]
+
+
 def _tensor(context: c_void_p, values: np.ndarray, format: str | None = None) -> c_void_p:
     """With a `format`, the last two axes are a row's blocks and a block's bytes."""
-    kind = FORMATS[format][0] if format else _TYPES[values.dtype.name]
-    shape = (*values.shape[:-2], values.shape[-2] * BLOCK) if format else values.shape
+    kind = int(gguf.GGMLQuantizationType[format]) if format else _TYPES[values.dtype.name]
+    shape = (*values.shape[:-2], values.shape[-2] * _block(format)[0]) if format else values.shape
     sizes = (c_int64 * len(shape))(*reversed(shape))
     made = _call("ggml_new_tensor", context, kind, len(shape), sizes)
     ctypes.memmove(_call("ggml_get_data", made), values.tobytes(), values.nbytes)
     return made
 
 
-class Operation(ABC):
-    @property
-    @abstractmethod
-    def shape(self) -> tuple[int, ...]:
-        """The result's."""
+@dataclass(frozen=True)
+class Product:
+    """`weights` is bytes: (experts, rows, blocks, bytes of a block).
 
-    @abstractmethod
-    def _result(self, context: c_void_p) -> c_void_p: ...
+    Dense: `inputs` is (tokens, columns). By experts: `ids` is (tokens, slots), and `inputs` is
+    (tokens, 1 or slots, columns).
+    """
+
+    format: str
+    weights: np.ndarray
+    inputs: np.ndarray
+    ids: np.ndarray | None = None
 
     @contextmanager
     def graph(self, threads: int) -> Iterator[Callable[[], np.ndarray]]:
@@ -70,20 +77,6 @@ class Operation(ABC):
             _call("ggml_backend_free", backend)
             _call("ggml_free", context)
 
-
-@dataclass(frozen=True)
-class Product(Operation):
-    """`weights` is bytes: (experts, rows, blocks, bytes of a block).
-
-    Dense: `inputs` is (tokens, columns). By experts: `ids` is (tokens, slots), and `inputs` is
-    (tokens, 1 or slots, columns).
-    """
-
-    format: str
-    weights: np.ndarray
-    inputs: np.ndarray
-    ids: np.ndarray | None = None
-
     @property
     def shape(self) -> tuple[int, ...]:
         return len(self.inputs) if self.ids is None else self.ids.size, self.weights.shape[1]
@@ -95,16 +88,14 @@ class Product(Operation):
         return _call("ggml_mul_mat_id", context, weights, inputs, _tensor(context, self.ids))
 
 
-@dataclass(frozen=True)
-class Scaling(Operation):
-    """`factors` has the shape of `inputs`, but for a last axis of 1."""
-
-    inputs: np.ndarray
-    factors: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.inputs.shape
-
-    def _result(self, context: c_void_p) -> c_void_p:
-        return _call("ggml_mul", context, *(_tensor(context, a) for a in vars(self).values()))
+def random_product(format: str, *, rows: int, columns: int, tokens: int, experts: int) -> Product:
+    """Dense unless there are `experts`, of which a token uses eight."""
+    rng, shape = np.random.default_rng(0), (experts or 1, rows, columns // _block(format)[0])
+    weights = rng.integers(0, 256, (*shape, _block(format)[1]), dtype=np.uint8)
+    if format == "MXFP4":
+        weights[..., 0] = rng.integers(118, 128, shape)
+    else:
+        weights[..., :2] = rng.normal(0, 0.01, (*shape, 1)).astype(np.float16).view(np.uint8)
+    inputs = rng.standard_normal((tokens, *[1] * bool(experts), columns), dtype=np.float32)
+    ids = rng.random((tokens, experts)).argsort()[:, :8].astype(np.int32) if experts else None
+    return Product(format, weights, inputs, ids)

@@ -10,21 +10,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from landwater.backends.llama.kernels.graphs import BLOCK, FORMATS
 
+from benchmarks.graphs import FORMATS, random_product
 from landwater.backends.llama import native
 from landwater.backends.llama.kernels.choice import choose
 from landwater.backends.llama.kernels.library import Kernels
-from landwater.backends.llama.kernels.proof import random_product
 
 # Rows, columns, tokens, and experts, of which a token uses eight.
 SHAPES = {
     "SmolLM2-1.7B, up": (8192, 2048, 256, 0),
     "SmolLM2-1.7B, down": (2048, 8192, 256, 0),
     "SmolLM2-1.7B, up, a token a lane": (8192, 2048, 32, 0),
+    "SmolLM2-1.7B, output head, one lane": (49152, 2048, 1, 0),
+    "SmolLM2-1.7B, output head, four lanes": (49152, 2048, 4, 0),
     "SmolLM2-1.7B, output head": (49152, 2048, 32, 0),
     "Gemma 4 experts, 32 lanes": (704, 2816, 352, 128),
     "Gemma 4 experts, a full decode": (704, 2816, 512, 128),
@@ -36,8 +38,8 @@ def load_peak(name: str) -> Callable[[int], int]:
     with tempfile.TemporaryDirectory() as folder:
         source, path = Path(__file__).with_name("peak.cpp"), f"{folder}/peak.so"
         subprocess.run(["c++", "-O2", "-shared", "-fPIC", source, "-o", path], check=True)
-        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
-        return signature((name.replace("-", "_"), ctypes.CDLL(path)))
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64)
+        return partial(signature(("steps", ctypes.CDLL(path))), name.encode())
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -47,12 +49,11 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def measure(kernels: Kernels, format: str, turns: int) -> None:
-    peak, steps = load_peak(kernels.name), 5_000_000
+    peak, steps = load_peak(kernels.name), 500_000
     print("| Product | Tokens | Stock | Own | Peak | Own over stock | Own over peak |")
     print("| --- " * 7 + "|")
     for name, (rows, columns, tokens, experts) in SHAPES.items():
-        shape = {"rows": rows, "blocks": columns // BLOCK, "tokens": tokens, "experts": experts}
-        product = random_product(np.random.default_rng(0), format, **shape, slots=8)
+        product = random_product(format, rows=rows, columns=columns, tokens=tokens, experts=experts)
         count, rates = rows * columns * tokens * (8 if experts else 1), []
         with product.graph(1) as compute:
             for _ in range(turns):
@@ -70,8 +71,8 @@ def main() -> None:
     parser.add_argument("--format", default="Q8_0", choices=list(FORMATS))
     parser.add_argument("--turns", type=int, default=11)
     options, choice = parser.parse_args(), choose()
-    if not choice.kernels:
-        sys.exit(choice.notice)
+    if not choice.kernels or choice.kernels.name == "scalar":
+        sys.exit(choice.notice or "The scalar reference is not tuned, so it has no peak.")
     machine = native.describe_machine()
     print(f"{machine['cpu']}; {machine['cpu_features']}")
     print(f"{options.format} with {choice.kernels.name}, in billions of multiplications a second\n")

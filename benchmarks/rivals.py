@@ -1,6 +1,7 @@
 """Other ways to put the same prompts to llama.cpp, each with the settings that suit it best."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from llama_cpp import Llama, llama_cpp
 
 from benchmarks.methods import Asking, Lap, Method, use_defaults
 from landwater.base.options import RunOptions
+from landwater.errors import LandwaterError
 
 
 class Rival(Method):
@@ -94,34 +96,47 @@ class LlamaClass(Rival):
 
 
 class Server(Rival):
-    """llama-server on loopback."""
+    """A llama-server on loopback. A fork's may be older, so it gets only the flags it lists."""
 
     sample = 192
 
-    def __init__(self, options: RunOptions, slots: Sequence[int]) -> None:
+    def __init__(self, options: RunOptions, slots: Sequence[int], program: str) -> None:
         super().__init__(options)
-        self.settings = list(product(slots, ("--no-kv-unified", "--kv-unified")))
+        usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False)
+        self.program, self.usage = program, usage.stdout + usage.stderr
+        caches = self._listed("--no-kv-unified", "--kv-unified") or [""]
+        repacking = ["", *self._listed("--run-time-repack")]  # ik_llama.cpp's.
+        self.settings = [
+            (n, " ".join(flags).strip()) for n, *flags in product(slots, caches, repacking)
+        ]
         self.http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.folder = tempfile.TemporaryDirectory()
         self.process: subprocess.Popen[bytes] | None = None
+
+    def _listed(self, *options: str) -> list[str]:
+        return [option for option in options if option.split()[0] in self.usage]
 
     def _start(self, slots: int, cache: str) -> None:
         self._stop()
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.url, self.slots = f"http://127.0.0.1:{port}", slots
-        self.label = f"llama-server -np {slots} {cache}"
+        self.label = f"{self.program} -np {slots} {cache}".strip()
         threads, cells = self.threads, 256 * (len(self.prompt.tokens) // 240 + 1)
         flags = f"--host 127.0.0.1 --port {port} -t {threads} -tb {threads} -np {slots} {cache} "
-        flags += f"-c {cells * slots} -fa on -ngl 0 --cache-ram 0 --log-disable"
+        flash = "-fa on" if re.search(r"--flash-attn.{0,24}\bon\b", self.usage) else "-fa"
+        flags += f"-c {cells * slots} {flash} -ngl 0 "
+        flags += " ".join(self._listed("--cache-ram 0", "--log-disable"))
         self.process = subprocess.Popen(
-            ["llama-server", "-m", self.path, "--slot-save-path", self.folder.name, *flags.split()],
+            [self.program, "-m", self.path, "--slot-save-path", self.folder.name, *flags.split()],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
         while not self._is_up():
             if self.process.poll() is not None:
-                raise RuntimeError(f"llama-server {flags} exited with {self.process.returncode}")
+                raise LandwaterError(
+                    f"{self.program} {flags} exited with {self.process.returncode}"
+                )
             time.sleep(0.2)
         self._walk(0, [self.primer])
         for slot in range(slots):
@@ -159,6 +174,13 @@ class Server(Rival):
             replies.append(self._post("completion", body))
         return replies
 
+    def _read(self, token: dict[str, Any]) -> list[float]:
+        """Older servers name a token by its text alone."""
+        listed = token.get("top_probs") or token["probs"]
+        shares = {each.get("id", each.get("tok_str")): each["prob"] for each in listed}
+        names = zip(self.prompt.answer_tokens, self.prompt.answer_pieces, strict=True)
+        return [np.log(shares.get(number) or shares.get(text, np.nan)) for number, text in names]
+
     def ask(self, index: np.ndarray) -> Asking:
         prompts = self.prompts(index)
         order = sorted(range(len(prompts)), key=prompts.__getitem__)
@@ -167,11 +189,7 @@ class Server(Rival):
             replies = [r for walk in pool.map(self._walk, range(self.slots), walks) for r in walk]
         logits = np.empty((len(prompts), len(self.prompt.answer_tokens)))
         for i, reply in zip(order, replies, strict=True):
-            top = {
-                t["id"]: np.log(t["prob"])
-                for t in reply["completion_probabilities"][0]["top_probs"]
-            }
-            logits[i] = [top[token] for token in self.prompt.answer_tokens]
+            logits[i] = self._read(reply["completion_probabilities"][0])
         yield len(index)  # In one go: a pause would leave its slots idle.
         yield Lap(logits, sum(reply["timings"]["prompt_n"] for reply in replies), None)
 

@@ -15,15 +15,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from landwater.backends.llama.asker import this_machine
 
 from benchmarks.methods import Engine, Lap, Method
 from benchmarks.rivals import LlamaClass, Server
+from landwater.backends.llama.native import describe_machine
 from landwater.backends.resources import usable_cores
 from landwater.base.options import RunOptions
 from landwater.cli.output import as_markdown
 from landwater.errors import LandwaterError
 from landwater.scoring.metrics import Table
+from landwater.store.arithmetic import Machine
 from tests.support.asking import tree_size
 
 OTHERS = ("stock", "defaults", "llama-reset", "llama", "server")
@@ -63,6 +64,7 @@ def measure(
     rows: int | None,
     columns: int | None,
     slots: Sequence[int],
+    servers: Sequence[str],
 ) -> Table:
     reader, stock = Method(options), replace(options, kernels="stock")
     grid = np.arange(len(reader.points)).reshape(len(np.unique(reader.points.lat)), -1)
@@ -74,9 +76,9 @@ def measure(
         "plain": (Engine, replace(options, engine="plain")),
         "llama-reset": (LlamaClass, options, True),
         "llama": (LlamaClass, options, False),
-        "server": (Server, options, slots),
-    }
-    names = [name for name in kinds if name in ("shared", "plain", *against)]
+        "server": (Server, options, slots, "llama-server"),
+    } | {program: (Server, options, slots, program) for program in servers}
+    names = [name for name in kinds if name in ("shared", "plain", *against, *servers)]
     laps: dict[str, list[Lap]] = {name: [] for name in names}
     drift = dict.fromkeys(names, 0.0)
     with ExitStack() as stack:
@@ -104,7 +106,7 @@ def measure(
         finished = each("finish")
     prompts = reader.prompts(window.ravel())
     floor = tree_size(list(map(tuple, prompts))) / len(prompts)
-    machine = this_machine()
+    machine = Machine.of(describe_machine())
     heading = [
         f"{reader.name}, {options.task}, {len(window)} rows by {window.shape[1]} columns "
         f"of the {options.step:g}° grid, "
@@ -176,8 +178,18 @@ def main() -> None:
     parser.add_argument(
         "--against", nargs="*", choices=OTHERS, default=OTHERS, help="besides plain"
     )
+    parser.add_argument(
+        "--server",
+        dest="servers",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a further llama-server, such as a fork's; may be repeated",
+    )
     options = vars(parser.parse_args())
-    own = {name: options.pop(name) for name in ("rounds", "rows", "columns", "slots")}
+    own = {name: options.pop(name) for name in ("rounds", "rows", "columns", "slots", "servers")}
+    if absent := [program for program in own["servers"] if not shutil.which(program)]:
+        sys.exit(f"Error: {absent[0]} is not a program; give the path of a llama-server")
     against = list(options.pop("against"))
     if "server" in against and not shutil.which("llama-server"):
         print("llama-server is not on the PATH, so it is left out.", file=sys.stderr)

@@ -27,6 +27,15 @@ CASES = {
 }
 
 
+def requantize(source: Path, path: Path, kind: str) -> Path:
+    native.start()
+    params = llama.llama_model_quantize_default_params()
+    params.ftype, params.allow_requantize = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind}"), True
+    if llama.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(params)):
+        sys.exit(f"Error: cannot write {path}: {native.reason()}")
+    return path
+
+
 def weights(model: str, kind: str, folder: Path) -> str:
     """What to give as --model."""
     path = folder / f"{model}-{kind}.gguf"
@@ -35,12 +44,7 @@ def weights(model: str, kind: str, folder: Path) -> str:
     elif kind == "Q8_0":
         return model
     else:
-        native.start()
-        params = llama.llama_model_quantize_default_params()
-        params.ftype, params.allow_requantize = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind}"), True
-        source = find_source(model).fetch()[0]
-        if llama.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(params)):
-            sys.exit(f"Error: cannot write {path}: {native.reason()}")
+        requantize(find_source(model).fetch()[0], path, kind)
     return str(path)
 
 

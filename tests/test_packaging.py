@@ -1,7 +1,6 @@
 """Wheels, built by hatchling from a copy of the project."""
 
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -12,13 +11,11 @@ import pytest
 from landwater.backends.llama.kernels import build
 from tests.support.running import ROOT
 
-x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernels are for x86")
-
 
 @pytest.mark.parametrize(
     ("env", "has_kernels", "needs_llama"),
     [
-        pytest.param({}, True, True, marks=x86),
+        pytest.param({}, True, True, marks=pytest.mark.slow),
         ({"CXX": "absent++"}, False, True),
         ({"LANDWATER_SCORING_ONLY": "1"}, False, False),
     ],
@@ -38,6 +35,6 @@ def test_what_a_wheel_brings(tmp_path, env, has_kernels, needs_llama):
         metadata = wheel.read(next(n for n in wheel.namelist() if n.endswith("METADATA"))).decode()
     assert [name for name in names if name.endswith(".so")] == [build.library_name()] * has_kernels
     assert path.name.endswith("-any.whl") != has_kernels
-    assert {*build.UNITS, "tile.h", "populated-places.csv"} <= set(names)
+    assert {"scalar.cpp", "neon.cpp", "tile.h", "populated-places.csv"} <= set(names)
     assert "Requires-Dist: numpy" in metadata
     assert ("Requires-Dist: llama-cpp-python==" in metadata) == needs_llama

@@ -69,7 +69,13 @@ _GPT_OSS = (
     | {f"ffn_{x}_exps": (EXPERTS, *_SQUARE) for x in ("gate", "up", "down")}
     | {f"ffn_{x}_exps.bias": (EXPERTS, WIDTH) for x in ("gate", "up", "down")}
 )
+_EXPERTS = {"ffn_gate_inp": (EXPERTS, WIDTH)} | {
+    f"ffn_{x}_exps": (EXPERTS, *_SQUARE) for x in ("gate", "up", "down")
+}
 _LAYERS = {
+    "qwen2": [_LLAMA | {f"attn_{x}.bias": _NORM for x in "qkv"}] * 2,
+    "qwen3": [_LLAMA | {"attn_q_norm": (HEAD,), "attn_k_norm": (HEAD,)}] * 2,
+    "granitemoe": [_ATTENTION | _EXPERTS | {"ffn_norm": _NORM}] * 2,
     "olmo2": [_OLMO, _OLMO],
     "gpt-oss": [_GPT_OSS, _GPT_OSS],
     "gemma4": [_GEMMA, _GEMMA],
@@ -77,6 +83,7 @@ _LAYERS = {
     "mamba": [_MAMBA, _MAMBA],
 }
 _KEYS = {
+    "granitemoe": {"logit_scale": 2.0, "expert_count": EXPERTS, "expert_used_count": 2},
     "olmo2": {"attention.sliding_window": 16},
     "gpt-oss": {
         "attention.sliding_window": 16,
@@ -138,8 +145,8 @@ def write_tiny(
     shape |= dict.fromkeys(["attention.head_count", "attention.head_count_kv"], HEADS)
     shape |= dict.fromkeys(["attention.key_length", "attention.value_length"], HEAD)
     for key, value in (shape | _KEYS.get(arch, {}) | dict(keys)).items():
-        add = {int: writer.add_uint32, float: writer.add_float32}.get(type(value), writer.add_array)
-        add(f"{arch}.{key}", value)
+        adders = {int: writer.add_uint32, float: writer.add_float32, str: writer.add_string}
+        adders.get(type(value), writer.add_array)(f"{arch}.{key}", value)
     tokens = _copy_vocabulary(writer, vocab) if vocab else _add_bytes(writer)
     if template:
         writer.add_chat_template(template)

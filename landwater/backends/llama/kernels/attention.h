@@ -37,7 +37,8 @@ class Attention {
         memset(seen, 0, cells * sizeof *seen);
         for (int64_t token = part.start / group; token * group < part.end; token++) {
             const uint16_t* masked = mask_of(token);
-            INDEPENDENT for (int64_t i = 0; i < cells; i++) seen[i] |= masked[i] ^ MASKED;
+            INDEPENDENT for (int64_t i = 0; i < cells; i++)
+                seen[i] |= masked[i] ^ MASKED;
         }
         int64_t any = 0, end = cells;
         while (any < cells - 1 && !seen[any]) any++;

@@ -16,7 +16,8 @@ namespace {
 bool has_amx() {
     unsigned a, b, c, features;
     constexpr unsigned TILES_AND_INT8 = 3u << 24;
-    if (!__get_cpuid_count(7, 0, &a, &b, &c, &features) || (~features & TILES_AND_INT8)) return false;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &features) || (~features & TILES_AND_INT8))
+        return false;
 #if defined(__linux__)  // There a process must ask before it uses the tile registers.
     constexpr int REQUEST_PERMISSION = 0x1023, TILE_DATA = 18;
     return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;

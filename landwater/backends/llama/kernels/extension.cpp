@@ -53,7 +53,9 @@ EXPORT void install(const host::Functions* functions) {
     ggml.extra_buffer_types().push_back(&type);
 }
 
-EXPORT const InstructionSet* instruction_set(const char* name) { return find_instruction_set(name); }
+EXPORT const InstructionSet* instruction_set(const char* name) {
+    return find_instruction_set(name);
+}
 
 // For the graphs that this thread computes from now on; null means llama.cpp's own kernels.
 EXPORT void choose(const InstructionSet* set) {

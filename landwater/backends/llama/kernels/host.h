@@ -8,6 +8,7 @@
 
 namespace host {
 
+// clang-format off
 enum Type : int {
     F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q5_1 = 7, Q8_0 = 8, Q2_K = 10, Q3_K = 11,
     Q4_K = 12, Q5_K = 13, Q6_K = 14, IQ4_NL = 20, IQ4_XS = 23, I32 = 26, BF16 = 30, MXFP4 = 39,
@@ -19,6 +20,7 @@ enum Op : int {
     GET_ROWS = 39, SET_ROWS = 41, SOFT_MAX = 43, ROPE = 45, CLAMP = 47, PAD = 61, ARGSORT = 66,
     FILL = 70, FLASH_ATTN_EXT = 71, SSM_CONV = 73, GATED_DELTA_NET = 83, UNARY = 89, GLU = 98,
 };
+// clang-format on
 enum Unary : int { TANH = 4, RELU = 6, SIGMOID = 7, GELU = 8, SILU = 10, EXP = 13, SOFTPLUS = 15 };
 enum Gate : int { GEGLU = 1, SWIGLU = 2, SWIGLU_OAI = 3 };
 enum Rope : int { ADJACENT = 0, NEOX = 2, MROPE = 8, INTERLEAVED_MROPE = 40 };

@@ -42,12 +42,13 @@ bool is_unquantized(host::Type type) {
 }  // namespace
 
 bool is_computed_here(const Tensor& result) {
-    return for_kind(result, [&](auto kind) { return decltype(kind)::Operation::is_defined(result); });
+    return for_kind(result,
+                    [&](auto kind) { return decltype(kind)::Operation::is_defined(result); });
 }
 
 // These only move numbers, or make each by one correctly rounded step.
 bool is_exact_in_ggml(const Tensor& result) {
-    switch (result.op) {
+    switch (result.op) {  // clang-format off
         case host::NONE: case host::RESHAPE: case host::VIEW: case host::PERMUTE:
         case host::TRANSPOSE: case host::FILL: return true;
         case host::DUP: case host::CPY: case host::CONT: case host::SET_ROWS: case host::CONCAT:
@@ -59,19 +60,20 @@ bool is_exact_in_ggml(const Tensor& result) {
             return is_unquantized(type) || SCALAR.product(type).multiply;
         }
         default: return false;
-    }
+    }  // clang-format on
 }
 
 size_t work_bytes(const InstructionSet& set, const Tensor& result, int threads) {
     return 64 + for_kind(result, [&](auto kind) {
-        return typename decltype(kind)::Operation(set, result, threads).work_bytes();
-    });
+               return typename decltype(kind)::Operation(set, result, threads).work_bytes();
+           });
 }
 
 void compute(const InstructionSet& set, const Tensor& result, const host::Thread& thread,
              const host::Functions& ggml) {
     char* aligned = thread.work + -uintptr_t(thread.work) % 64;
     for_kind(result, [&](auto kind) {
-        typename decltype(kind)::Operation(set, result, thread.count).compute(aligned, thread, ggml);
+        typename decltype(kind)::Operation(set, result, thread.count)
+            .compute(aligned, thread, ggml);
     });
 }

@@ -151,7 +151,8 @@ class Product {
         // first: its share of a dense matrix, as in llama.cpp, or every nth tile of the experts.
         const bool fixed = ggml.is_numa(), adjacent = fixed && !ids;
         const int64_t tiles = experts * row_tiles * token_tiles;
-        auto [number, end] = adjacent ? share(tiles, thread.index, threads) : Span{thread.index, tiles};
+        auto [number, end] =
+            adjacent ? share(tiles, thread.index, threads) : Span{thread.index, tiles};
         for (Tile current = tile(number), next; number < end; current = next) {
             do {
                 number =

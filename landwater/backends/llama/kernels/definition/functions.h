@@ -97,7 +97,8 @@ INLINE inline Number sum_of(int64_t count, Term term) {
 // output[i] = value(i), where value(i) may read output[i] but no other.
 template <class Value>
 INLINE inline void fill(float* output, int64_t count, Value value) {
-    INDEPENDENT for (int64_t i = 0; i < count; i++) output[i] = value(i);
+    INDEPENDENT for (int64_t i = 0; i < count; i++)
+        output[i] = value(i);
 }
 
 inline double exponentiate(float* values, int64_t count) {

@@ -37,7 +37,8 @@ inline void delta_rule(const Tensor& result, Span parts, char*) {
                 return row(t, head % t.shape[1], token, sequence / (sequences / t.shape[3]));
             };
             const float *q = at(queries), *k = at(keys), *v = at(values);
-            const float decay = exponential(*at(*result.sources[3])), beta = *at(*result.sources[4]);
+            const float decay = exponential(*at(*result.sources[3])),
+                        beta = *at(*result.sources[4]);
             float* output = row(result, sequence * tokens + token, 0, 0) + head * size;
             for (int64_t j = 0; j < size; j++) {  // For now, the output holds each row's change.
                 const float* old = before + j * size;

@@ -83,9 +83,11 @@ struct Rope {
                 };
                 y += first;
                 if (mode == host::ADJACENT) {
-                    INDEPENDENT for (int i = 0; i < count; i++) turn(i, y[2 * i], y[2 * i + 1]);
+                    INDEPENDENT for (int i = 0; i < count; i++)
+                        turn(i, y[2 * i], y[2 * i + 1]);
                 } else {
-                    INDEPENDENT for (int i = 0; i < count; i++) turn(i, y[i], y[i + count]);
+                    INDEPENDENT for (int i = 0; i < count; i++)
+                        turn(i, y[i], y[i + count]);
                 }
             }
         }

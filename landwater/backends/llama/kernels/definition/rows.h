@@ -72,7 +72,8 @@ void gated(const Tensor& result, Span rows, char*) {
         const float* values = result.sources[1] ? row_of(1) : row_of(0) + count - swapped;
         fill(y, count, [=](int64_t i) INLINE {
             float gate = gates[i], value = values[i];
-            if (KIND != host::SWIGLU_OAI) return (KIND == host::GEGLU ? gelu(gate) : silu(gate)) * value;
+            if (KIND != host::SWIGLU_OAI)
+                return (KIND == host::GEGLU ? gelu(gate) : silu(gate)) * value;
             gate = gate > limit ? limit : gate;
             value = value > limit ? limit : value;
             value = value < -limit ? -limit : value;

@@ -25,10 +25,13 @@ void multiply_quantized(const Tile& tile, const Tile&, char*) {
             const int first = column % LAYOUT.weights;
             const Scaling scaling = scaling_of(TYPE, record, first / LAYOUT.group);
             int16_t integers[BLOCK];
-            for (int i = 0; i < LAYOUT.group; i++) integers[i] = integer_of(TYPE, record, first + i);
+            for (int i = 0; i < LAYOUT.group; i++)
+                integers[i] = integer_of(TYPE, record, first + i);
 
-            for (const Token* token = tile.tokens; token < tile.tokens + tile.token_count; token++) {
-                auto& x = *(const QuantizedBlock*)(token->input + column / BLOCK * tile.chunk_stride);
+            for (const Token* token = tile.tokens; token < tile.tokens + tile.token_count;
+                 token++) {
+                auto& x =
+                    *(const QuantizedBlock*)(token->input + column / BLOCK * tile.chunk_stride);
                 int dot = 0, total = 0;
 #pragma GCC unroll 1
                 for (int i = 0; i < LAYOUT.group; i++) {
@@ -52,7 +55,8 @@ void multiply_floats(const Tile& tile, const Tile&, char*) {
     for (int64_t r = 0; r < tile.rows; r++)
         for (int64_t column = 0; column < tile.columns; column++) {
             const float weight = float_weight(TYPE, tile.weights + r * tile.row_bytes, column);
-            for (const Token* token = tile.tokens; token < tile.tokens + tile.token_count; token++) {
+            for (const Token* token = tile.tokens; token < tile.tokens + tile.token_count;
+                 token++) {
                 auto* x = (const float*)(token->input + column / BLOCK * tile.chunk_stride);
                 float& output = token->output[tile.first_row + r];
                 output = fmaf(weight, x[column % BLOCK], column ? output : 0);
@@ -66,7 +70,12 @@ ProductKernel product(host::Type type) {
         if constexpr (layout_of(TYPE).group == 0)
             return {1, 1, BLOCK, BLOCK * sizeof(float), 0, prepare_floats, multiply_floats<TYPE>};
         else
-            return {BLOCK, 1, BLOCK, sizeof(QuantizedBlock), 0, prepare_quantized,
+            return {BLOCK,
+                    1,
+                    BLOCK,
+                    sizeof(QuantizedBlock),
+                    0,
+                    prepare_quantized,
                     multiply_quantized<TYPE>};
     });
 }

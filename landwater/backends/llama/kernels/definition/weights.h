@@ -85,7 +85,8 @@ inline Scaling scaling_of(host::Type type, const uint8_t* record, int g) {
         case host::Q5_1: return {half(0), half(2)};
         case host::MXFP4: return {ldexpf(1, record[0] - 128)};
         case host::IQ4_XS: {
-            int low = record[4 + g / 2] >> g % 2 * 4 & 15, high = record[2 + g / 4] >> g % 4 * 2 & 3;
+            int low = record[4 + g / 2] >> g % 2 * 4 & 15,
+                high = record[2 + g / 4] >> g % 4 * 2 & 3;
             return {half(0) * (low + 16 * high - 32)};
         }
         case host::Q2_K: return {half(80) * (record[g] & 15), -half(82) * (record[g] >> 4)};
@@ -114,12 +115,13 @@ struct TypeTag {
 
 template <class Visit>
 ProductKernel for_type(host::Type type, Visit visit) {
-#define CASE(name) case host::name: return visit(TypeTag<host::name>{});
-    switch (type) {
+#define CASE(name) \
+    case host::name: return visit(TypeTag<host::name>{});
+    switch (type) {  // clang-format off
         CASE(F32) CASE(F16) CASE(BF16) CASE(Q8_0) CASE(Q4_0) CASE(Q4_1) CASE(Q5_0) CASE(Q5_1)
         CASE(MXFP4) CASE(IQ4_NL) CASE(IQ4_XS) CASE(Q2_K) CASE(Q3_K) CASE(Q4_K) CASE(Q5_K) CASE(Q6_K)
         default: return {};
-    }
+    }  // clang-format on
 #undef CASE
 }
 

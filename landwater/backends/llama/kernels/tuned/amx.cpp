@@ -1,7 +1,8 @@
 // AMX sums a group's products for 16 tokens and 16 rows in one instruction. The scales are then
 // applied with AVX-512, while the tiles work on the groups that follow.
-#include "amx_tiles.h"
 #include "vnni_dot.h"
+
+#include "amx_tiles.h"
 
 namespace {
 
@@ -14,7 +15,9 @@ struct TileGroups : Vnni {
     static constexpr int TOKENS = 16, BLOCKS = Vnni::CHUNK / BLOCK;
     struct alignas(64) Line : Input {};
 
-    static int ticks(int vectors, int tokens) { return vectors * ceil_div(tokens, TOKENS) * BLOCKS; }
+    static int ticks(int vectors, int tokens) {
+        return vectors * ceil_div(tokens, TOKENS) * BLOCKS;
+    }
 
     // Two sets of three tiles take turns: the sums, the tokens and the weights.
     static void configure() {
@@ -29,8 +32,9 @@ struct TileGroups : Vnni {
     }
 
     template <int T>
-    __attribute__((noinline)) static void multiply_some(const typename Vnni::Panel& panel, int columns, const Line (*lines)[TOKENS],
-                              int count, TileSums* sums, Prefetch& shared) {
+    NOINLINE static void multiply_some(const typename Vnni::Panel& panel, int columns,
+                                       const Line (*lines)[TOKENS], int count, TileSums* sums,
+                                       Prefetch& shared) {
         Prefetch prefetch = shared;
         const int groups = columns / GROUP;
         Ints dots[4][TOKENS];
@@ -38,7 +42,9 @@ struct TileGroups : Vnni {
             auto begin = [&](auto set, int g) INLINE {
                 constexpr int SET = decltype(set)::VALUE;
                 if (g >= groups) return;
-                load_tile<SET + 1>(lines[g / Vnni::PER_BLOCK]->integers + g % Vnni::PER_BLOCK * GROUP, sizeof(Line));
+                load_tile<SET + 1>(
+                    lines[g / Vnni::PER_BLOCK]->integers + g % Vnni::PER_BLOCK * GROUP,
+                    sizeof(Line));
                 load_tile<SET + 2>(&panel[0][g].steps[0][v], sizeof panel[0][g].steps[0]);
                 multiply_tiles<SET, SET + 1, SET + 2>();
             };
@@ -47,11 +53,16 @@ struct TileGroups : Vnni {
             auto add = [&](int g) INLINE {
                 if (g < 0 || g >= groups) return;
                 const Line* x = lines[g / Vnni::PER_BLOCK];
-                const Floats scale = panel[0][g].scaling[0][v], offset = panel[0][g].scaling[HAS_OFFSET][v];
+                const Floats scale = panel[0][g].scaling[0][v],
+                             offset = panel[0][g].scaling[HAS_OFFSET][v];
                 EACH(t, T) {
-                    totals[t] = fused(to_floats(dots[g % 4][t]), scale * read<float>(x[t].numbers), totals[t]);
+                    totals[t] = fused(to_floats(dots[g % 4][t]), scale * read<float>(x[t].numbers),
+                                      totals[t]);
                     if constexpr (HAS_OFFSET)
-                        totals[t] = fused(offset, splat(read<float>(x[t].numbers + Vnni::TOTAL + g % Vnni::PER_BLOCK)), totals[t]);
+                        totals[t] = fused(
+                            offset,
+                            splat(read<float>(x[t].numbers + Vnni::TOTAL + g % Vnni::PER_BLOCK)),
+                            totals[t]);
                 }
                 if (g % Vnni::PER_BLOCK == 0) prefetch.tick();
             };
@@ -62,18 +73,20 @@ struct TileGroups : Vnni {
             };
             begin(Count<0>{}, 0), begin(Count<3>{}, 1);
             for (int g = 0; g <= groups; g += 2) turn(Count<0>{}, g), turn(Count<3>{}, g + 1);
-            EACH(t, T) if (t < count) sums[t][v] = totals[t];
+            EACH(t, T)
+                if (t < count) sums[t][v] = totals[t];
         }
         shared.address = prefetch.address;
     }
 
     // A tile's rows must be evenly spaced, which an expert's tokens are not, so they are copied.
-    static void multiply(const typename Vnni::Panel& panel, int, int columns, const Token* tokens, int count,
-                         size_t offset, TileSums* sums, Prefetch& prefetch) {
+    static void add(const typename Vnni::Panel& panel, int, int columns, const Token* tokens,
+                    int count, size_t offset, TileSums* sums, Prefetch& prefetch) {
         Line lines[BLOCKS][TOKENS];
         for (int t = 0; t < TOKENS; t++) {
             auto* inputs = (const Input*)(tokens[t < count ? t : 0].input + offset);
-            for (int b = 0; b < columns / BLOCK; b++) memcpy((void*)&lines[b][t], inputs + b, sizeof(Input));
+            for (int b = 0; b < columns / BLOCK; b++)
+                memcpy((void*)&lines[b][t], inputs + b, sizeof(Input));
         }
         with_count<TOKENS / 4>(ceil_div(count, 4), [&](auto n) INLINE {
             multiply_some<4 * decltype(n)::VALUE>(panel, columns, lines, count, sums, prefetch);
@@ -85,7 +98,8 @@ template <host::Type TYPE>
 struct WithTiles {
     static constexpr Layout LAYOUT = layout_of(TYPE);
     using Vnni = Quantized<TYPE, VnniDot>;
-    using Tiles = Quantized<TYPE, VnniDot, 0, TileGroups<typename Vnni::Multiplier, LAYOUT.group, LAYOUT.has_offset>>;
+    using Tiles = Quantized<TYPE, VnniDot, 0,
+                            TileGroups<typename Vnni::Multiplier, LAYOUT.group, LAYOUT.has_offset>>;
 
     static void multiply(const Tile& tile, const Tile& next, char* scratch) {
         if (tile.token_count < MIN_TOKENS) return multiply_tile<Vnni>(tile, next, scratch);

@@ -11,7 +11,9 @@ struct alignas(64) TileConfiguration {
 #ifndef EMULATED_TILES  // The tests define these in plain C++.
 namespace {
 
-inline void configure_tiles(const TileConfiguration& given) { asm volatile("ldtilecfg %0" ::"m"(given)); }
+inline void configure_tiles(const TileConfiguration& given) {
+    asm volatile("ldtilecfg %0" ::"m"(given));
+}
 inline void release_tiles() { asm volatile("tilerelease"); }
 
 template <int TILE>
@@ -26,7 +28,8 @@ inline void store_tile(void* to, int64_t stride) {
 
 template <int RESULT, int LEFT, int RIGHT>  // Of signed bytes.
 inline void multiply_tiles() {
-    asm volatile("tilezero %%tmm%c0\n\ttdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(RESULT), "i"(LEFT), "i"(RIGHT));
+    asm volatile("tilezero %%tmm%c0\n\ttdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(RESULT),
+                 "i"(LEFT), "i"(RIGHT));
 }
 
 }  // namespace

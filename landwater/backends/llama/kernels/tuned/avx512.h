@@ -11,7 +11,8 @@ inline Floats fused(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b,
 inline Floats load_halves(const char* from) { return _mm512_cvtph_ps(read<__m256i>(from)); }
 
 inline Words look_up(const int8_t* levels, Words bytes) {
-    return Words(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(read<__m128i>(levels)), __m512i(bytes)));
+    return Words(
+        _mm512_shuffle_epi8(_mm512_broadcast_i32x4(read<__m128i>(levels)), __m512i(bytes)));
 }
 
 inline void split_halves(Words pairs, Floats& low, Floats& high) {
@@ -34,8 +35,12 @@ inline Sixteen load_transposed(const char* const* rows, size_t offset) {
              Words(_mm512_unpacklo_epi64(b[2], b[3])), Words(_mm512_unpackhi_epi64(b[2], b[3]))}};
 }
 
-INLINE inline Ints multiply_shorts(Ints a, Ints b) { return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
-INLINE inline Ints multiply_bytes(Ints a, Ints b) { return Ints(_mm512_maddubs_epi16(__m512i(a), __m512i(b))); }
+INLINE inline Ints multiply_shorts(Ints a, Ints b) {
+    return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+}
+INLINE inline Ints multiply_bytes(Ints a, Ints b) {
+    return Ints(_mm512_maddubs_epi16(__m512i(a), __m512i(b)));
+}
 
 // Stops the compiler from regrouping integer sums, which would overflow the registers.
 INLINE inline Ints keep(Ints x) {

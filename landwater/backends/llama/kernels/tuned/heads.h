@@ -9,8 +9,8 @@ inline void score_keys(const Heads& heads) {
     FloatPanel panel;
     for (int cell = 0; cell < heads.cells; cell += TILE_ROWS) {
         const int vectors = least(TILE_ROWS, heads.cells - cell) / LANES;
-        for (int column = 0; column < heads.key_size; column += Keys::CHUNK) {
-            const int columns = least(Keys::CHUNK, heads.key_size - column);
+        for (int column = 0; column < heads.key_size; column += FLOAT_CHUNK) {
+            const int columns = least(FLOAT_CHUNK, heads.key_size - column);
             for (int i = cell; i < cell + vectors * LANES; i++)
                 for (int at = column; at < least(column + columns, heads.value_size); at += 32)
                     __builtin_prefetch(heads.values[i] + 2 * at, 0, 2);
@@ -33,7 +33,8 @@ inline void score_keys(const Heads& heads) {
 inline float exponentiate_scores(const Heads& heads, const Query& query, float* scores) {
     const float scale = heads.scale, cap = heads.soft_cap;
     if (cap)
-        fill(scores, heads.cells, [=](int64_t i) INLINE { return cap * hyperbolic_tangent(scores[i] * scale / cap); });
+        fill(scores, heads.cells,
+             [=](int64_t i) INLINE { return cap * hyperbolic_tangent(scores[i] * scale / cap); });
     const Floats factor = splat(cap ? 1.f : scale);
     Floats tops = splat(query.sink);
     for (int cell = 0; cell < heads.cells; cell += LANES) {
@@ -60,11 +61,12 @@ void weigh_values(const Heads& heads, int first) {
     int cells = heads.cells;  // Without the last ones, which all these queries have masked.
     for (bool masked = true; masked && cells > 1; cells -= masked)
         EACH(t, T) masked &= heads.queries[first + t].mask[cells - 1] == MASKED;
-    for (int cell = 0; cell < cells; cell++) EACH(t, T) totals[t] += terms[t][cell];
+    for (int cell = 0; cell < cells; cell++)
+        EACH(t, T) totals[t] += terms[t][cell];
     const char* const* values = heads.values;
     add_weighted_rows<T, float_vectors(T)>(
-        [=](int64_t cell, int v) INLINE { return load_halves(values[cell] + 2 * LANES * v); }, cells,
-        0, heads.value_size / LANES, terms, outputs, true);
+        [=](int64_t cell, int v) INLINE { return load_halves(values[cell] + 2 * LANES * v); },
+        cells, 0, heads.value_size / LANES, terms, outputs, true);
     for (int t = 0; t < T; t++) {
         float* output = outputs[t];
         const float factor = 1 / (totals[t] + sinks[t]);
@@ -75,7 +77,8 @@ void weigh_values(const Heads& heads, int first) {
 inline void attend(const Heads& heads) {
     score_keys(heads);
     in_parts(heads.query_count, FLOAT_TOKENS, [&](int first, int count) {
-        with_count<FLOAT_TOKENS>(count, [&](auto n) { weigh_values<decltype(n)::VALUE>(heads, first); });
+        with_count<FLOAT_TOKENS>(count,
+                                 [&](auto n) { weigh_values<decltype(n)::VALUE>(heads, first); });
     });
 }
 

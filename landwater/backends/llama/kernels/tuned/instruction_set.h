@@ -17,7 +17,10 @@ ProductKernel product(host::Type type) {
 
 template <template <host::Type> class QuantizedKernel>
 constexpr InstructionSet instruction_set() {
-    return {product<QuantizedKernel>, {std::max(LANES, 8), attend}, row_kernel, exponentiate};
+    return {product<QuantizedKernel>,
+            {Float<host::F16>::COLUMN_MULTIPLE, attend},
+            row_kernel,
+            exponentiate};
 }
 
 }  // namespace

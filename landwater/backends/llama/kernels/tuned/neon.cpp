@@ -9,7 +9,9 @@ namespace {
 inline Floats fused(Floats a, Floats b, Floats c) {
     return Floats(vfmaq_f32(float32x4_t(c), float32x4_t(a), float32x4_t(b)));
 }
-inline Floats load_halves(const char* from) { return Floats(vcvt_f32_f16(read<float16x4_t>(from))); }
+inline Floats load_halves(const char* from) {
+    return Floats(vcvt_f32_f16(read<float16x4_t>(from)));
+}
 
 inline Words look_up(const int8_t* levels, Words bytes) {
     return Words(vqtbl1q_s8(vld1q_s8(levels), uint8x16_t(bytes)));
@@ -39,16 +41,18 @@ struct NeonDot {
 
     // One load of a token serves four steps, since the instruction can pick a lane of it.
     template <int STEPS, int T>
-    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS], const char* const* inputs) {
+    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS],
+                           const char* const* inputs) {
         EACH(four, STEPS / 4) {
             int8x16_t x[T];
             EACH(t, T) x[t] = read<int8x16_t>(inputs[t] + 16 * four);
             auto step = [&](auto lane) INLINE {
                 constexpr int LANE = decltype(lane)::VALUE;
-                EACH(v, VECTORS) EACH(t, T) {
-                    const int8x16_t w = int8x16_t(weights[4 * four + LANE][v]), input = x[t];
-                    sums[t][v] = Ints(vdotq_laneq_s32(int32x4_t(sums[t][v]), w, input, LANE));
-                }
+                EACH(v, VECTORS)
+                    EACH(t, T) {
+                        const int8x16_t w = int8x16_t(weights[4 * four + LANE][v]), input = x[t];
+                        sums[t][v] = Ints(vdotq_laneq_s32(int32x4_t(sums[t][v]), w, input, LANE));
+                    }
             };
             step(Count<0>{}), step(Count<1>{}), step(Count<2>{}), step(Count<3>{});
         }

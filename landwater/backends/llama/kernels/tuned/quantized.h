@@ -12,7 +12,8 @@
 
 namespace {
 
-// The loop of a Dot: `step(sum, weights, input, is_first)` for some steps, every token and every vector.
+// The loop of a Dot: `step(sum, weights, input, is_first)` for some steps, every token and every
+// vector.
 template <int T, int V, class Step>
 INLINE inline void each_step(int first, int end, Ints (&sums)[T][V], const Words (*weights)[V],
                              const char* const* inputs, Step step) {
@@ -55,8 +56,9 @@ struct Groups {
     }
 
     template <int T>
-    __attribute__((noinline)) static void multiply_some(const Panel& panel, int vectors, int columns,
-                              const Token* tokens, size_t offset, TileSums* sums, Prefetch& shared) {
+    NOINLINE static void multiply_some(const Panel& panel, int vectors, int columns,
+                                       const Token* tokens, size_t offset, TileSums* sums,
+                                       Prefetch& shared) {
         Prefetch prefetch = shared;
         const char* starts[T];
         EACH(t, T) starts[t] = tokens[t].input + offset;
@@ -69,18 +71,24 @@ struct Groups {
                     asm volatile("" ::: "memory");  // Or the compiler keeps `sums` on its stack.
                     Ints dots[T][VECTORS];
                     const char* inputs[T];
-                    auto number = [&](int t, int i) INLINE { return ((const Input*)(starts[t] + at))->numbers + i; };
+                    auto number = [&](int t, int i) INLINE {
+                        return ((const Input*)(starts[t] + at))->numbers + i;
+                    };
                     EACH(t, T) {
                         inputs[t] = starts[t] + at + g * GROUP * sizeof(Integer);
-                        EACH(v, VECTORS) dots[t][v] = HAS_BIAS ? splat(*number(t, START + g)) : Ints{};
+                        EACH(v, VECTORS)
+                            dots[t][v] = HAS_BIAS ? splat(*number(t, START + g)) : Ints{};
                     }
                     Dot::template add<STEPS>(dots, w->steps, inputs);
-                    EACH(t, T) EACH(v, VECTORS) {
-                        Floats& sum = sums[t][first + v];
-                        sum = fused(to_floats(dots[t][v]), w->scaling[0][v] * read<float>(number(t, 0)), sum);
-                        if constexpr (HAS_OFFSET)
-                            sum = fused(w->scaling[1][v], splat(read<float>(number(t, TOTAL + g))), sum);
-                    }
+                    EACH(t, T)
+                        EACH(v, VECTORS) {
+                            Floats& sum = sums[t][first + v];
+                            sum = fused(to_floats(dots[t][v]),
+                                        w->scaling[0][v] * read<float>(number(t, 0)), sum);
+                            if constexpr (HAS_OFFSET)
+                                sum = fused(w->scaling[1][v],
+                                            splat(read<float>(number(t, TOTAL + g))), sum);
+                        }
                     w++;
                 }
             }
@@ -88,10 +96,11 @@ struct Groups {
         shared.address = prefetch.address;
     }
 
-    INLINE static void multiply(const Panel& panel, int vectors, int columns, const Token* tokens,
-                                int count, size_t offset, TileSums* sums, Prefetch& prefetch) {
+    INLINE static void add(const Panel& panel, int vectors, int columns, const Token* tokens,
+                           int count, size_t offset, TileSums* sums, Prefetch& prefetch) {
         with_count<TOKENS>(count, [&](auto n) INLINE {
-            multiply_some<decltype(n)::VALUE>(panel, vectors, columns, tokens, offset, sums, prefetch);
+            multiply_some<decltype(n)::VALUE>(panel, vectors, columns, tokens, offset, sums,
+                                              prefetch);
         });
     }
 };
@@ -109,7 +118,8 @@ struct Quantized : Base {
     }
 
     static void prepare(const float* input, int columns, char* chunk) {
-        for (auto* x = (typename Base::Input*)chunk; columns; columns -= BLOCK, input += BLOCK, x++) {
+        for (auto* x = (typename Base::Input*)chunk; columns;
+             columns -= BLOCK, input += BLOCK, x++) {
             const float scale = quantize(input, x->integers);
             x->numbers[0] = bits_of(scale);
             EACH(g, Base::PER_BLOCK) {
@@ -117,22 +127,25 @@ struct Quantized : Base {
 #pragma GCC unroll 1
                 for (int i = 0; i < LAYOUT.group; i++) total += x->integers[g * LAYOUT.group + i];
                 if constexpr (BIAS != 0) x->numbers[Base::START + g] = -BIAS * total;
-                if constexpr (LAYOUT.has_offset) x->numbers[Base::TOTAL + g] = bits_of(total * scale);
+                if constexpr (LAYOUT.has_offset)
+                    x->numbers[Base::TOTAL + g] = bits_of(total * scale);
             }
             if constexpr (WIDENS) Dot::reorder(x->integers);
         }
     }
 
-    __attribute__((noinline)) static void unpack(const char* const* rows, int vectors, int64_t column,
-                       int columns, typename Base::Panel& panel, Prefetch& shared) {
+    NOINLINE static void unpack(const char* const* rows, int vectors, int64_t column, int columns,
+                                typename Base::Panel& panel, Prefetch& shared) {
         Prefetch prefetch = shared;
         for (int vector = 0; vector < vectors; vector++, rows += LANES) {
             const int v = vector % Base::VECTORS;
             auto* groups = panel[vector / Base::VECTORS];
             auto put = [&](int n, const Sixteen& integers) INLINE {
-                auto* steps = groups[n * 16 / LAYOUT.group].steps + n * 16 % LAYOUT.group / 4 * (1 + WIDENS);
+                auto* steps =
+                    groups[n * 16 / LAYOUT.group].steps + n * 16 % LAYOUT.group / 4 * (1 + WIDENS);
                 EACH(i, 4) {
-                    if constexpr (WIDENS) Dot::widen(integers.words[i], steps[2 * i][v], steps[2 * i + 1][v]);
+                    if constexpr (WIDENS)
+                        Dot::widen(integers.words[i], steps[2 * i][v], steps[2 * i + 1][v]);
                     else steps[i][v] = add_to_bytes(integers.words[i], BIAS);
                 }
                 if (n % 2) prefetch.tick();
@@ -148,6 +161,15 @@ struct Quantized : Base {
             }
         }
         shared.address = prefetch.address;
+    }
+
+    INLINE static void multiply(const Chunk& chunk, typename Base::Panel& panel,
+                                Prefetch& prefetch) {
+        unpack(chunk.rows, chunk.vectors, chunk.column, chunk.columns, panel, prefetch);
+        in_parts(chunk.token_count, Base::TOKENS, [&](int first, int count) INLINE {
+            Base::add(panel, chunk.vectors, chunk.columns, chunk.tokens + first, count,
+                      chunk.input_offset, chunk.sums + first, prefetch);
+        });
     }
 };
 

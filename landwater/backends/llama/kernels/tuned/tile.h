@@ -3,12 +3,26 @@
 // It goes along the rows a chunk at a time. The chunk's weights are unpacked into a panel that fits
 // the level 1 cache, and all the tokens stream past it, a few at once.
 #pragma once
+#include <algorithm>
+
 #include "vectors.h"
 
 namespace {
 
 constexpr int PANEL_BYTES = 16 << 10, PASS_TOKENS = 256;
+constexpr int FEW_TOKENS = 12, FEW_ROWS = 16;
 using TileSums = Floats[TILE_VECTORS];  // One token's.
+
+// What a method is to add to `sums`: some columns of a tile's rows, times some tokens.
+struct Chunk {
+    const char* const* rows;
+    int vectors;
+    int64_t column;
+    int columns, token_count;
+    const Token* tokens;
+    size_t input_offset;
+    TileSums* sums;
+};
 
 template <class Method>
 constexpr size_t scratch_bytes() {
@@ -16,7 +30,7 @@ constexpr size_t scratch_bytes() {
 }
 
 template <class Method>
-void multiply_tile(const Tile& tile, const Tile& next, char* scratch) {
+void multiply_rows(const Tile& tile, const Tile& next, char* scratch) {
     auto* sums = (TileSums*)scratch;
     auto& panel = *(typename Method::Panel*)(sums + PASS_TOKENS);
     const int vectors = ceil_div(tile.rows, Method::VECTORS * LANES) * Method::VECTORS;
@@ -36,11 +50,9 @@ void multiply_tile(const Tile& tile, const Tile& next, char* scratch) {
             const int64_t column = chunk * Method::CHUNK;
             const int columns = least(Method::CHUNK, tile.columns - column);
             prefetch.end += per_chunk;
-            Method::unpack(rows, vectors, column, columns, panel, prefetch);
-            in_parts(count, Method::TOKENS, [&](int start, int size) INLINE {
-                Method::multiply(panel, vectors, columns, tokens + start, size,
-                                 chunk * tile.chunk_stride, sums + start, prefetch);
-            });
+            Method::multiply(
+                {rows, vectors, column, columns, count, tokens, chunk * tile.chunk_stride, sums},
+                panel, prefetch);
         }
         for (int t = 0; t < count; t++) {
             float* output = tokens[t].output + tile.first_row;
@@ -50,10 +62,28 @@ void multiply_tile(const Tile& tile, const Tile& next, char* scratch) {
     });
 }
 
+// With few tokens the wait for memory sets the pace, and it is shortest for few rows at a time.
 template <class Method>
-constexpr ProductKernel kernel_of(decltype(ProductKernel::multiply) multiply = multiply_tile<Method>) {
+void multiply_tile(const Tile& tile, const Tile& next, char* scratch) {
+    const int64_t height =
+        tile.token_count > FEW_TOKENS ? TILE_ROWS : std::max(FEW_ROWS, Method::VECTORS * LANES);
+    auto part = [=](Tile whole, int64_t first) {
+        whole.weights += first * whole.row_bytes, whole.first_row += first;
+        whole.rows = least(height, whole.rows - first);
+        return whole;
+    };
+    for (int64_t first = 0; first < tile.rows; first += height) {
+        const Tile following =
+            first + height < tile.rows ? part(tile, first + height) : part(next, 0);
+        multiply_rows<Method>(part(tile, first), following, scratch);
+    }
+}
+
+template <class Method>
+constexpr ProductKernel kernel_of(
+    decltype(ProductKernel::multiply) multiply = multiply_tile<Method>) {
     return {Method::COLUMN_MULTIPLE, Method::VECTORS * LANES, Method::CHUNK, Method::INPUT_BYTES,
-            scratch_bytes<Method>(), Method::prepare, multiply};
+            scratch_bytes<Method>(), Method::prepare,         multiply};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "../definition/functions.h"
 
 #define EACH(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
+#define NOINLINE __attribute__((noinline))
 
 namespace {
 
@@ -56,7 +57,7 @@ INLINE inline void with_count(int count, Visit visit) {
 // Cuts `total` things into the fewest parts of at most `most`, as evenly as can be.
 template <class Visit>
 INLINE inline void in_parts(int total, int most, Visit visit) {
-    if (total <= 0) return;
+    if (total <= most) return visit(0, total);
     const int parts = (total + most - 1) / most, size = total / parts, larger = total % parts;
     for (int part = 0, start = 0; part < parts; start += size + (part++ < larger))
         visit(start, size + (part < larger));

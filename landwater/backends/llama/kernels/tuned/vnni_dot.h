@@ -12,7 +12,8 @@ struct VnniDot {
     static constexpr int bias(Range range) { return -range.lowest; }
 
     template <int STEPS, int T>
-    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS], const char* const* inputs) {
+    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS],
+                           const char* const* inputs) {
         each_step(0, STEPS, sums, weights, inputs, [](Ints sum, Ints w, Ints x, bool) INLINE {
             return keep(Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(w), __m512i(x))));
         });

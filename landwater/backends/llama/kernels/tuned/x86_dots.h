@@ -1,5 +1,6 @@
 // Two ways to sum integer products on an x86 CPU that has no dot-product instruction.
-// The including file defines `multiply_shorts` (vpmaddwd), `multiply_bytes` (vpmaddubsw) and `keep`.
+// The including file defines `multiply_shorts` (vpmaddwd), `multiply_bytes` (vpmaddubsw) and
+// `keep`.
 #pragma once
 #include "instruction_set.h"
 
@@ -25,7 +26,8 @@ struct WideDot {
     }
 
     template <int STEPS, int T>
-    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS], const char* const* inputs) {
+    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS],
+                           const char* const* inputs) {
         each_step(0, STEPS, sums, weights, inputs, [](Ints sum, Ints w, Ints x, bool first) INLINE {
             return keep(first ? multiply_shorts(w, x) : sum + multiply_shorts(w, x));
         });
@@ -40,14 +42,16 @@ struct NarrowDot {
     static constexpr int bias(Range range) { return -range.lowest; }
 
     template <int STEPS, int T>
-    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS], const char* const* inputs) {
+    INLINE static void add(Ints (&sums)[T][VECTORS], const Words (*weights)[VECTORS],
+                           const char* const* inputs) {
         EACH(run, (STEPS + RUN - 1) / RUN) {
             Ints parts[T][VECTORS] = {};
             each_step(run * RUN, std::min(STEPS, (run + 1) * RUN), parts, weights, inputs,
                       [](Ints sum, Ints w, Ints x, bool) INLINE {
                           return keep(Ints(Shorts(sum) + Shorts(multiply_bytes(w, x))));
                       });
-            EACH(t, T) EACH(v, VECTORS) sums[t][v] += multiply_shorts(parts[t][v], splat(0x10001));
+            EACH(t, T)
+                EACH(v, VECTORS) sums[t][v] += multiply_shorts(parts[t][v], splat(0x10001));
         }
     }
 };
@@ -56,7 +60,7 @@ template <host::Type TYPE>
 struct WithoutDotProduct {
     static constexpr Range RANGE = integer_range(TYPE);
     static constexpr int FITS = INT16_MAX / (2 * 127 * (RANGE.highest - RANGE.lowest));
-    using Dot = std::conditional_t<FITS < 2, WideDot, NarrowDot<FITS >= 8 ? 8 : FITS >= 4 ? 4 : 2>>;
+    using Dot = std::conditional_t < FITS<2, WideDot, NarrowDot<FITS >= 8 ? 8 : FITS >= 4 ? 4 : 2>>;
     static constexpr ProductKernel KERNEL = kernel_of<Quantized<TYPE, Dot>>();
 };
 
