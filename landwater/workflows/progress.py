@@ -28,9 +28,9 @@ from landwater.workflows.pace import Pace, format_duration
 
 log = logging.getLogger(__name__)
 
-DRAWING_SHARE = 0.0125  # Of the time asking. Only the first whole map may overdraw it.
+DRAWING_SHARE = 0.016  # Of the time asking.
 _MAP_WITHIN_POINTS = 700  # A run of more points shows a whole map as soon as it has one.
-_TICK_S, _FIRST_PICTURE_COST_S = 0.1, 0.2
+_TICK_S, _PICTURE_S = 0.1, 0.15
 _TERMINAL_EVERY_S, _LINE_EVERY_S = 2, 15
 _MOST_COLUMNS, _TEXT_LINES = 90, 7
 
@@ -51,7 +51,8 @@ class Progress:
         self._folder, self._pace, self._score = folder, pace, score
         self.done = len(folder.points) - len(folder.missing)
         self.drawing_s = 0.0  # The processor time that pictures and text have taken.
-        self._tried, self._drawn, self._last_s = 0, 0, _FIRST_PICTURE_COST_S
+        self._tried, self._drawn = 0, 0
+        self._first_s, self._next_s = 0.0, _PICTURE_S  # What those pictures cost.
         self._draft: Draft | None = None
         self._scores: list[str] = []
         self._map: list[RenderableType] = []
@@ -97,21 +98,24 @@ class Progress:
             if draws := self._picture_is_due(elapsed_s):
                 first, self._tried = not self._tried, self.done
                 self._draw(save=True)
-                self._last_s = time.thread_time() - before
+                if first:
+                    self._first_s = time.thread_time() - before
+                else:
+                    self._next_s = time.thread_time() - before
             if (draws and (first or self._live)) or elapsed_s >= shown_s + every_s:
                 self._show()
                 shown_s = elapsed_s
             self.drawing_s += time.thread_time() - before
 
     def _picture_is_due(self, elapsed_s: float) -> bool:
+        size = len(self._folder.points)
         if self.done == self._tried:
             return False
-        if (
-            self._tried < FIRST_STAGE_POINTS <= self.done
-            and len(self._folder.points) > _MAP_WITHIN_POINTS
-        ):
+        if self._tried < FIRST_STAGE_POINTS <= self.done and size > _MAP_WITHIN_POINTS:
             return True
-        return self.drawing_s + self._last_s <= DRAWING_SHARE * elapsed_s
+        # The first picture also loads libraries and the truth, so the whole run shares its cost.
+        spent_s = self.drawing_s - self._first_s * (1 - self.done / size)
+        return spent_s + self._next_s <= DRAWING_SHARE * elapsed_s
 
     def _draw(self, *, save: bool) -> None:
         """Score and draw the answers so far. Nothing is drawn while none of them is readable."""
