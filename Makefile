@@ -7,7 +7,6 @@ ARGS ?=
 
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
-# On macOS, BLAS would take the larger products, and round them differently from the smaller.
 LEAN := -DLLAVA_BUILD=OFF -DGGML_BLAS=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE='$(CURDIR)/tools/lean-build.cmake'
 THREADS_FLAG := $(if $(THREADS),--threads $(THREADS))
 GRID_MODEL := $(or $(MODEL),gemma-4-26b-a4b)

@@ -29,6 +29,7 @@ os.environ.update(GGML_CPU_TILED_MM="1", GGML_CPU_TILED_MM_FORCE="1")
 ggml: ctypes.CDLL = llama.llama_cpp._lib  # Finds the functions of the libraries it links, too.
 
 _LOG_LEVEL_ERROR = 4  # enum ggml_log_level in ggml.h
+_ACCELERATOR = 3  # enum ggml_backend_dev_type in ggml-backend.h
 _errors: deque[str] = deque(maxlen=20)
 _interrupted = threading.Event()
 
@@ -53,6 +54,14 @@ def should_go_on(_progress: float, _: object) -> bool:
 def start() -> None:
     llama.llama_log_set(_on_log, ctypes.c_void_p())
     llama.llama_backend_init()
+    # llama.cpp would give its larger products to an accelerator, such as macOS's BLAS, which
+    # rounds in its own way and never offers them to our kernels.
+    by_type = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("ggml_backend_dev_by_type", ggml))
+    owner = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
+        ("ggml_backend_dev_backend_reg", ggml)
+    )
+    while device := by_type(_ACCELERATOR):
+        ggml.ggml_backend_unload(ctypes.c_void_p(owner(device)))
 
 
 @cache

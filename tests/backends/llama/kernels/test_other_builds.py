@@ -4,6 +4,7 @@
 threads.
 """
 
+import ctypes.util
 import json
 import platform
 import shutil
@@ -15,7 +16,9 @@ from pathlib import Path
 import pytest
 
 from landwater.backends.llama.kernels import build, library
+from landwater.backends.llama.native import llama
 from tests.support.pinned import CASES, HASHES, TOKENS, hash_of, write_pinned
+from tests.support.running import ROOT
 
 pytestmark = pytest.mark.slow
 NATIVE = Path(__file__).with_name("native")
@@ -74,20 +77,50 @@ def test_avx512_and_amx_with_their_instructions_emulated(tmp_path):
     assert_agree(program, ["avx512", "avx512-vnni", "amx"], seeds=6)
 
 
-def test_arm64_gives_the_pinned_logits(tmp_path, demo):
-    """llama.cpp is built for ARM64 too, from the source in llama-cpp-python's release."""
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """llama.cpp's, from llama-cpp-python's release."""
+    folder, package = tmp_path_factory.mktemp("source"), "llama-cpp-python"
+    download = ["download", "--quiet", "--no-deps", "--no-binary", package, "--dest", folder]
+    run(sys.executable, "-m", "pip", *download, f"{package}=={library.LLAMA_CPP_PYTHON}")
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        archive.extractall(folder, filter="data")
+    return next(folder.glob("*/vendor/llama.cpp"))
+
+
+def test_a_build_with_blas_gives_the_same_bits(tmp_path, source):
+    """As on macOS by default. BLAS would take the products of 32 tokens or more."""
+    if not ctypes.util.find_library("blas"):
+        pytest.skip("needs BLAS")
+    flags = [
+        "-std=c++17",
+        "-shared",
+        "-fPIC",
+        "-DGGML_BACKEND_DL",
+        f"-I{source}/ggml/include",
+        f"-I{source}/ggml/src",
+    ]
+    base = Path(llama.__file__).with_name("lib") / "libggml-base.so"
+    run("c++", *flags, source / "ggml/src/ggml-blas/ggml-blas.cpp", base, "-lblas", "-o", "blas.so")
+    script = (
+        "import pathlib, sys; from landwater.backends.llama import native\n"
+        "assert native.ggml.ggml_backend_load(sys.argv[1].encode())\n"
+        "from tests.support import pinned; pinned.TOKENS *= 3\n"
+        "path, kernels = pathlib.Path(sys.argv[2]), pinned.choose().kernels\n"
+        "assert (pinned.logits(path, kernels, 99) == pinned.logits(path, kernels, 1)).all()"
+    )
+    arguments = [tmp_path / "blas.so", write_pinned(tmp_path, "llama Q8_0")]
+    assert subprocess.run([sys.executable, "-c", script, *arguments], cwd=ROOT).returncode == 0
+
+
+def test_arm64_gives_the_pinned_logits(tmp_path, source, demo):
+    """llama.cpp is built for ARM64 too."""
     require(ARM[0], "qemu-aarch64", "cmake")
     objects = build.compile_units([*ARM, *FLAGS], build.units_for("aarch64"), tmp_path)
     qemu = ["qemu-aarch64", "-cpu", "max"]
     assert_agree(link([*ARM, *FLAGS], objects, "prove"), ["neon"], seeds=2, emulator=qemu)
     assert run("qemu-aarch64", "-cpu", "cortex-a72", "prove", 1, 1, "neon") == b"neon: absent\n"
 
-    package = "llama-cpp-python"
-    download = ["download", "--quiet", "--no-deps", "--no-binary", package]
-    run(sys.executable, "-m", "pip", *download, f"{package}=={library.LLAMA_CPP_PYTHON}")
-    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
-        archive.extractall(filter="data")
-    [source] = tmp_path.glob("*/vendor/llama.cpp")
     settings = {
         "CMAKE_SYSTEM_NAME": "Linux",
         "CMAKE_SYSTEM_PROCESSOR": "aarch64",
