@@ -3,6 +3,8 @@
 Commands import their workflows when called, so that `--help` and scoring never load llama.cpp.
 """
 
+import atexit
+import gc
 import logging
 import os
 import shlex
@@ -59,6 +61,8 @@ class _AboveProgress(logging.Handler):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # Collecting the libraries' objects at exit takes a seventh of a score.
+        atexit.register(gc.freeze)
     log, handler = logging.getLogger("landwater"), _AboveProgress()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

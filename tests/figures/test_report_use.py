@@ -72,6 +72,7 @@ def test_keys_do_all_that_a_mouse_does(visit, atlas):
     for name in ["Run", "Compare with", "As", "Layer", "Spacing"]:
         assert page.get_by_role("combobox", name=name, exact=True).is_visible()
     assert page.get_by_role("slider", name="Land if P(Land) is above").is_visible()
+    page.press("nav details:has([data-name=coarse]) summary", "Enter")
     page.focus("a.entry[data-name=coarse]")
     page.keyboard.press("Enter")
     assert (address(page)["run"], address(page)["versus"]) == ("coarse", "fine")
@@ -93,6 +94,7 @@ def test_keys_do_all_that_a_mouse_does(visit, atlas):
 
 def test_fingers_do_too_and_a_phone_hides_no_column(visit, atlas):
     page = visit(atlas[0], "run=fine", phone=True)
+    page.tap("nav details:has([data-name=coarse]) summary")
     page.tap("a.entry[data-name=coarse]")
     assert is_in_window(page, "canvas")
     page.touchscreen.tap(*spot(page, -20, -60))
