@@ -163,6 +163,7 @@ def model_and_question(run: ScoredRun) -> str:
     question = record.question
     wording = f"{n} wordings" if (n := len(question.wordings)) else f"{question.name} wording"
     how = [wording] + ["examples"] * bool(question.examples) + ["thinking"] * bool(record.think)
+    how += [f"a sample of {record.grid.points:,} points"] if record.grid.points else []
     where = f" in {region.title}" if (region := run.answers.region) else ""
     return f"{record.model.name}: {run.task.title}{where} ({', '.join(how)})"
 

@@ -154,7 +154,8 @@ def test_a_sample_fills_its_region_and_the_title_names_model_and_question(stored
     assert np.isfinite(cells[inside]).mean() > 0.98 and np.isnan(cells[~inside]).all()
     assert np.array_equal(cells[run.answers.lattice.cells(**run.answers.centres)], run["p_land"])
     title = maps.beside_truth(run).texts[0].get_text()
-    assert title.startswith(f"{tiny().stem}: Land or water in Africa (hemisphere wording)")
+    assert title.startswith(f"{tiny().stem}: Land or water in Africa (hemisphere wording,")
+    assert "a sample of 60 points" in " ".join(title.split())
 
 
 def batch(points, address="", *, overhead=False):
