@@ -196,12 +196,14 @@ class PointAsker:
         each = len(asked[0])
         a_wording = each // len(self.record.question.each_wording)
         waiting = [each] * len(points)
-        for finished in backend.run([request for some in asked for request in some], engine):
+        starts = range(0, each, a_wording)  # A wording's prompts share most, so they go together.
+        queue = [request for k in starts for some in asked for request in some[k : k + a_wording]]
+        for finished in backend.run(queue, engine):
             done = []
-            for i in finished:
-                waiting[i // each] -= 1
-                if not waiting[i // each]:
-                    done.append(i // each)
+            for point in (i // a_wording % len(points) for i in finished):
+                waiting[point] -= 1
+                if not waiting[point]:
+                    done.append(point)
             if done:
                 answers = [[request.take_result() for request in asked[i]] for i in done]
                 replies = [[reply for some, _ in at for reply in some] for at in answers]

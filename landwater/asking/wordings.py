@@ -31,8 +31,9 @@ class WordingsAsker(PointAsker):
             for i, each in enumerate(wordings)
         ]
         self.lanes = min(asker.lanes for asker in self._askers)
-        alone = min(asker.points_at_once for asker in self._askers)
-        self.points_at_once = max(1, alone // len(wordings))
+        self.points_at_once = min(asker.points_at_once for asker in self._askers)
+        if record.think or self.readout.request == "text":  # These are asked a wording at a time.
+            self.points_at_once = max(1, self.points_at_once // len(wordings))
 
     def requests_at(self, stored: ThoughtsAt | None, point: Point) -> list[Request[Answer]]:
         return [request for asker in self._askers for request in asker.requests_at(stored, point)]

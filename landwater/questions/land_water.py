@@ -26,7 +26,7 @@ _MESSAGES = {
     "nsew": _LETTERS_NOTE + "Latitude: {lat}, Longitude: {lon}",
     "deg": _LETTERS_NOTE + "Coordinates: {lat} {lon}",
 }
-_ASKING_NAMES = "Which continent or ocean is this location in? {lat}, {lon}"
+_ASKING_NAMES = "Which continent or ocean is this location in? Say only its name. {lat}, {lon}"
 _NAMES = Words(
     land=(
         "Africa", "Antarctica", "Asia", "Australia", "Europe", "North America", "Oceania",
@@ -56,7 +56,7 @@ def land_water_question(phrasing: str = "hemisphere") -> Question:
     if (usual := phrasing.removesuffix(REVERSED)) in _MESSAGES:
         message, keys = _MESSAGES[usual], {"coordinates": usual, "answers": WORDS}
     else:
-        message, keys = _ASKING_NAMES, {"prefill": "Answer:", "answers": _NAMES}
+        message, keys = _ASKING_NAMES, {"answers": _NAMES}
     if phrasing != usual:
         message = re.sub(r"\w+", lambda word: _SWAPPED.get(word[0], word[0]), message)
     return Question.of(keys | {"name": phrasing, "task": LAND_WATER, "message": message})

@@ -1,6 +1,6 @@
 """The answers to several wordings of one question, and the one answer that combines them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ class Combined(Readout):
         for name, part in self._parts.items():
             names = [column_of(name, column) for column in part.columns]
             rows = table[names].set_axis(list(part.columns), axis=1)
-            yield name, part, rows.assign(lat=table.get("lat", 0.0), lon=table.get("lon", 0.0))
+            yield name, part, pd.concat([rows, table.filter(["lat", "lon"])], axis=1)
 
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
         """A point's replies are the first wording's samples, then the second's, and so on."""
@@ -68,7 +68,7 @@ class Combined(Readout):
 
     def _answers(self, table: pd.DataFrame) -> np.ndarray:
         """The combined column, as it is stored."""
-        answers = self.readings(table)[self._answer]
+        answers = self._combine(table)[self._answer]
         return np.array(list(map(as_stored, answers.tolist())), answers.dtype)
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
@@ -80,34 +80,47 @@ class Combined(Readout):
     def readings(self, table: pd.DataFrame) -> Readings:
         """The combined readings, then each wording's, with whether it `answered`."""
         each = {name: part.readings(rows) for name, part, rows in self._split(table)}
-        return self._combine(table, list(each.values())) | {
-            column_of(name, column): values
-            for name, readings in each.items()
-            for column, values in ({"answered": _answered(readings)} | readings).items()
-        }
+        answered = np.column_stack([pd.notna(next(iter(r.values()))) for r in each.values()])
+        readings = self._combine(table)
+        for column in ("mass", "echo"):
+            if all(column in r for r in each.values()):
+                values = np.column_stack([r[column] for r in each.values()])
+                readings[column] = _mean(np.where(answered, values, np.nan))
+        if bounded := [r["bounded"] for r in each.values() if "bounded" in r]:
+            readings["bounded"] = np.any(bounded, axis=0)
+        for (name, own), flags in zip(each.items(), answered.T, strict=True):
+            readings |= {column_of(name, k): v for k, v in ({"answered": flags} | own).items()}
+        return readings
 
-    def _combine(self, table: pd.DataFrame, each: Sequence[Readings]) -> Readings:
-        answered = np.column_stack(list(map(_answered, each)))
+    def _stacked(self, table: pd.DataFrame, names: Iterable[str], columns: list[str]) -> np.ndarray:
+        """The same columns of several wordings, as (points, wordings, columns)."""
+        chosen = [column_of(name, column) for name in names for column in columns]
+        return (
+            table[chosen]
+            .to_numpy(float)
+            .reshape(len(table), len(chosen) // len(columns), len(columns))
+        )
 
-        def mean(column: str) -> np.ndarray:
-            values = np.column_stack([readings[column] for readings in each])
-            with np.errstate(invalid="ignore"):
-                return total(np.where(answered, values, 0)) / answered.sum(axis=1)
-
-        shared = {name: mean(name) for name in ("mass", "echo") if all(name in r for r in each)}
-        if bounded := [readings["bounded"] for readings in each if "bounded" in readings]:
-            shared["bounded"] = np.any(bounded, axis=0)
+    def _combine(self, table: pd.DataFrame) -> Readings:
+        """The readings of the combined answer. The first is NaN where there is none."""
         if not (candidates := self.question.candidates):
-            return {self._answer: mean(self._answer)} | shared
+            return {self._answer: _mean(self._stacked(table, self._parts, [self._answer]))[:, 0]}
         if not self.has_logits:
-            counts = [_counts(part, rows, candidates) for _, part, rows in self._split(table)]
-            return vote_readings(candidates, total(counts, axis=0)) | shared
-        logp = {column: mean(column) for column in candidates.logp_columns}
-        means = np.column_stack(list(logp.values()))
-        answers = candidates.derive(np.nan_to_num(means))
-        answers[~answered.any(axis=1)] = "" if answers.dtype == object else np.nan
-        with np.errstate(invalid="ignore"):
-            return shared | {self._answer: answers} | candidates.readings(means) | logp
+            counts = [self._counts(table, name, candidates) for name in self._parts]
+            return vote_readings(candidates, total(counts, axis=0))
+        logp = _mean(self._stacked(table, self._parts, candidates.logp_columns))
+        answers = candidates.derive(np.nan_to_num(logp))
+        answers[np.isnan(logp[:, 0])] = "" if answers.dtype == object else np.nan
+        readings = dict(zip(candidates.logp_columns, logp.T, strict=True))
+        return readings | {self._answer: answers} | candidates.readings(logp)
+
+    def _counts(self, table: pd.DataFrame, name: str, candidates: Candidates) -> np.ndarray:
+        """A wording's votes. One for which a server gave log-probabilities splits a single vote."""
+        if isinstance(part := self._parts[name], Votes):
+            return part.counts(list(table[column_of(name, "replies")]))
+        shares = softmax(self._stacked(table, [name], candidates.logp_columns)[:, 0])
+        unread = np.isnan(shares[:, 0])
+        return np.column_stack([np.nan_to_num(shares), np.zeros(len(table)), unread])
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         pairs = zip(self._split(one), self._split(other), strict=True)
@@ -115,13 +128,7 @@ class Combined(Readout):
         return Distance(*np.max(each, axis=0))
 
 
-def _answered(readings: Readings) -> np.ndarray:
-    return pd.notna(next(iter(readings.values())))
-
-
-def _counts(readout: Readout, table: pd.DataFrame, candidates: Candidates) -> np.ndarray:
-    """A wording's votes. One for which a server gave log-probabilities splits a single vote."""
-    if isinstance(readout, Votes):
-        return readout.counts(table)
-    shares = softmax(table[candidates.logp_columns].to_numpy())
-    return np.column_stack([np.nan_to_num(shares), np.zeros(len(table)), np.isnan(shares[:, 0])])
+def _mean(values: np.ndarray) -> np.ndarray:
+    """The mean along the second axis, without NaN, and with the same bits on every CPU."""
+    with np.errstate(invalid="ignore"):
+        return total(np.nan_to_num(values), axis=1) / (~np.isnan(values)).sum(axis=1)

@@ -88,7 +88,11 @@ class ReplyReader:
         for text, i in spellings:
             if len(key := folded(text)) > 1 or key == key.upper() != "":  # A letter keeps its case.
                 meanings[key].add(i)
-        others = places.other_names(question.task).items()
+        # Water with Ocean among its names takes every sea, as the continents do.
+        seas = (
+            question.answers and len(water := candidates.alternatives[1]) > 1 and "Ocean" in water
+        )
+        others = places.other_names("continents" if seas else question.task).items()
         self._folded = {folded(text): index[name] for text, name in others}
         self._folded |= {key: min(meant) for key, meant in meanings.items() if len(meant) == 1}
         self._letters = {text: i for text, i in spellings if len(text) == 1}

@@ -127,11 +127,11 @@ class Votes(CandidateReadout):
         )
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        return self._readings(self.counts(table))
+        return self._readings(self.counts(list(table["replies"])))
 
-    def counts(self, table: pd.DataFrame) -> np.ndarray:
-        """Count the stored replies, as `vote_readings` takes them."""
-        return self._tally(list(table["replies"]), self._read)
+    def counts(self, cells: Sequence[str]) -> np.ndarray:
+        """Count the replies in `replies` cells, as `vote_readings` takes them."""
+        return self._tally(cells, self._read)
 
     def stored_readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         return self._readings(np.insert(table[self._counts].to_numpy(), -1, 0, axis=1))

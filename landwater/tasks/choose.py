@@ -8,7 +8,7 @@ from typing import Any
 from landwater.base.settings import read_toml
 from landwater.errors import InputError, require_choice
 from landwater.questions.land_water import LAND_WATER
-from landwater.questions.question import ALL, Question
+from landwater.questions.question import ALL, REVERSED, Question
 from landwater.readouts import READOUTS, readout_of
 from landwater.scoring.task import Task
 from landwater.tasks import TASKS
@@ -57,7 +57,7 @@ def choose_task(name: str, phrasing: str | None = None, readout: str | None = No
         task = _named(name)
         require_choice("readout", readout or "votes", dict.fromkeys([*task.readouts, *READOUTS]))
         task_readout = readout if readout in task.readouts else None
-        if not readout and "number" in task.readouts:
+        if not readout and "number" in task.readouts and not str(phrasing).endswith(REVERSED):
             as_number = _builtin(task, phrasing, "number")
         question = _builtin(task, phrasing, task_readout)
         readout = None if task_readout else readout

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, cycle
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -53,13 +53,21 @@ class ServedAsker(Asker):
         self.options, self.backend = options, HostedBackend(options, cache)
         self._variants = RequestVariants(options, self.backend.endpoint)
         self._prompt = PromptOptions.of(options.pick("system"))
-        self._samples, question = range(options.samples or 1), question.without_prefill()
-        pairs = zip(question.each_wording, in_text.without_prefill().each_wording, strict=True)
-        self._wordings = [_Wording(self._variants.questions(q, text), text) for q, text in pairs]
-        best, last = (
-            question.with_wordings([each.questions[i] for each in self._wordings]) for i in (0, -1)
-        )
-        self.questions = [best] if best == last else [best, last]
+        self._samples, self._in_text = range(options.samples or 1), in_text.without_prefill()
+        question = question.without_prefill()
+        self._wordings = self._plan(question)
+        if not self._wordings[0].questions[0].candidates:
+            self._wordings = self._plan(self._in_text)
+        best = question.with_wordings([each.questions[0] for each in self._wordings])
+        may_differ = any(len(each.questions) > 1 for each in self._wordings)
+        self.questions = [best, self._in_text] if may_differ else [best]
+
+    def _plan(self, question: Question) -> list[_Wording]:
+        """How each wording may be asked. The first decides between bands and written numbers."""
+        texts = [self._in_text.each_wording[0]]
+        texts += [q.read_with("votes") if q.candidates else q for q in question.wordings[1:]]
+        pairs = zip(question.each_wording, texts, strict=True)
+        return [_Wording(self._variants.questions(each, text), text) for each, text in pairs]
 
     @property
     def name(self) -> str:
@@ -74,15 +82,12 @@ class ServedAsker(Asker):
                 "use a coarser --step or fewer --samples"
             )
         self.backend.open(*(to.folder / REPLIES, to.folder / BATCHES) if to else ())
-        best = [self._templates(each.questions[0])[0] for each in self._wordings]
-        if to and to.stored:
-            pairs = zip(self._wordings, cycle(to.stored.each_wording))
-            self._chosen = [self._resume(each, to, stored) for each, stored in pairs]
-        else:
-            if to and not self.usage().replies:
-                self.backend.budget.approve(RunTemplate(best), requests, batch=self.options.batch)
-            point = to.points.spread(1)[0] if to else EXAMPLE
-            self._chosen = [self._negotiate(each, point) for each in self._wordings]
+        if to and not to.stored and not self.usage().replies:
+            best = [self._templates(each.questions[0])[0] for each in self._wordings]
+            self.backend.budget.approve(RunTemplate(best), requests, batch=self.options.batch)
+        first = self._choose(self._wordings[0], 0, to)
+        wordings = self._wordings if first.question.candidates else self._plan(self._in_text)
+        self._chosen = [first, *(self._choose(wordings[i], i, to) for i in range(1, len(wordings)))]
         sampling = Sampling.of(self.options.pick(*Sampling.model_fields))
         records = [
             Record(
@@ -107,6 +112,12 @@ class ServedAsker(Asker):
         api = self.backend.api
         models = self._variants.models(api, question, stored.request if stored else None)
         return [QuestionTemplate(api, model, question, self._prompt.system) for model in models]
+
+    def _choose(self, wording: _Wording, index: int, to: Destination | None) -> QuestionTemplate:
+        if not (to and to.stored):
+            return self._negotiate(wording, to.points.spread(1)[0] if to else EXAMPLE)
+        stored = to.stored.each_wording
+        return self._resume(wording, to, stored[min(index, len(stored) - 1)])
 
     def _resume(self, wording: _Wording, to: Destination, stored: Record) -> QuestionTemplate:
         """The template that the run began with, or else one whose differences can be reported."""

@@ -17,11 +17,15 @@ _SORTED_IF_UNDER = 0.95  # Of the cost in the given order.
 
 @dataclass(frozen=True)
 class Route:
-    """A lane's requests, by index. Their prompts share `base` tokens, and take `tokens` in all."""
+    """A lane's requests, by index. Their prompts share `base` tokens, and take `tokens` in all.
+
+    The first `trunk` tokens are decoded beforehand, once for all the routes that begin with them.
+    """
 
     queue: deque[int]
     base: int = 0
     tokens: int = 0
+    trunk: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,22 @@ def make_plan(requests: Sequence[Request], *, lanes: int, rewinds: bool) -> Plan
     orders = given, sorted(given, key=lambda i: requests[i].prompt)
     kept, best = (_plan(requests, order, lanes=lanes, rewinds=rewinds) for order in orders)
     return best if best.cost < _SORTED_IF_UNDER * kept.cost else kept
+
+
+def _trunks(bases: list[int], shared: list[int], root: int) -> tuple[list[int], int]:
+    """Find the prefixes past `root` that neighbouring routes share, such as one wording's.
+
+    `shared` is what each route's first prompt shares with the prompt before. Returns each route's
+    trunk, and the cost of decoding those.
+    """
+    links = [0, *map(min, bases, bases[1:], shared[1:])]
+    starts = [i for i, link in enumerate(links) if link < root + DECODE_COST_TOKENS]
+    trunks, cost = [], 0
+    for start, stop in pairwise([*starts, len(bases)]):
+        trunk = min(links[start + 1 : stop], default=root)
+        trunks += [trunk] * (stop - start)
+        cost += trunk - root + DECODE_COST_TOKENS * (trunk > root)
+    return trunks, cost
 
 
 def _plan(requests: Sequence[Request], order: list[int], *, lanes: int, rewinds: bool) -> Plan:
@@ -71,16 +91,18 @@ def _plan(requests: Sequence[Request], order: list[int], *, lanes: int, rewinds:
 
     def cut(count: int) -> Plan:
         routes, stops = [], []
-        for start, stop in pairwise(i * len(order) // count for i in range(count + 1)):
-            base = common(start, stop)
+        parts = list(pairwise(i * len(order) // count for i in range(count + 1)))
+        bases = [common(*part) for part in parts]
+        trunks, trunk_tokens = _trunks(bases, [int(shared[start]) for start, _ in parts], root)
+        for (start, stop), base, trunk in zip(parts, bases, trunks, strict=True):
             keep = shared[start:stop].copy() if rewinds else np.full(stop - start, base)
             keep[0] = base
-            done = np.cumsum([base - root, *(lengths[start:stop] - keep).tolist()])
-            routes.append(Route(deque(order[start:stop]), base, int(done[-1])))
+            done = np.cumsum([base - trunk, *(lengths[start:stop] - keep).tolist()])
+            routes.append(Route(deque(order[start:stop]), base, int(done[-1]), trunk))
             stops.append(done[-1] - done)
         # Lanes start so as to end together, and a decode ends wherever any lane must stop.
         decodes = len(np.unique(np.concatenate(stops)))
-        cost = sum(route.tokens for route in routes) + DECODE_COST_TOKENS * decodes
+        cost = trunk_tokens + sum(route.tokens for route in routes) + DECODE_COST_TOKENS * decodes
         return Plan(root, sorted(routes, key=lambda route: -route.tokens), cost)
 
     return min(map(cut, range(1, lanes + 1)), key=lambda plan: plan.cost)

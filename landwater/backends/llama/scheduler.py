@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from landwater.backends.base import Request
 from landwater.backends.llama.context import Context
-from landwater.backends.llama.plan import Route, make_plan, shared_length
+from landwater.backends.llama.plan import Plan, Route, make_plan, shared_length
 from landwater.backends.threads import ThreadPool
 from landwater.backends.tokenizer import Tokens
 
@@ -60,6 +60,7 @@ class LaneScheduler:
             context.feed(self._root, held[self._root])
         for lane in range(len(plan.routes)):
             self._copy(self._root, lane)
+        self._decode_trunks(plan)
         # Each lane starts as late as lets it end with the first, so equal tails are in step.
         waiting = plan.routes[::-1]
         left = waiting[-1].tokens
@@ -74,6 +75,17 @@ class LaneScheduler:
             left -= width
             if finished := self._decode([tokens[:width] for tokens in pending]):
                 yield finished
+
+    def _decode_trunks(self, plan: Plan) -> None:
+        """Give each lane its route's trunk, which is decoded in the first lane that needs it."""
+        first: dict[Tokens, int] = {}
+        for lane, route in enumerate(plan.routes):
+            if route.trunk > plan.root:
+                trunk = self._requests[route.queue[0]].prompt[: route.trunk]
+                if first.setdefault(trunk, lane) == lane:
+                    self._context.feed(lane, trunk[plan.root :])
+                    self._held[lane] = trunk
+                self._copy(first[trunk], lane)
 
     def _prepare(self, lane: int) -> Tokens:
         """Make the lane hold a prefix of its request's tokens, and return the next to decode."""

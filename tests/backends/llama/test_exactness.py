@@ -66,6 +66,17 @@ def test_any_prompts_give_the_same_bits(runner, tails, stem):
     assert np.array_equal(logp(runner, prompts, "shared"), logp(runner, prompts, "plain"))
 
 
+@pytest.mark.parametrize("kernels", ["own", "stock"])
+@pytest.mark.parametrize("arch", ["llama", "qwen35"])
+def test_a_prefix_of_only_some_lanes_is_decoded_once(tiny, arch, kernels):
+    runner = Runner(tiny(arch), Compute(threads=1, lanes=8, kernels=kernels))
+    prompts = [(7, 7, *prompt) for seed in (1, 2) for prompt in branching(70, [3] * 8, seed)]
+    before = runner.work.tokens
+    shared = logp(runner, prompts, "shared")
+    assert runner.work.tokens - before <= tree_size(prompts)
+    assert np.array_equal(shared, logp(runner, prompts, "plain"))
+
+
 def test_a_hybrid_forgets_the_prompt_in_between(tiny):
     runner = Runner(tiny("qwen35"), Compute(lanes=1))
     a, b = branching(30, [8, 8])
