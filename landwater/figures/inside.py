@@ -68,6 +68,7 @@ def depth(run: ScoredRun, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda v, _, form=metric.form: form(v)))
     panels[-1].set_xlabel("Layer. Bands are 95% intervals.")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
-    if title := styling.title(f"{shorten(run.name)}, layer by layer", 0.9 * inches):
+    name = shorten(run.name) + " (partial)" * run.answers.is_partial
+    if title := styling.title(f"{name}, layer by layer", 0.9 * inches):
         figure.suptitle(title)
     return figure

@@ -47,8 +47,8 @@ def _verdict(target: Metric, scores: Scores) -> str:
     for token in TOKENS:
         if ends := scores[token]["intervals"][gain.key]:
             more, less = ends[0] > _NEGLIGIBLE, ends[1] < -_NEGLIGIBLE
-            word = "more" if more else "less" if less else "not clearly more or less"
-            findings.append(f"{word} at the {token}, {gain.with_interval(scores[token])}")
+            word = "more" if more else "less" if less else "no clear difference"
+            findings.append(f"at the {token} {word}, {gain.with_interval(scores[token])}")
     if not findings:
         return f"Of {target.key}, these points are too few or too alike to say."
-    return f"Of {target.key}, beside the digits, routing tells {'; '.join(findings)}."
+    return f"What routing tells of {target.key}, against the digits: {'; '.join(findings)}."

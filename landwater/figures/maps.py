@@ -222,6 +222,8 @@ def panels(run: ScoredRun, layers: Sequence[Layer], styling: FigureStyle = DEFAU
     columns = max(1, min(3, len(layers), int((styling.width or 99) / 2.4)))
     styling = replace(styling, width=styling.width or max(7.2, 4 * columns))
     frame, titles = FRAMES[styling.projection](window([run])), [each.title for each in layers]
+    if not styling.no_titles:
+        titles[0] = f"{shorten(run.name, 40)}{' (partial)' * run.answers.is_partial}\n{titles[0]}"
     sheet = Sheet(frame, titles, {-1: layers}, styling, columns)
     for panel, layer in enumerate(layers):
         _draw(sheet, panel, run, layer)

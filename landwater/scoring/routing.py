@@ -68,7 +68,8 @@ class Routing:
     def most_place_dependent(self) -> list[Scores]:
         """For each token, the experts whose use differs most between tiles of one quadrant.
 
-        So an expert that only follows a hemisphere letter, or a last digit, does not rank.
+        So an expert that only follows a hemisphere letter, or a last digit, does not rank. A layer
+        gives only its first, since its second tends to be that one's mirror image.
         """
         record = self.run.answers.record
         assert record and record.experts
@@ -81,6 +82,8 @@ class Routing:
             share = np.bincount(column.ravel()) / len(column)
             gain = (by_tile - by_letters).round(10)
             order = np.lexsort((-(by_letters - overall).round(10), -gain))
+            order = order[share[order] < 1]
+            first_of_layer = np.unique(experts[order] >> 15, return_index=True)[1]
             ranked += [
                 {
                     "token": token,
@@ -90,7 +93,7 @@ class Routing:
                     "r2_quadrant": number((by_letters - overall)[i] / (share - overall)[i]),
                     "r2_tile": number((by_tile - overall)[i] / (share - overall)[i]),
                 }
-                for i in order[share[order] < 1][:SHOWN]
+                for i in order[np.sort(first_of_layer)[:SHOWN]]
             ]
         return ranked
 

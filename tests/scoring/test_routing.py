@@ -48,8 +48,8 @@ def test_routing_by_land_is_credited_and_drawn_first(scored):
     assert scores["coordinate"]["land"] == 1
     assert scores["coordinate"]["intervals"]["land_over_digits"][0] > 0
     ranked = [each for each in scores["most_place_dependent"] if each["token"] == "coordinate"]
-    assert [(each["layer"], each["expert"]) for each in ranked[:2]] == [(5, 5), (5, 6)]
-    assert ranked[1]["share"] == pytest.approx(LAND.mean())
+    assert [(each["layer"], each["expert"]) for each in ranked] == [(5, 5), (4, 0), (3, 0)]
+    assert ranked[0]["share"] == pytest.approx(1 - LAND.mean())
     assert (ranked[-1]["layer"], ranked[-1]["r2_quadrant"]) == (3, 1)
 
 
