@@ -34,6 +34,8 @@ class Leaderboard:
         """One sentence on whether the best run beats the baselines, by the first metric."""
         first, best = self.task.metrics[0], self.scores["runs"][0]
         name = best["run"] if len(self.scores["runs"]) == 1 else f"The best run, {best['run']},"
+        if self.scores["uneven"]:
+            return "A partial run's points are not spread evenly, so there are no baselines."
         if best[first.key] is None or not (known := self.strongest_baselines):
             return f"{first.name} is undefined here, so no run can be compared with a baseline."
         gaps = best["versus_baselines"]
@@ -82,6 +84,8 @@ def _leaderboard(
     order = np.argsort([-first.sign * run.statistics[first.key][0] for run in runs], kind="stable")
     ranked, chosen = [runs[i] for i in order], next((r for r in runs if r.name == reference), None)
     baselines = {k: each for k, each in base.baselines.items() if not task.baselines[k].ceiling}
+    if uneven := any(run.answers.is_uneven for run in given):
+        baselines = dict.fromkeys(baselines)
     constants = {run.name: run.constant_answer for run in given}
     rows = [
         {"run": run.name, "readout": run.answers.readout}
@@ -102,6 +106,7 @@ def _leaderboard(
         "truth": base.truth.used.model_dump(),
         "points": len(base),
         "region": base.answers.region and base.answers.region.title,
+        "uneven": uneven,
         "weights": base.weighting,
         "ranked_by": first.key,
         "reference": chosen and chosen.name,

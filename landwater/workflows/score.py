@@ -12,6 +12,7 @@ import numpy as np
 
 from landwater.base.options import PathLike, ScoreOptions
 from landwater.errors import InputError, some
+from landwater.geo.coverage import is_uneven
 from landwater.geo.grid import FINEST_STEP_DEG
 from landwater.geo.points import Points
 from landwater.geo.regions import Region
@@ -184,15 +185,15 @@ class Scorer:
             return ScoredRun(answers, in_file, options, task=task)
         is_carried = options.truth is None and carries_truth(answers, options)
         if used and is_carried and not self._recorded(task, used):
-            return ScoredRun(_joined(answers, carried_truth), Truth(used), options, task=task)
+            return ScoredRun(joined(answers, carried_truth), Truth(used), options, task=task)
         truth = self.truth(task, options.truth, used)
-        joined = _joined(
+        with_truth = joined(
             _covered(task, truth, answers), lambda each: task.join(truth, each, options)
         )
-        return ScoredRun(joined, truth, options, task=task)
+        return ScoredRun(with_truth, truth, options, task=task)
 
 
-def _joined(answers: Answers, truth_at: Callable[[Answers], Columns]) -> Answers:
+def joined(answers: Answers, truth_at: Callable[[Answers], Columns]) -> Answers:
     """Add the truth's columns at the answered points, and at the unanswered ones."""
     failed, count = answers.failed, len(answers)
     columns = truth_at(answers.with_unanswered).items()
@@ -211,7 +212,7 @@ def _grouped(run: ScoredRun, groups: Groups) -> ScoredRun:
             f"--by {run.options.by} divides the Earth, which {run.name} is not a map of; "
             "drop --by, or give a CSV of points and its column"
         )
-    answers = _joined(
+    answers = joined(
         run.answers, lambda a: {GROUP: groups.names_at(**a.centres, share_sea=task.share_sea)}
     )
     if (answers[GROUP] == "").all():
@@ -242,7 +243,10 @@ def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
     """An answers file is not partial for lacking the points that the truth says nothing of."""
     lattice, whole = answers.lattice, answers.grid_points
     if lattice and whole and answers.is_partial and not answers.record:
-        whole -= int((~task.covers(truth, **lattice.where)).sum())
+        cells, covered = Points.of(**lattice.where), task.covers(truth, **lattice.where)
+        whole -= int((~covered).sum())
+        cells = cells.keeping(covered & inside(answers.region, **cells.where))
+        answers = replace(answers, crowded=is_uneven(answers.with_unanswered.centres, cells.where))
     part = answers.narrowed(lambda each: task.covers(truth, **each.where), lattice, whole)
     if not len(part):
         raise InputError(
