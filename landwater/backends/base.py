@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from landwater.backends.llama.sampler import Exponentiate, numpy_exponentiate
+from landwater.backends.memory import require_memory
 from landwater.backends.resources import usable_cores
 from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.base.settings import Compute
@@ -159,4 +160,6 @@ class Backend(ABC):
     @cached_property
     def paths(self) -> tuple[Path, ...]:
         """The weights' files, downloaded and converted if need be."""
+        if self.cluster_size() is None:  # A cluster's client only tokenizes.
+            require_memory(self.source)
         return self.source.fetch()
