@@ -55,8 +55,8 @@ def concern(previews: list[Preview]) -> str | None:
 
 def _cure(preview: Preview) -> str:
     top = preview.likeliest[0][0]
-    for piece in preview.prompt.answer_pieces:
-        if top != piece and top.strip().lower() == piece.strip().lower():
+    for piece in (pieces := preview.prompt.answer_pieces):
+        if top not in pieces and top.strip().lower() == piece.strip().lower():
             return f"give {top!r} as an answer in a task file"
     if preview.thought and any(map(str.isalnum, top)):
         return "read a thought with `landwater prompt`, and lead up to the answer with --prefill"
