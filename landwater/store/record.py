@@ -331,7 +331,8 @@ def read_record_as(kind: type[AnyRecord], folder: Path) -> AnyRecord:
         if (folder / (other := kind_of(folder)).file).is_file():
             raise InputError(f"{folder} is a {other.kind}, not a {kind.kind}; give another folder")
         raise InputError(
-            f"{folder} has no {kind.file}; give a folder made by `landwater {kind.kind.split()[-1]}`"
+            f"{folder} has no {kind.file}; give a folder made by "
+            f"`landwater {kind.kind.split()[-1]}`"
         )
     return kind.of(upgrade_record(read_json(path), path), path)
 
