@@ -62,8 +62,7 @@ def test_the_verdict_follows_the_interval(cli, step, noise, words):
 def test_no_win_is_claimed_without_an_interval(cli):
     [board] = cli("compare", saved(noisy(noise=0.1)), "--region=0,30,60,60", "--json").json
     assert "beats every" in board["verdict"] and board["region"]
-    north = noisy(noise=0.1).query("30 < lat < 60 and 0 < lon < 60")
-    [board] = cli("compare", saved(north), "--json").json
+    [board] = cli("compare", saved(noisy(noise=0.1)), "--region=-30,10,-10,40", "--json").json
     assert "not clearly" in board["verdict"] and "too few points" in board["verdict"]
 
 

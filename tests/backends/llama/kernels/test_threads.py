@@ -11,6 +11,7 @@ from benchmarks.graphs import random_product
 from landwater.backends.llama import native
 from landwater.backends.llama.kernels import library
 
+native.start()
 signature, calls = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int), []
 ggml, add = native.ggml, signature(("ggml_threadpool_chunk_add", native.ggml))
 counted = signature(lambda *arguments: calls.append(1) or add(*arguments))
