@@ -12,13 +12,10 @@ import gguf
 import numpy as np
 
 from landwater.backends.llama import native
+from landwater.backends.llama.tensors import InitParams
 
 FORMATS = ("Q8_0", "Q4_0", "Q5_0", "MXFP4")  # Those that `random_product` makes.
 _TYPES = {"float32": 0, "int32": 26}
-
-
-class _InitParams(ctypes.Structure):
-    _fields_ = (("size", ctypes.c_size_t), ("buffer", c_void_p), ("no_alloc", ctypes.c_bool))
 
 
 def _call(name: str, *arguments: Any) -> c_void_p:
@@ -60,7 +57,7 @@ class Product:
         """A function that computes the result, as a view that ends with the graph."""
         given = sum(getattr(value, "nbytes", 0) for value in vars(self).values())
         size = given + 4 * math.prod(self.shape) + (1 << 20)
-        context = _call("ggml_init", _InitParams(size, None, False))
+        context = _call("ggml_init", InitParams(size, None, False))
 
         def compute() -> np.ndarray:
             _call("ggml_backend_graph_compute", backend, graph)

@@ -63,11 +63,6 @@ def drop_thought(reply: str) -> str:
     return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1])[0]
 
 
-def opens_thought(text: str) -> bool:
-    """Whether a text begins with the mark of a thought."""
-    return bool(_THOUGHT_START.match(text.lstrip()))
-
-
 class ReplyReader:
     """`read` gives the index of a reply's candidate, `no_class`, or None if it is unread.
 

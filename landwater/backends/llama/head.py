@@ -4,15 +4,15 @@ The operations are copied from the end of llama.cpp's graph and computed by the 
 no architecture needs a case here, and the last layer gives the model's logits.
 """
 
-import ctypes
 from contextlib import nullcontext
-from ctypes import c_bool, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_int, c_int64, c_void_p
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from landwater.backends.llama.kernels.library import Kernels
-from landwater.backends.llama.tensors import F32, Tensor, function, name_of, operation_of
+from landwater.backends.llama.native import function
+from landwater.backends.llama.tensors import F32, InitParams, Tensor, name_of, operation_of
 from landwater.backends.tokenizer import Tokens
 
 _PRODUCT, _OUTPUT_ROWS = b"MUL_MAT", b"GET_ROWS"
@@ -20,11 +20,7 @@ _BY_ROW = (b"RMS_NORM", b"NORM", b"MUL", b"ADD", b"SCALE", b"TANH")
 _GRAPH_BYTES = 1 << 18
 
 
-class _InitParams(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
-
-
-_new_context = function("ggml_init", c_void_p, _InitParams)
+_new_context = function("ggml_init", c_void_p, InitParams)
 _free_context = function("ggml_free", None, c_void_p)
 _new_matrix = function("ggml_new_tensor_2d", c_void_p, c_void_p, c_int, c_int64, c_int64)
 _new_graph = function("ggml_new_graph", c_void_p, c_void_p)
@@ -69,7 +65,7 @@ class Head:
 
     def __call__(self, activations: np.ndarray, tokens: Tokens | None) -> np.ndarray:
         """The (layer, token) logits of (layer, width) activations. None means every token."""
-        context, backend = _new_context(_InitParams(_GRAPH_BYTES, None, True)), _new_backend()
+        context, backend = _new_context(InitParams(_GRAPH_BYTES, None, True)), _new_backend()
         alive = []
 
         def matrix(rows: np.ndarray, width: int, kind: int = F32) -> int:

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from landwater.errors import LandwaterError, brief
 
@@ -32,6 +33,11 @@ _LOG_LEVEL_ERROR = 4  # enum ggml_log_level in ggml.h
 _ACCELERATOR = 3  # enum ggml_backend_dev_type in ggml-backend.h
 _errors: deque[str] = deque(maxlen=20)
 _interrupted = threading.Event()
+
+
+def function(name: str, result: Any, *arguments: Any) -> Any:
+    """One of ggml's functions, given the ctypes of its result and arguments."""
+    return ctypes.CFUNCTYPE(result, *arguments)((name, ggml))
 
 
 @llama.llama_log_callback
@@ -56,12 +62,11 @@ def start() -> None:
     llama.llama_backend_init()
     # llama.cpp would give its larger products to an accelerator, such as macOS's BLAS, which
     # rounds in its own way and never offers them to our kernels.
-    by_type = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("ggml_backend_dev_by_type", ggml))
-    owner = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
-        ("ggml_backend_dev_backend_reg", ggml)
-    )
+    by_type = function("ggml_backend_dev_by_type", ctypes.c_void_p, ctypes.c_int)
+    owner = function("ggml_backend_dev_backend_reg", ctypes.c_void_p, ctypes.c_void_p)
+    unload = function("ggml_backend_unload", None, ctypes.c_void_p)
     while device := by_type(_ACCELERATOR):
-        ggml.ggml_backend_unload(ctypes.c_void_p(owner(device)))
+        unload(owner(device))
 
 
 @cache
@@ -73,7 +78,7 @@ def use_numa(strategy: str) -> None:
 
 def is_numa() -> bool:
     """Whether a strategy is in use, on a machine that has several nodes."""
-    return ctypes.CFUNCTYPE(ctypes.c_bool)(("ggml_is_numa", ggml))()
+    return function("ggml_is_numa", ctypes.c_bool)()
 
 
 @contextmanager

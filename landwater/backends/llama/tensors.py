@@ -2,11 +2,10 @@
 
 import ctypes
 from ctypes import c_char, c_int, c_int32, c_int64, c_size_t, c_void_p
-from typing import Any
 
 import numpy as np
 
-from landwater.backends.llama import native
+from landwater.backends.llama.native import function
 
 F32, I32 = 0, 26  # enum ggml_type
 
@@ -34,8 +33,10 @@ class Tensor(ctypes.Structure):
         return np.frombuffer(memory, dtype).reshape(self.ne[1], -1)
 
 
-def function(name: str, result: Any, *arguments: Any) -> Any:
-    return ctypes.CFUNCTYPE(result, *arguments)((name, native.ggml))
+class InitParams(ctypes.Structure):
+    """`struct ggml_init_params`."""
+
+    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", ctypes.c_bool))
 
 
 name_of = function("ggml_get_name", ctypes.c_char_p, c_void_p)

@@ -55,10 +55,10 @@ def _choose(wanted: str) -> KernelChoice:
         if kernels.name == "scalar" or not (failure := proof.failure(str(path), kernels.name)):
             break
         reasons.append(f"those for {kernels.name} {failure}")
-    notice = (
-        f"Using the {kernels.name} kernels, with the same results, since {reasons and reasons[0]}."
-    )
-    return KernelChoice(kernels, notice if reasons else None)
+    if not reasons:
+        return KernelChoice(kernels)
+    notice = f"Using the {kernels.name} kernels, with the same results, since {reasons[0]}."
+    return KernelChoice(kernels, notice)
 
 
 def _stock(reason: str) -> KernelChoice:
