@@ -1,9 +1,12 @@
 """The frame of one map: its projection, its edges and their labels."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
 from matplotlib.ticker import MultipleLocator
 from pyproj import Proj
 
@@ -27,6 +30,14 @@ def _ticks(low: float, high: float, most: float) -> np.ndarray:
     step = next((step for step in fitting if high - low >= 4 * step and step <= 60), fitting[-1])
     ticks = np.asarray(MultipleLocator(step).tick_values(low, high))
     return ticks[(low <= ticks) & (ticks <= high)]
+
+
+@lru_cache(maxsize=4)
+def _shores(land: bytes, rows: int) -> np.ndarray:
+    """Trace a mask's coasts as (column, row) corners, with NaN between one coast and the next."""
+    mask = np.frombuffer(land, bool).reshape(rows, -1)
+    corners = contour_generator(z=mask, line_type="ChunkCombinedNan").lines(0.5)[0][0]
+    return np.empty((0, 2)) if corners is None else np.asarray(corners)
 
 
 class Frame:
@@ -54,20 +65,23 @@ class Frame:
 
     def image(self, axes: Axes, image: np.ndarray, extent: Extent, **paint: Any) -> None:
         """`image` is north first, and each of its values fills a cell."""
-        axes.imshow(image, extent=extent, interpolation="none", **paint)
+        axes.imshow(image, extent=extent, interpolation="none", interpolation_stage="data", **paint)
 
     def coast(self, axes: Axes, land: np.ndarray, colour: str = style.INK) -> None:
-        """`land` covers the box."""
+        """Draw the coastline of `land`, a mask that covers the box, north first."""
+        if min(land.shape) < 2:  # A sliver of a box.
+            return
         west, east, south, north = self.extent
-        lat = np.linspace(north, south, 2 * land.shape[0] + 1)[1::2, None]
-        lon = np.linspace(west, east, 2 * land.shape[1] + 1)[1::2]
-        axes.contour(*self.project(lat=lat, lon=lon), land, [0.5], colors=colour, linewidths=0.3)
+        x, y = ((_shores(land.astype(bool).tobytes(), len(land)) + 0.5) / land.shape[::-1]).T
+        places = self.project(lat=north - y * (north - south), lon=west + x * (east - west))
+        axes.plot(*places, color=colour, linewidth=0.3)
 
     def finish(self, axes: Axes, inches: float, ground: str = style.UNASKED) -> None:
         """Draw the edges of a map that is about `inches` wide."""
         x, y = self.outline
-        axes.fill(x, y, facecolor=ground, zorder=-1)
-        axes.fill(x, y, fill=False, edgecolor=style.INK, linewidth=0.8, zorder=2.5, clip_on=False)
+        edge = np.column_stack([x, y])
+        axes.add_artist(Polygon(edge, facecolor=ground, zorder=-1))
+        axes.add_artist(Polygon(edge, fill=False, ec=style.INK, lw=0.8, zorder=2.5, clip_on=False))
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect="equal")
         axes.spines[:].set_visible(False)
         axes.tick_params(labelsize=8, length=2)

@@ -140,7 +140,7 @@ def _draw(sheet: Sheet, panel: int, run: ScoredRun, layer: Layer) -> None:
 
 
 def _coast(axes: Axes, frame: Frame, run: ScoredRun) -> None:
-    if (land := land_image(run, frame.box)) is not None and np.ptp(land := land.astype(float)):
+    if (land := land_image(run, frame.box)) is not None:
         frame.coast(axes, land)
 
 

@@ -47,8 +47,7 @@ class Sheet:
                 f"raise --height past {rest + rows * _SMALLEST:.1f}, or drop it"
             )
         self.frame, self.inches = frame, min(across, tall / frame.shape)  # A map's width.
-        self.figure = styling.figure(width, top := rest + rows * tall)
-        self.figure.set_layout_engine("none")
+        self.figure = styling.figure(width, top := rest + rows * tall, layout="none")
         self.panels: list[Axes] = []
         for row, head in enumerate(heads):
             top -= head

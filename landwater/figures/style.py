@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar
 
 import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -33,9 +35,9 @@ _RC = {
     "axes.titlesize": TITLE_POINTS,
     "figure.titlesize": TITLE_POINTS,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # Otherwise every label is measured to place the title.
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "figure.constrained_layout.use": True,
     "legend.frameon": False,
     "legend.columnspacing": 1.0,
     "legend.handlelength": 1.4,
@@ -52,6 +54,7 @@ _MOST_PIXELS = 100_000_000
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Layout = Literal["constrained", "none"]
 
 
 def styled(draw: Callable[P, R]) -> Callable[P, R]:
@@ -82,15 +85,15 @@ class FigureStyle:
     dpi: int = 160
     no_titles: bool = False
 
-    def figure(self, width: float, height: float) -> Figure:
-        """The arguments are the figure's own choice, in inches."""
+    def figure(self, width: float, height: float, layout: Layout = "constrained") -> Figure:
+        """Make a figure of this size in inches, unless the user chose another."""
         size = self.width or width, self.height or height
         if (pixels := size[0] * size[1] * self.dpi**2) > _MOST_PIXELS:
             raise InputError(
                 f"a figure would have {pixels / 1e6:,.0f} million pixels, past the limit of "
                 f"{_MOST_PIXELS // 10**6}; lower --dpi or --width"
             )
-        return Figure(figsize=size, dpi=self.dpi)
+        return Figure(figsize=size, dpi=self.dpi, layout=layout)  # type: ignore[arg-type]
 
     def title(self, text: str, inches: float) -> str:
         return "" if self.no_titles else wrapped(text, inches)
@@ -128,11 +131,32 @@ def save(figure: Figure, path: Path) -> None:
 
 @styled
 def save_small(figure: Figure, path: Path) -> None:
-    """A PNG of 256 colours: a quarter of the size, for a figure with no colour bar."""
-    whole, small = io.BytesIO(), io.BytesIO()
-    figure.savefig(whole, format="png")
-    Image.open(whole).convert("RGB").quantize().save(small, "png", optimize=True)
-    write_bytes(path, small.getvalue())
+    """Save a PNG of 256 colours, for a run's folder. It is about a third of the size."""
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    _with_palette(np.asarray(canvas.buffer_rgba())).save(buffer := io.BytesIO(), "png")
+    write_bytes(path, buffer.getvalue())
+
+
+def _with_palette(rgba: np.ndarray) -> Image.Image:
+    """Reduce to 256 colours, each the worst served so far, weighted by how common it is.
+
+    Pillow's own methods spend the palette on the edges of lines, and leave bands in colour bars.
+    """
+    codes = rgba.view("<u4")[..., 0] & 0xFFFFFF
+    distinct, counts = np.unique(codes, return_counts=True)
+    channels = (distinct >> np.array([[0], [8], [16]]) & 255).astype(np.float32)
+    error, nearest = np.full(len(distinct), 1e6, np.float32), np.zeros(len(distinct), np.uint8)
+    weights, palette = np.sqrt(counts, dtype=np.float32), []
+    for entry in range(256):
+        palette.append(colour := channels[:, (error * weights).argmax()])
+        distance = np.square(channels - colour[:, None]).sum(axis=0)
+        nearest[distance < error], error = entry, np.minimum(error, distance)
+    entries = np.zeros(2**24, np.uint8)
+    entries[distinct] = nearest
+    image = Image.fromarray(entries.take(codes))
+    image.putpalette(np.array(palette, np.uint8).tobytes())
+    return image
 
 
 def colour_map(scale: Scale) -> Colormap:

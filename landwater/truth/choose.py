@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -90,10 +91,15 @@ def recorded_spec(used: TruthUsed) -> str | None:
     return place if place and Path(_split(place)[0]).is_file() else None
 
 
+@cache
+def _packaged_land_mask() -> Truth:
+    return packaged("Natural Earth 1:10m", LandMask(land_mask_path()))
+
+
 def open_land_mask(spec: str | None = None) -> Truth:
     """Open a land mask. Both `official` and `builtin` name the packaged one."""
     if spec in NAMED:
-        return packaged("Natural Earth 1:10m", LandMask(land_mask_path()))
+        return _packaged_land_mask()
     path, suffix = _split(str(spec))
     return from_file(path, lambda file: LandMask(file, suffix[1:] or None), suffix)
 

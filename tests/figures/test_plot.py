@@ -162,3 +162,22 @@ def test_elevation_figures(cli, stored):
 def test_no_label_runs_off_the_map(run):
     pixels = imread(run / "map.png")
     assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 1
+
+
+def test_a_small_png_keeps_its_colours():
+    [run] = open_scored([saved(noisy(10))], ScoreOptions())
+    figure = maps.single(run, run.layers["log-odds"], FigureStyle(dpi=80))
+    style.save(figure, whole := Path("whole.png"))
+    style.save_small(figure, small := Path("small.png"))
+    error = 255 * np.abs(imread(small)[..., :3] - imread(whole)[..., :3])
+    assert error.mean() < 0.5 and np.percentile(error, 99) < 5
+    assert small.stat().st_size < whole.stat().st_size / 2
+
+
+@pytest.mark.parametrize("projection", FRAMES)
+def test_a_coast_runs_between_land_and_water(projection):
+    frame, land = FRAMES[projection](GLOBE), np.zeros((6, 12), bool)
+    land[:2] = True
+    frame.coast(axes := FigureStyle().figure(2, 1).subplots(), land)
+    _, y = frame.project(lat=np.array(30), lon=np.array(0))
+    assert axes.lines[0].get_ydata() == pytest.approx(np.full(12, y))
