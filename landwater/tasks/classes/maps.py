@@ -1,6 +1,8 @@
 """The layers of a map of classes."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import compress, product
 
 import numpy as np
 
@@ -8,33 +10,67 @@ from landwater.questions.bands import softmax
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer, Scale
 from landwater.tasks.classes.scores import ClassList, centred, choice, credit, support
+from landwater.truth.places import builtin_classes
 
 # From Paul Tol's schemes, which stay distinct under the common kinds of colour blindness.
 _COLOURS = ("#ddcc77", "#44aa99", "#cc6677", "#332288", "#117733", "#aa4499", "#ee7733", "#882255")
-_CHANNEL_WEIGHTS = (2, 4, 3)  # How much the eye makes of a change in red, green and blue.
+# Björn Ottosson's two matrices for Oklab.
+_TO_CONES = ((0.4122, 0.5363, 0.0514), (0.2119, 0.6807, 0.1074), (0.0883, 0.2817, 0.63))
+_TO_OKLAB = ((0.2105, 0.7936, -0.0041), (1.978, -2.4286, 0.4506), (0.0259, 0.7828, -0.8087))
+# Countries this many pixels apart may have colours this many times closer than those that touch.
+_LEEWAY, _FAR_LEEWAY = {48: 2, 24: 1.8, 8: 1.4, 1: 1}, 3
 _WATER = "#bfe0f5"
 _ERRORS = Scale.of_kinds("Errors", {"Right": "#ffffff", "Tied": "#f3c46b", "Wrong": "#b84a00"})
 _CONFIDENCE = Scale("Probability of the true class", "viridis", 0, 1, "{:.2f}".format)
 _ONE_SIDED = 0.9
 
 
-def _distinct(count: int) -> list[str]:
-    """Pick colours, each the farthest from those before it and from black, grey and white."""
+def _oklab(rgb: np.ndarray) -> np.ndarray:
+    """Convert colours to Oklab, in which distance is about how different two colours look."""
+    return np.cbrt((rgb / 255) ** 2.2 @ np.transpose(_TO_CONES)) @ np.transpose(_TO_OKLAB)
+
+
+def _country_image(names: Sequence[str]) -> np.ndarray:
+    """Draw the world at 0.25° as indices into `names`, with -1 where none names the country."""
+    countries = builtin_classes("countries")
+    index = np.array([names.index(name) if name in names else -1 for name in countries.names])
+    lat, lon = np.arange(89.875, -90, -0.25), np.arange(-179.875, 180, 0.25)
+    return np.append(index, -1).astype(np.int16)[countries.classes(lat=lat[:, None], lon=lon)]
+
+
+@cache
+def _distinct(names: tuple[str, ...]) -> list[str]:
+    """Give each class a colour far from the others, and neither dark nor grey.
+
+    Countries choose largest first, and keep farthest from the colours of their neighbours.
+    """
+    image = _country_image(names)
+    leeway = np.full((len(names) + 1,) * 2, np.inf)  # The last row and column take the -1s.
+    for (pixels, factor), axis in product(_LEEWAY.items(), (0, 1)):
+        other = np.roll(image, pixels, axis)
+        differs = image != other
+        one, other = image[differs], other[differs]
+        leeway[one, other] = leeway[other, one] = factor
     choices = np.mgrid[25:255:21, 25:255:21, 25:255:21].reshape(3, -1).T
-    nearest, taken = np.full(len(choices), np.inf), [np.full(3, grey) for grey in (0, 217, 255)]
-    for i in range(count + 2):
-        nearest = np.minimum(nearest, (choices - taken[i]) ** 2 @ _CHANNEL_WEIGHTS)
-        if i >= 2:
-            taken.append(choices[nearest.argmax()])
-    return ["#" + bytes(rgb.tolist()).hex() for rgb in taken[3:]]
+    lab = _oklab(choices)
+    is_clear = (lab[:, 0] > 0.45) & (np.hypot(lab[:, 1], lab[:, 2]) > 0.07)
+    choices, lab = choices[is_clear], lab[is_clear]
+    from_all = np.linalg.norm(lab - _oklab(np.full(3, 217)), axis=1)  # The grey of no value.
+    from_neighbours, colours = np.full((len(names), len(choices)), np.inf), [""] * len(names)
+    for i in np.argsort(-np.bincount(image[image >= 0], minlength=len(names)), kind="stable"):
+        best = np.minimum(_FAR_LEEWAY * from_all, from_neighbours[i]).argmax()
+        colours[i] = "#" + bytes(choices[best].tolist()).hex()
+        distance = np.linalg.norm(lab - lab[best], axis=1)
+        near = np.flatnonzero(np.isfinite(leeway[i, :-1]))
+        from_neighbours[near] = np.minimum(from_neighbours[near], leeway[i, near, None] * distance)
+        from_all = np.minimum(from_all, distance)
+    return colours
 
 
-def class_scale(names: Sequence[str], land_classes: np.ndarray, sizes: np.ndarray) -> Scale:
-    """Past the named colours, the classes of the largest `sizes` get those that differ most."""
-    palette = list(_COLOURS)
-    if (count := int(land_classes.sum())) > len(palette):
-        distinct = _distinct(count)
-        palette = [distinct[i] for i in np.argsort(-sizes[land_classes], kind="stable").argsort()]
+def class_scale(names: Sequence[str], land_classes: np.ndarray, _sizes: object = None) -> Scale:
+    """Colour the classes: water in blues, and land so that neighbouring countries differ."""
+    land = tuple(compress(names, land_classes))
+    palette = _distinct(land) if len(land) > len(_COLOURS) else _COLOURS
 
     def blue(i: int) -> str:
         return "#" + bytes(round(part * 0.85**i) for part in bytes.fromhex(_WATER[1:])).hex()
