@@ -1,27 +1,19 @@
 """One matrix product of numpy arrays, computed by ggml."""
 
-import ctypes
-import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from ctypes import c_float, c_int, c_int64, c_void_p
+from contextlib import closing, contextmanager
+from ctypes import c_void_p
 from dataclasses import dataclass
-from typing import Any
 
 import gguf
 import numpy as np
 
-from landwater.backends.llama import native
-from landwater.backends.llama.tensors import InitParams
+from landwater.backends.llama.native import function
+from landwater.backends.llama.tensors import I32, Graph, Tensor
 
 FORMATS = ("Q8_0", "Q4_0", "Q5_0", "MXFP4")  # Those that `random_product` makes.
-_TYPES = {"float32": 0, "int32": 26}
-
-
-def _call(name: str, *arguments: Any) -> c_void_p:
-    function = native.ggml[name]
-    function.restype = c_void_p
-    return c_void_p(function(*arguments))
+_dense = function("ggml_mul_mat", c_void_p, *[c_void_p] * 3)
+_by_experts = function("ggml_mul_mat_id", c_void_p, *[c_void_p] * 4)
 
 
 def _block(format: str) -> tuple[int, int]:
@@ -29,14 +21,12 @@ def _block(format: str) -> tuple[int, int]:
     return gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[format]]
 
 
-def _tensor(context: c_void_p, values: np.ndarray, format: str | None = None) -> c_void_p:
-    """With a `format`, the last two axes are a row's blocks and a block's bytes."""
-    kind = int(gguf.GGMLQuantizationType[format]) if format else _TYPES[values.dtype.name]
-    shape = (*values.shape[:-2], values.shape[-2] * _block(format)[0]) if format else values.shape
-    sizes = (c_int64 * len(shape))(*reversed(shape))
-    made = _call("ggml_new_tensor", context, kind, len(shape), sizes)
-    ctypes.memmove(_call("ggml_get_data", made), values.tobytes(), values.nbytes)
-    return made
+def _aligned(values: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line, as a model's tensors do."""
+    memory = np.empty(values.nbytes + 64, np.uint8)
+    copy = memory[-memory.ctypes.data % 64 :][: values.nbytes].view(values.dtype)
+    copy[:] = values.ravel()
+    return copy.reshape(values.shape)
 
 
 @dataclass(frozen=True)
@@ -54,35 +44,28 @@ class Product:
 
     @contextmanager
     def graph(self, threads: int) -> Iterator[Callable[[], np.ndarray]]:
-        """A function that computes the result, as a view that ends with the graph."""
-        given = sum(getattr(value, "nbytes", 0) for value in vars(self).values())
-        size = given + 4 * math.prod(self.shape) + (1 << 20)
-        context = _call("ggml_init", InitParams(size, None, False))
+        """Yield a function that computes the result, into the same array each time."""
+        experts, rows, blocks, _ = self.weights.shape
+        kind, columns = gguf.GGMLQuantizationType[self.format], blocks * _block(self.format)[0]
+        values = _aligned(np.zeros(self.shape, np.float32))
 
         def compute() -> np.ndarray:
-            _call("ggml_backend_graph_compute", backend, graph)
-            data = ctypes.cast(_call("ggml_get_data", result), ctypes.POINTER(c_float))
-            return np.ctypeslib.as_array(data, self.shape)
+            graph.compute(result)
+            return values
 
-        backend = _call("ggml_backend_cpu_init")
-        try:
-            _call("ggml_backend_cpu_set_n_threads", backend, c_int(threads))
-            result, graph = self._result(context), _call("ggml_new_graph", context)
-            _call("ggml_build_forward_expand", graph, result)
+        with closing(Graph(threads)) as graph:
+            weights = graph.tensor(_aligned(self.weights).reshape(experts, rows, -1), kind, columns)
+            sources = graph.context, weights, graph.tensor(_aligned(self.inputs))
+            if self.ids is None:
+                result = _dense(*sources)
+            else:
+                result = _by_experts(*sources, graph.tensor(_aligned(self.ids), I32))
+            Tensor.from_address(result).data = values.ctypes.data
             yield compute
-        finally:
-            _call("ggml_backend_free", backend)
-            _call("ggml_free", context)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return len(self.inputs) if self.ids is None else self.ids.size, self.weights.shape[1]
-
-    def _result(self, context: c_void_p) -> c_void_p:
-        weights, inputs = _tensor(context, self.weights, self.format), _tensor(context, self.inputs)
-        if self.ids is None:
-            return _call("ggml_mul_mat", context, weights, inputs)
-        return _call("ggml_mul_mat_id", context, weights, inputs, _tensor(context, self.ids))
 
 
 def random_product(format: str, *, rows: int, columns: int, tokens: int, experts: int) -> Product:

@@ -1,11 +1,10 @@
 """Read every layer's output at the last token of plain texts, or of a question."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from landwater.asking.points import PointAsker, ThoughtsAt
+from landwater.asking.points import PointAsker
 from landwater.asking.prompts import token_limit
 from landwater.backends.base import Backend, Output, Request, Step, Steps
 from landwater.backends.tokenizer import Tokenizer, Tokens
@@ -53,25 +52,16 @@ class ActivationAsker(PointAsker):
     def __init__(self, backend: Backend, record: Record) -> None:
         super().__init__(backend, record)
         self._kept: dict[Point, np.ndarray] = {}
+        self.watch = self._keep
 
     def take_activations(self, points: Sequence[Point]) -> np.ndarray:
         """Return those of points that have been asked, once, as float32 (layer, point, width)."""
         return np.stack([self._kept.pop(point) for point in points], axis=1)
 
-    def requests_at(self, stored: ThoughtsAt | None, point: Point) -> list[Request]:
-        [request] = super().requests_at(stored, point)
-
-        def watched() -> Steps[Any]:
-            output = yield request.step
-            values = _activations(self.backend.tokenizer, output)
-            # The self-check asks some points a second time, alone.
-            _require_alike(self.backend.tokenizer, values, self._kept.setdefault(point, values))
-            request.send(output)
-            while request.tokens:
-                request.send((yield request.step))
-            return request.take_result()
-
-        return [Request(watched(), request.room, open_ended=request.open_ended, activations=True)]
+    def _keep(self, point: Point, output: Output) -> None:
+        values = _activations(self.backend.tokenizer, output)
+        # The self-check asks some points a second time, alone.
+        _require_alike(self.backend.tokenizer, values, self._kept.setdefault(point, values))
 
 
 def _activations(model: Tokenizer, output: Output) -> np.ndarray:

@@ -92,8 +92,8 @@ class Asker(ABC):
         """The model's name, for the run folder."""
 
     @property
-    def download_bytes(self) -> int | None:
-        """What `prepare` would have to fetch: 0 if nothing, and None if the size is unknown."""
+    def download_bytes(self) -> int:
+        """How much `prepare` would have to fetch."""
         return 0
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """Read inside the model while it answers: each layer's answer, and the experts that it chose."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from os.path import commonprefix
 from typing import Any
@@ -15,12 +14,8 @@ from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.base.options import RunOptions
 from landwater.errors import InputError
 from landwater.geo.grid import Point
-from landwater.readouts import readout_of
 from landwater.readouts.base import Readout, Reply, Row
 from landwater.store.record import EXPERTS, LAYERS, Record, Routers
-from landwater.store.thoughts import Thought
-
-Answer = tuple[list[Reply], list[Thought]]
 
 _SAME_LOGITS = 1e-3  # More than float rounding moves them.
 
@@ -34,8 +29,6 @@ def _unreadable(model: Tokenizer, option: str) -> InputError:
 
 def refuse_unsuited(options: RunOptions, readout: Readout) -> None:
     """Raise if --layers or --experts has no single meaning for this run."""
-    if readout.question.wordings:
-        options.refuse(["layers", "experts"], "reads one wording, and this run has several")
     if readout.question.wordings:
         options.refuse(["layers", "experts"], "reads one wording, and this run has several")
     if options.layers and readout.request not in ("first tokens", "whole answers"):
@@ -77,8 +70,8 @@ def _try_prompt(prompt: Tokens, backend: Backend) -> Iterator[tuple[int, tuple[i
         layers, experts = 0, experts or {}
         if head and activations is not None:
             some = tuple(range(0, len(logits), len(logits) // 32 + 1))
-            lens, own = head(activations, some)[-1], logits[list(some)]
-            is_right = np.allclose(lens, own, _SAME_LOGITS, _SAME_LOGITS, equal_nan=True)
+            lens, expected = head(activations, some)[-1], logits[list(some)]
+            is_right = np.allclose(lens, expected, _SAME_LOGITS, _SAME_LOGITS, equal_nan=True)
             layers = len(activations) * is_right
         return layers, tuple(sorted(experts)), max(map(len, experts.values()), default=0)
 
@@ -88,39 +81,13 @@ def _try_prompt(prompt: Tokens, backend: Backend) -> Iterator[tuple[int, tuple[i
 
 
 class InsideReader:
-    """Adds to a point's requests and rows what the record's `layers` and `experts` ask for."""
+    """Finds the experts that a record asks for, and the token of a prompt at which to read them."""
 
     def __init__(self, prompter: Prompter, record: Record) -> None:
         self._prompter, self._model, self._record = prompter, prompter.model, record
-        self._readout = readout_of(record.question)
 
-    def request(
-        self, steps: Steps[Answer], room: int, *, prompt: Tokens, open_ended: bool = False
-    ) -> Request[Answer]:
-        """`steps` begin with `prompt`, and their replies come through `at_answer`."""
-        if self._record.experts:
-            steps = self._via_coordinate(steps, prompt)
-        looks = bool(self._record.arrays)
-        return Request(steps, room, open_ended=open_ended, activations=looks, prompt=prompt)
-
-    def at_answer(self, steps: Steps[list[Reply]]) -> Steps[list[Reply]]:
-        """Add the experts of the first step, whose token predicts the answer's first."""
-        if not self._record.experts:
-            return (yield from steps)
-        output = yield next(steps)
-        experts = self._experts(output)
-        try:
-            while True:
-                output = yield steps.send(output)
-        except StopIteration as end:
-            return [replace(reply, experts=(experts,)) for reply in end.value]
-
-    def _via_coordinate(self, steps: Steps[Answer], prompt: Tokens) -> Steps[Answer]:
-        experts = self._experts((yield Step(self.up_to_coordinate(prompt))))
-        replies, thoughts = yield from steps
-        return [replace(reply, experts=(experts, *reply.experts)) for reply in replies], thoughts
-
-    def _experts(self, output: Output) -> np.ndarray:
+    def experts(self, output: Output) -> np.ndarray:
+        """The chosen experts, as (layer, rank)."""
         routers, chosen = self._record.experts, output.experts or {}
         if not routers or tuple(sorted(chosen)) != routers.layers:
             raise _unreadable(self._model, "experts")
@@ -143,14 +110,17 @@ class InsideReader:
             "--experts cannot find where the coordinates end in this prompt; reword the question"
         )
 
-    def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
-        """The readout's row for each point, with the point's part of each of the run's arrays."""
-        rows, record, readout = self._readout.rows(replies), self._record, self._readout
-        for row, samples in zip(rows, replies, strict=True):
-            if record.experts:
-                row[EXPERTS] = np.stack(samples[0].experts)
-            if record.layers:
-                layers = zip(*(reply.layers for reply in samples), strict=True)
-                by_layer = readout.rows([list(map(Reply, layer)) for layer in layers])
-                row[LAYERS] = np.array([[r[c] for c in readout.numbers] for r in by_layer])
-        return rows
+
+def rows_with_arrays(
+    record: Record, readout: Readout, replies: Sequence[Sequence[Reply]]
+) -> list[Row]:
+    """Make the readout's row for each point, with the point's part of each of the run's arrays."""
+    rows = readout.rows(replies)
+    for row, samples in zip(rows, replies, strict=True):
+        if record.experts:
+            row[EXPERTS] = np.stack(samples[0].experts)
+        if record.layers:
+            layers = zip(*(reply.layers for reply in samples), strict=True)
+            by_layer = readout.rows([list(map(Reply, layer)) for layer in layers])
+            row[LAYERS] = np.array([[r[c] for c in readout.numbers] for r in by_layer])
+    return rows

@@ -12,7 +12,7 @@ import numpy as np
 from landwater.asking.base import Asker, Batch, Destination, Preview, join_records
 from landwater.asking.channels import recommended_sampling
 from landwater.asking.inside import describe_inside, refuse_unsuited
-from landwater.asking.points import in_arithmetic_of
+from landwater.asking.points import PointAsker, in_arithmetic_of
 from landwater.asking.prompts import (
     Prompter,
     default_variables,
@@ -22,7 +22,6 @@ from landwater.asking.prompts import (
 )
 from landwater.asking.requests import REPLY_TOKENS
 from landwater.asking.weights import describe_weights, is_pinned_to
-from landwater.asking.wordings import point_asker
 from landwater.backends.base import Backend, Cache
 from landwater.backends.choose import choose_backend
 from landwater.backends.llama.sampler import UNCHANGED
@@ -67,7 +66,7 @@ class LocalAsker(Asker):
         return self.backend.source.name
 
     @property
-    def download_bytes(self) -> int | None:
+    def download_bytes(self) -> int:
         return self.backend.source.download_bytes
 
     def prepare(self, grid: Grid, truth: TruthUsed, to: Destination | None = None) -> Record:
@@ -108,17 +107,12 @@ class LocalAsker(Asker):
         self.backend.close()
 
     def prompter(self, question: Question | None = None) -> Prompter:
-        """That of a wording, by default the first. A stored run keeps the rules of its prompt."""
+        """Make a wording's prompter, by default the first's. A stored run keeps its rules."""
         model, question = self.backend.tokenizer, question or self.questions[0]
         earlier = self._stored and recorded_prompter(model, self._stored)
-        return Prompter(
-            model,
-            self._prompt_options(self._stored),
-            question.prefill,
-            examples=question.turns,
-            thinks=bool(self.options.think),
-            first_rules=bool(earlier and earlier.first_rules),
-        )
+        first_rules, thinks = bool(earlier and earlier.first_rules), bool(self.options.think)
+        options = self._prompt_options(self._stored)
+        return Prompter(model, options, question, thinks=thinks, first_rules=first_rules)
 
     def _prompt_options(self, stored: Record | None) -> PromptOptions:
         """The user's options, and the catalog's for those that the user did not set."""
@@ -210,7 +204,7 @@ class LocalAsker(Asker):
         return in_arithmetic_of(record, self.backend).origin
 
     def preview(self, record: Record, points: Sequence[Point]) -> list[Preview]:
-        return list(self.backend.execute([partial(_preview, record, points)]))
+        return list(self.backend.execute([lambda here: PointAsker(here, record).preview(points)]))
 
     def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
         """Ask in blocks, coarse to fine. The first and the last always share in the self-check."""
@@ -220,7 +214,7 @@ class LocalAsker(Asker):
                 rows, _CLUSTER_BLOCK_ROWS // (record.samples or 1) // len(record.each_wording)
             )
         else:
-            rows = point_asker(self.backend, record).points_at_once
+            rows = PointAsker(self.backend, record).points_at_once
         signed = record.question.coordinates == "signed"
         blocks = order.blocks(points, missing, rows=rows, sign_first=signed)
         checked = np.linspace(0, len(blocks) - 1, SELF_CHECK_POINTS).round().tolist()
@@ -231,16 +225,12 @@ class LocalAsker(Asker):
         )
 
 
-def _preview(record: Record, points: Sequence[Point], backend: Backend) -> Iterator[Preview]:
-    return point_asker(backend, record).preview(points)
-
-
 def _answer(
     record: Record, index: np.ndarray, points: Sequence[Point], checks: int, backend: Backend
 ) -> Iterator[Batch]:
     # A point of several requests, or of a thought, ends long after its work begins.
     in_step = not (record.think or record.samples or record.question.wordings)
-    for i, batch in enumerate(point_asker(backend, record).ask_checked(index, points, checks)):
+    for i, batch in enumerate(PointAsker(backend, record).ask_checked(index, points, checks)):
         is_edge = (not i or bool(batch.check)) and len(batch.rows) < len(index)
         yield replace(batch, has_overhead=in_step and is_edge)
 

@@ -60,8 +60,8 @@ class Prompter:
 
     `options` holds what is really used: the mode and the template's variables are filled in.
 
-    `opening` is the question's start of the reply. Unlike the options' prefill, it is text.
-    `examples` are messages with their answers, which come first: as chat turns, or as plain text.
+    The `question` gives the few-shot examples, which come first as chat turns or as plain text, and
+    the start of the reply. That is always text, while the options' prefill may hold control tokens.
     With `thinks`, a prompt ends where the thought starts, and both follow the thought's closing.
 
     `first_rules` repeats the prompts of stored runs in which a space followed only an ASCII letter,
@@ -72,12 +72,12 @@ class Prompter:
         self,
         model: Tokenizer,
         options: PromptOptions,
-        opening: str = "",
+        question: Question | None = None,
         *,
-        examples: Sequence[tuple[str, str]] = (),
         thinks: bool = False,
         first_rules: bool = False,
     ) -> None:
+        opening, examples = (question.prefill, question.turns) if question else ("", [])
         self.model, self._opening, self.first_rules = model, opening, first_rules
         self._examples = [
             (message, opening + self._spaced(opening, answer)) for message, answer in examples
@@ -259,14 +259,7 @@ def recorded_prompter(model: Tokenizer, record: Record) -> Prompter | None:
     question, options, thinks = record.question, record.prompt.options, bool(record.think)
     for rules in (False, True):
         with suppress(InputError):
-            prompter = Prompter(
-                model,
-                options,
-                question.prefill,
-                examples=question.turns,
-                thinks=thinks,
-                first_rules=rules,
-            )
+            prompter = Prompter(model, options, question, thinks=thinks, first_rules=rules)
             if prompter.describe(question) == record.prompt:
                 return prompter
     return None

@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from landwater.backends.base import Step, Steps
-from landwater.backends.llama.sampler import Exponentiate, draw, not_finite, top_token
+from landwater.backends.base import Exponentiate, Step, Steps
+from landwater.backends.sampler import draw, not_finite, top_token
 from landwater.backends.tokenizer import Tokenizer, Tokens
 from landwater.base.portable_math import exp, log, log_sum_exp
 from landwater.base.settings import Sampling

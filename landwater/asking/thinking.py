@@ -6,7 +6,7 @@ from typing import NamedTuple
 from landwater.asking.channels import IN_REPLY, TIME_UP
 from landwater.asking.prompts import Prompter
 from landwater.backends.base import Step, Steps
-from landwater.backends.llama.sampler import draw
+from landwater.backends.sampler import draw
 from landwater.backends.tokenizer import Tokens
 from landwater.base.portable_math import exp
 from landwater.base.settings import Sampling
@@ -27,7 +27,8 @@ class Thinker:
     """Writes thoughts of up to `budget` tokens.
 
     `closings[n]` leads up to the answer when the model has written n characters of the channel's
-    closing itself. `time_up` does so when the budget has run out.
+    closing itself. `time_up` does so when the budget has run out. `room` is the most
+    tokens that a thought takes with its closing.
     """
 
     def __init__(self, prompter: Prompter, sampling: Sampling, budget: int) -> None:
@@ -36,9 +37,10 @@ class Thinker:
         skips = range(len(self.channel.before + self.channel.end))
         self.closings = [prompter.continuation(closing[skip:]) for skip in skips]
         self.time_up = prompter.continuation(TIME_UP + closing)
+        self.room = budget + len(self.time_up)
 
     def think(self, prompt: Tokens, seed: str) -> Steps[tuple[Tokens, Tokens]]:
-        """Returns the tokens that the model wrote, and those that close the thought."""
+        """Return the tokens that the model wrote, and those that close the thought."""
         written: Tokens = ()
         while len(written) < self.budget:
             token, closing = yield from self._next_token(prompt, written, seed)

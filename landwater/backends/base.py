@@ -5,19 +5,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from landwater.backends.llama.sampler import Exponentiate, numpy_exponentiate
-from landwater.backends.memory import require_memory
-from landwater.backends.resources import usable_cores
 from landwater.backends.tokenizer import Tokenizer, Tokens
-from landwater.base.settings import Compute
-from landwater.models.weights import Source, find_source
-from landwater.store.arithmetic import Origin
+
+if TYPE_CHECKING:  # The child process that tries a GGUF imports this module, and must start fast.
+    from landwater.base.settings import Compute
+    from landwater.models.weights import Source
+    from landwater.store.arithmetic import Origin
 
 T = TypeVar("T")
+# Replaces float32 values by their exponentials, and returns their sum. It is part of an arithmetic.
+Exponentiate = Callable[[np.ndarray], float]
+
+
+def numpy_exponentiate(values: np.ndarray) -> float:
+    """The stock arithmetic's, whose last bits depend on the CPU."""
+    return float(np.exp(values, out=values).sum(dtype=np.float64))
 
 
 class Step(NamedTuple):
@@ -95,8 +101,8 @@ class Backend(ABC):
 
     address = ""  # Tells a cluster's workers apart.
 
-    def __init__(self, model: str, compute: Compute, cache: Cache) -> None:
-        self.model, self.compute, self.cache = model, compute, cache
+    def __init__(self, model: str, compute: "Compute", cache: Cache | None) -> None:
+        self.model, self.compute, self.cache = model, compute, cache or Cache()
 
     @property
     @abstractmethod
@@ -104,7 +110,7 @@ class Backend(ABC):
 
     @property
     @abstractmethod
-    def origin(self) -> Origin:
+    def origin(self) -> "Origin":
         """The arithmetic and the machine that compute the outputs."""
 
     @abstractmethod
@@ -126,6 +132,8 @@ class Backend(ABC):
 
     @property
     def threads(self) -> int:
+        from landwater.backends.resources import usable_cores
+
         return self.compute.threads or usable_cores()
 
     def lanes(self, length: int) -> int:
@@ -154,12 +162,16 @@ class Backend(ABC):
         return other
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> "Source":
+        from landwater.models.weights import find_source
+
         return find_source(self.model)
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:
         """The weights' files, downloaded and converted if need be."""
+        from landwater.backends.memory import require_memory
+
         if self.cluster_size() is None:  # A cluster's client only tokenizes.
             require_memory(self.source)
         return self.source.fetch()

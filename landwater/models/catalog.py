@@ -16,6 +16,7 @@ class HubModel(Settings):
     """A model's files at one commit of a Hugging Face repository.
 
     If they are safetensors, `converted` is the path of their GGUF within the folder of models.
+    A lookup on the hub adds the revision that was `asked` for, and the `listing` of the commit.
     """
 
     repo: str
@@ -23,6 +24,8 @@ class HubModel(Settings):
     files: tuple[RemoteFile, ...]
     converted: str | None = None
     converted_bytes: int = 0
+    asked: str | None = None
+    listing: tuple[str, ...] = ()
     tested: bool = False
     published: str = ""
     prompt: PromptOptions = PromptOptions()

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from landwater.base.files import read_text
 from landwater.errors import InputError, brief, some
+from landwater.models.names import adapter_error
 
 
 class UnsupportedError(InputError):
@@ -31,11 +32,7 @@ def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:
 def require_model(folder: Path) -> None:
     """Raise unless the folder holds a whole model's `config.json`."""
     if (folder / "adapter_config.json").is_file():
-        raise InputError(
-            f"{folder} holds an adapter such as LoRA, which is not a whole model; merge it into "
-            "its base with peft's merge_and_unload(), and save that and its tokenizer to a new "
-            "folder"
-        )
+        raise adapter_error(folder)
     if not (folder / "config.json").is_file():
         inside = sorted([*folder.glob("*.gguf"), *(p.parent for p in folder.glob("*/config.json"))])
         raise InputError(

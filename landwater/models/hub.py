@@ -217,7 +217,7 @@ def _checked_path(model: HubModel, file: RemoteFile) -> Path:
             f"{file.name} has sha256 {sha256[:12]}..., not the pinned {file.sha256[:12]}...; "
             "the damaged download was deleted, so try again"
         )
-    return path
+    return path.absolute()
 
 
 @contextmanager

@@ -13,11 +13,10 @@ from pydantic import ValidationError
 
 from landwater.base.files import write_text
 from landwater.base.hashing import text_sha256
-from landwater.base.settings import Settings
 from landwater.errors import InputError, some
 from landwater.models import hub
 from landwater.models.catalog import HubModel, RemoteFile, catalog
-from landwater.models.names import HubName
+from landwater.models.names import HubName, adapter_error
 from landwater.models.parts import is_language_model, part_names, quantization_of
 
 log = logging.getLogger(__name__)
@@ -25,46 +24,42 @@ log = logging.getLogger(__name__)
 DEFAULT_QUANTIZATION = "Q8_0"
 _CONVERTED_QUANTIZATIONS = (DEFAULT_QUANTIZATION, "F16", "F32")
 _Q8_0_BITS = 8.5
+_LOOKUPS = "lookups"
 _SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 
 
-class Lookup(Settings):
-    """What the hub answered for a name. Saved with the download, it replaces the hub offline."""
-
-    revision: str | None = None  # As asked for: a branch, a tag or a commit.
-    listing: tuple[str, ...]  # Every file of the commit.
-    model: HubModel
-
-    def save(self) -> None:
-        """Best effort, since the folder of models may be shared and read-only."""
-        text = self.model_dump_json(exclude_defaults=True)
-        with suppress(OSError):
-            write_text(_saved_in(self.model.repo) / f"{text_sha256(text)[:16]}.json", text)
-
-
-def look_up(name: HubName) -> Lookup:
+def look_up(name: HubName) -> HubModel:
     """Pin `name` to a commit and its files' hashes. Offline, use the latest matching download."""
-    saved = [lookup for lookup in _saved(name.repo) if _selects(name, lookup)]
-    if known := _at_commit(saved, name.revision):
-        return known
+    saved = [model for model in _saved(name.repo) if _selects(name, model)]
+    at_commit: dict[str | None, HubModel] = {model.revision: model for model in reversed(saved)}
+    if name.revision in at_commit:
+        return at_commit[name.revision]
     try:
         commit, listing = hub.list_files(name.repo, name.revision)
     except hub.UnreachableError:
-        for lookup in saved:
-            pin = lookup.model.revision
-            if _is_revision(name.revision, lookup) and hub.is_ready(lookup.model):
-                log.info("Cannot reach the hub; using %s at %s from disk", name.repo, pin[:12])
-                return lookup
+        for model in saved:
+            if _is_revision(name.revision, model) and hub.is_ready(model):
+                log.info(
+                    "Cannot reach the hub; using %s at %.12s from disk", name.repo, model.revision
+                )
+                return model
         raise
-    if known := _at_commit(saved, commit):
-        model = known.model
+    if commit in at_commit:
+        model = at_commit[commit]
     elif file := _choose_gguf(name, listing):
         files = [hub.describe_file(name.repo, commit, part) for part in part_names(file)]
         model = HubModel(repo=name.repo, revision=commit, files=tuple(files))
     else:
         model = _plan_conversion(name, commit, listing)
-    return Lookup(revision=name.revision, listing=listing, model=model)
+    return model.model_copy(update={"asked": name.revision, "listing": listing})
+
+
+def save(model: HubModel) -> None:
+    """Keep a lookup for use offline, unless the folder of models is read-only."""
+    text = model.model_dump_json(exclude_defaults=True)
+    with suppress(OSError):
+        write_text(hub.repo_folder(model.repo) / _LOOKUPS / f"{text_sha256(text)[:16]}.json", text)
 
 
 def smaller_quantizations(model: HubModel) -> dict[str, int]:
@@ -82,35 +77,28 @@ def smaller_quantizations(model: HubModel) -> dict[str, int]:
     return dict(sorted(smaller, key=lambda item: -item[1]))
 
 
-def _saved_in(repo: str) -> Path:
-    return hub.repo_folder(repo) / "lookups"
-
-
-def _saved(repo: str) -> Iterator[Lookup]:
-    """Earlier lookups, latest first, and then the catalog's pins."""
-    for path in sorted(_saved_in(repo).glob("*.json"), key=lambda p: -p.stat().st_mtime_ns):
+def _saved(repo: str) -> Iterator[HubModel]:
+    """Earlier lookups, latest first, and then the catalog's pins without their prompt options."""
+    paths = (hub.repo_folder(repo) / _LOOKUPS).glob("*.json")
+    for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns):
         with suppress(ValidationError):
-            yield Lookup.model_validate_json(path.read_bytes())
+            yield HubModel.model_validate_json(path.read_bytes())
     for pin in catalog().values():
         if pin.repo == repo:
-            model = HubModel.of(pin.model_dump(exclude={"prompt"}))
-            yield Lookup(listing=tuple(file.name for file in pin.files), model=model)
+            listing = [file.name for file in pin.files]
+            yield HubModel.of(pin.model_dump(exclude={"prompt"}) | {"listing": listing})
 
 
-def _at_commit(lookups: list[Lookup], commit: str | None) -> Lookup | None:
-    return next((lookup for lookup in lookups if lookup.model.revision == commit), None)
-
-
-def _is_revision(revision: str | None, lookup: Lookup) -> bool:
+def _is_revision(revision: str | None, model: HubModel) -> bool:
     if revision and re.fullmatch(r"[0-9a-f]{7,}", revision):
-        return lookup.model.revision.startswith(revision)
-    return (revision or "main") == (lookup.revision or "main")
+        return model.revision.startswith(revision)
+    return (revision or "main") == (model.asked or "main")
 
 
-def _selects(name: HubName, lookup: Lookup) -> bool:
-    """Whether `name` chooses the same files from the commit as the earlier lookup did."""
+def _selects(name: HubName, model: HubModel) -> bool:
+    """Whether `name` chooses the same files from the commit as an earlier lookup did."""
     try:
-        file, model = _choose_gguf(name, lookup.listing), lookup.model
+        file = _choose_gguf(name, model.listing)
     except InputError:
         return False
     if model.converted and not file:
@@ -170,10 +158,7 @@ def _choose_gguf(name: HubName, listing: tuple[str, ...]) -> str | None:
             f"but not to {wanted}; choose one of those, or name a repository of its GGUFs"
         )
     if "adapter_config.json" in listing:
-        raise InputError(
-            f"{name.repo} holds an adapter such as LoRA, which is not a whole model; merge it into "
-            "its base with peft's merge_and_unload(), and give the folder that you save that to"
-        )
+        raise adapter_error(name.repo)
     raise InputError(
         f"{name.repo} holds neither a language model's GGUF nor model.safetensors with a "
         "config.json; name a repository that does"
@@ -220,14 +205,15 @@ def _conversion_path(repo: str, files: list[RemoteFile], quantization: str) -> s
     return f"converted/{owner}--{model}/{digest}/{model}-{quantization}.gguf"
 
 
-def cannot_convert(name: HubName, reason: Exception, listing: tuple[str, ...]) -> InputError:
-    """The error for a repository that the converter refuses, with the ways to get a GGUF."""
-    out = f"{name.repo.partition('/')[2]}-Q8_0.gguf"
-    command = ["convert_hf_to_gguf.py", "FOLDER", "--outtype", "q8_0", "--outfile", out]
-    advice = (
-        _offer(name, ggufs)
-        if (ggufs := _ggufs(listing))
-        else "name a repository of its GGUFs (see Quantizations on its page), or download it and "
-        f"use the script in llama.cpp's source: python {shlex.join(command)}"
-    )
-    return InputError(f"cannot convert {name.repo}, since {reason}; {advice}")
+def cannot_convert(
+    model: HubName | Path, reason: Exception, listing: tuple[str, ...] = ()
+) -> InputError:
+    """The error for a repository or a folder that the converter refuses, with ways to a GGUF."""
+    what, folder = (str(model), str(model)) if isinstance(model, Path) else (model.repo, "FOLDER")
+    options = ["--outtype", "q8_0", "--outfile", f"{Path(what).name}-Q8_0.gguf"]
+    command = shlex.join(["convert_hf_to_gguf.py", folder, *options])
+    advice = f"use the script in llama.cpp's source, then give the GGUF: python {command}"
+    if isinstance(model, HubName):
+        others = "name a repository of its GGUFs (see Quantizations on its page), or download it"
+        advice = _offer(model, ggufs) if (ggufs := _ggufs(listing)) else f"{others} and {advice}"
+    return InputError(f"cannot convert {what}, since {reason}; {advice}")

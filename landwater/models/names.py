@@ -1,5 +1,6 @@
 """Parses the names of models on the Hugging Face hub, and tells them from local paths."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,6 +59,25 @@ def parse_hub_name(model: str, folder: Path = Path()) -> HubName | None:
             "OWNER/REPO[:QUANT][@REVISION] or hf:OWNER/REPO[@REVISION]/FILE.gguf"
         )
     return None
+
+
+def require_known(model: str) -> None:
+    """Raise unless `model` is in the catalog, is written as a name on the hub, or is a path."""
+    if model.lower() in catalog() or parse_hub_name(model):
+        return
+    # Path would raise for a name that is too long, or for an unknown ~user.
+    if not os.path.exists(os.path.expanduser(model)):  # noqa: PTH110, PTH111
+        raise InputError(
+            f"{brief(model)} is neither a file nor a catalog model; give the path of a GGUF or of "
+            "a safetensors folder, a name from `landwater models list`, or hf:OWNER/REPO"
+        )
+
+
+def adapter_error(place: object) -> InputError:
+    return InputError(
+        f"{place} holds an adapter such as LoRA, which is not a whole model; merge it into its "
+        "base with peft's merge_and_unload(), and save that and its tokenizer to a new folder"
+    )
 
 
 def _starts_in(folder: Path, model: str) -> bool:

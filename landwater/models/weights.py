@@ -1,7 +1,6 @@
 """Turns what `--model` names into GGUF files: a path, a catalog name or a name on the hub."""
 
 import re
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,11 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from landwater.base.hashing import file_sha256, stamp, text_sha256
 from landwater.base.settings import PromptOptions
-from landwater.errors import InputError, brief
 from landwater.models import hub, lookup
 from landwater.models.catalog import HubModel, catalog
-from landwater.models.lookup import DEFAULT_QUANTIZATION, Lookup
-from landwater.models.names import HubName, parse_hub_name
+from landwater.models.lookup import DEFAULT_QUANTIZATION
+from landwater.models.names import HubName, parse_hub_name, require_known
 from landwater.models.parts import local_parts, model_name, quantization_of
 
 _CONVERTER_INPUTS = re.compile(r"config\.json|tokenizer.*\.json|chat_template|.*\.safetensors")
@@ -31,7 +29,6 @@ class Source:
     hub_model: HubModel | None = None
     paths: tuple[Path, ...] = ()
     folder: Path | None = None
-    lookup: Lookup | None = None
 
     @property
     def prompt(self) -> PromptOptions:
@@ -79,22 +76,13 @@ class Source:
 
     def fetch(self) -> tuple[Path, ...]:
         """Return the GGUF's parts in order, after downloading and converting them if need be."""
-        if target := self._converted_path():
-            if not target.is_file():
-                self._convert(target)
-            paths: tuple[Path, ...] = (target,)
-        else:
-            paths = self._download() or self.paths
-        if self.lookup:
-            self.lookup.save()
-        return paths
-
-    def _download(self) -> tuple[Path, ...]:
-        return (
-            tuple(path.absolute() for path in hub.download(self.hub_model))
-            if self.hub_model
-            else ()
-        )
+        if not (target := self._converted_path()):
+            paths = tuple(hub.download(self.hub_model)) if self.hub_model else self.paths
+        elif not target.is_file():
+            self._convert(target)
+        if self.hub_model and self.hub_model.listing:
+            lookup.save(self.hub_model)
+        return (target,) if target else paths
 
     def _convert(self, target: Path) -> None:
         from landwater.models.convert import convert
@@ -104,7 +92,7 @@ class Source:
             with self._explaining_refusal():
                 if self.hub_model:
                     with hub.deleted_if_refused(self.hub_model):
-                        folder = self._download()[0].parent
+                        folder = hub.download(self.hub_model)[0].parent
                         convert(folder, target, quantization_of(target.name) or "")
                 elif self.folder:
                     convert(self.folder, target)
@@ -123,15 +111,9 @@ class Source:
         try:
             yield
         except UnsupportedError as error:
-            if self.hub_model:
-                listing = self.lookup.listing if self.lookup else ()
-                raise lookup.cannot_convert(HubName(self.hub_model.repo), error, listing) from error
-            options = ["--outtype", "q8_0", "--outfile", f"{self.name}-Q8_0.gguf"]
-            command = shlex.join(["convert_hf_to_gguf.py", str(self.folder), *options])
-            raise InputError(
-                f"cannot convert {self.folder}, since {error}; use the script in llama.cpp's "
-                f"source, then give the GGUF: python {command}"
-            ) from error
+            if model := self.hub_model:
+                raise lookup.cannot_convert(HubName(model.repo), error, model.listing) from error
+            raise lookup.cannot_convert(self.folder or Path(), error) from error
 
     def _converted_path(self) -> Path | None:
         """Where the conversion is kept. For a folder, the path changes whenever its files do."""
@@ -142,9 +124,8 @@ class Source:
             )
             place, state = text_sha256(repr(self.folder)), text_sha256("".join(map(stamp, files)))
             return root / "converted" / place[:12] / state[:12] / f"{self.name}-Q8_0.gguf"
-        return (
-            root / self.hub_model.converted if self.hub_model and self.hub_model.converted else None
-        )
+        converted = self.hub_model and self.hub_model.converted
+        return root / converted if converted else None
 
 
 def hashes(paths: tuple[Path, ...], *, afresh: bool = False) -> list[str]:
@@ -153,22 +134,18 @@ def hashes(paths: tuple[Path, ...], *, afresh: bool = False) -> list[str]:
 
 def find_source(model: str) -> Source:
     """Resolve `--model`. A name on the hub is looked up, but no weights are downloaded."""
+    require_known(model)
     if model.lower() in catalog():
         return Source(model.lower(), catalog()[model.lower()])
     if name := parse_hub_name(model):
-        found = lookup.look_up(name)
-        return Source(_run_name(name, found.model), found.model, lookup=found)
+        pinned = lookup.look_up(name)
+        return Source(_run_name(name, pinned), pinned)
     path = Path(model).expanduser()
-    if model and path.is_dir():
+    if path.is_dir():
         from landwater.models.checkpoint import require_model
 
         require_model(path)
         return Source(path.resolve().name, folder=path.resolve())
-    if not path.is_file():
-        raise InputError(
-            f"{brief(model)} is neither a file nor a catalog model; give the path of a GGUF or of "
-            "a safetensors folder, a name from `landwater models list`, or hf:OWNER/REPO"
-        )
     return Source(model_name(path.name), paths=tuple(part.absolute() for part in local_parts(path)))
 
 

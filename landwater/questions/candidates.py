@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
@@ -68,6 +69,13 @@ class Candidates(Settings):
     def derive(self, logp: np.ndarray) -> np.ndarray:
         """The `derived` column."""
 
+    def derive_or_blank(self, logp: np.ndarray) -> np.ndarray:
+        """The `derived` column, which is blank where `logp` is NaN."""
+        blank = np.isnan(logp).any(axis=1)
+        derived = self.derive(np.where(blank[:, None], 0, logp))
+        derived[blank] = "" if derived.dtype == object else np.nan
+        return derived
+
     def readings(self, logp: np.ndarray) -> dict[str, np.ndarray]:
         """Further columns for scoring, or ones more exact than those stored."""
         return {}
@@ -78,17 +86,12 @@ class Candidates(Settings):
             raise ValueError("an answer is an empty list; give it at least one text")
         twice = _repeated(text for texts in self.alternatives for text in {*map(str.strip, texts)})
         if twice := twice or _repeated(self.all_texts):
-            raise ValueError(f"two answers are both {twice!r}; give each its own words")
+            raise ValueError(f"two answers are both {twice!r}; give each different words")
         return self
 
 
 def _repeated(items: Iterable[str]) -> str | None:
-    seen: set[str] = set()
-    for item in items:
-        if item in seen:
-            return item
-        seen.add(item)
-    return None
+    return next((item for item, count in Counter(items).items() if count > 1), None)
 
 
 def two_way(logp_land: np.ndarray, logp_water: np.ndarray) -> dict[str, np.ndarray]:
@@ -222,7 +225,7 @@ class Classes(Candidates):
             if not name.isprintable() or name[0] in " =+-@" or not re.search(r"\w", name):
                 raise ValueError(f"the class name {name!r} must begin with a letter or a digit")
         if twice := _repeated(self.labels):
-            raise ValueError(f"two classes are both called {twice!r}; give each its own name")
+            raise ValueError(f"two classes are both called {twice!r}; rename one")
         return self
 
     @property

@@ -115,6 +115,7 @@ class CandidateReadout(Readout):
         self.candidates: Candidates = question.candidates
 
     def with_derived(self, raw: dict[str, Kind], number: Kind = "number") -> dict[str, Kind]:
+        """Add the candidates' derived column to `raw` columns. `number` is its kind, if numeric."""
         is_text = self.candidates.derive(np.zeros((1, len(self.candidates.labels)))).dtype == object
         derived: dict[str, Kind] = {self.candidates.derived: "text" if is_text else number}
         return derived | raw if self.candidates.derived_first else raw | derived

@@ -57,29 +57,31 @@ class WholeAnswer(CandidateReadout):
             for samples, values, value in zip(replies, logp, derived, strict=True)
         ]
 
+    def logp(self, table: pd.DataFrame) -> np.ndarray:
+        """The stored log-probabilities, as (points, candidates)."""
+        return table[self._logp].to_numpy()
+
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        logp, candidates = table[self._logp].to_numpy(), self.candidates
-        yield too_probable(logp)
-        yield check_derived_column(
-            table, candidates.derived, candidates.derive(logp), candidates.slack
-        )
+        yield too_probable(self.logp(table))
+        yield self._check_derived(table)
+
+    def _check_derived(self, table: pd.DataFrame) -> Fault:
+        expected = self.candidates.derive_or_blank(self.logp(table))
+        return check_derived_column(table, self.candidates.derived, expected, self.candidates.slack)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        logp, derived = table[self._logp].to_numpy(), self.candidates.derived
-        return (  # A layer's table has only the numbers.
-            {
-                derived: table[derived].to_numpy()
-                if derived in table
-                else self.candidates.derive(logp)
-            }
+        logp, name = self.logp(table), self.candidates.derived
+        # A layer's table has only the numbers.
+        derived = table[name].to_numpy() if name in table else self.candidates.derive(logp)
+        return (
+            {name: derived}
             | self.candidates.readings(logp)
             | dict(zip(self._logp, logp.T, strict=True))
             | {"mass": np.exp(np.logaddexp.reduce(logp, axis=1))}
         )
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
-        logp = (table[self._logp].to_numpy() for table in (one, other))
-        return Distance(logp_distance(*logp), np.zeros(len(one)))
+        return Distance(logp_distance(self.logp(one), self.logp(other)), np.zeros(len(one)))
 
 
 class FirstToken(WholeAnswer):
@@ -91,7 +93,7 @@ class FirstToken(WholeAnswer):
         yield from super().faults(table, first_tokens)
         if len(first_tokens) > len(self._logp):  # A sum of several tokens can outweigh the top one.
             return
-        logp, top = table[self._logp].to_numpy(), table["top_token"].to_numpy()
+        logp, top = self.logp(table), table["top_token"].to_numpy()
         for column, token in zip(logp.T, first_tokens, strict=False):
             wrong = np.where(top == ascii(token), column < logp.max(axis=1), column > np.log(0.501))
             yield Fault(wrong, "is not the likeliest token of its row", "top_token")

@@ -84,22 +84,19 @@ class Combined(Readout):
         readings = self._combine(table)
         for column in ("mass", "echo"):
             if all(column in r for r in each.values()):
-                values = np.column_stack([r[column] for r in each.values()])
-                readings[column] = _mean(np.where(answered, values, np.nan))
+                stacked = np.column_stack([r[column] for r in each.values()])
+                readings[column] = _mean(np.where(answered, stacked, np.nan))
         if bounded := [r["bounded"] for r in each.values() if "bounded" in r]:
             readings["bounded"] = np.any(bounded, axis=0)
-        for (name, own), flags in zip(each.items(), answered.T, strict=True):
-            readings |= {column_of(name, k): v for k, v in ({"answered": flags} | own).items()}
+        for (name, values), flags in zip(each.items(), answered.T, strict=True):
+            readings |= {column_of(name, k): v for k, v in ({"answered": flags} | values).items()}
         return readings
 
     def _stacked(self, table: pd.DataFrame, names: Iterable[str], columns: list[str]) -> np.ndarray:
         """The same columns of several wordings, as (points, wordings, columns)."""
         chosen = [column_of(name, column) for name in names for column in columns]
-        return (
-            table[chosen]
-            .to_numpy(float)
-            .reshape(len(table), len(chosen) // len(columns), len(columns))
-        )
+        shape = len(table), len(chosen) // len(columns), len(columns)
+        return table[chosen].to_numpy(float).reshape(shape)
 
     def _combine(self, table: pd.DataFrame) -> Readings:
         """The readings of the combined answer. The first is NaN where there is none."""
@@ -109,15 +106,14 @@ class Combined(Readout):
             counts = [self._counts(table, name, candidates) for name in self._parts]
             return vote_readings(candidates, total(counts, axis=0))
         logp = _mean(self._stacked(table, self._parts, candidates.logp_columns))
-        answers = candidates.derive(np.nan_to_num(logp))
-        answers[np.isnan(logp[:, 0])] = "" if answers.dtype == object else np.nan
+        answers = candidates.derive_or_blank(logp)
         readings = dict(zip(candidates.logp_columns, logp.T, strict=True))
         return readings | {self._answer: answers} | candidates.readings(logp)
 
     def _counts(self, table: pd.DataFrame, name: str, candidates: Candidates) -> np.ndarray:
         """A wording's votes. One for which a server gave log-probabilities splits a single vote."""
         if isinstance(part := self._parts[name], Votes):
-            return part.counts(list(table[column_of(name, "replies")]))
+            return part.counts(table[column_of(name, "replies")])
         shares = softmax(self._stacked(table, [name], candidates.logp_columns)[:, 0])
         unread = np.isnan(shares[:, 0])
         return np.column_stack([np.nan_to_num(shares), np.zeros(len(table)), unread])

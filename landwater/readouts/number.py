@@ -84,8 +84,11 @@ class Number(Readout):
         }
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        yield too_probable(table[["logp_number"]].to_numpy())
-        yield self._check_estimates(table)
+        if self.has_logits:
+            yield too_probable(table[["logp_number"]].to_numpy())
+        means = np.array([self._estimate(self._numbers(cell)) for cell in table["answers"]])
+        slack = 0 if self.question.number else 2e-3
+        yield check_derived_column(table, self.question.quantity, means, slack)
 
     def _numbers(self, cell: str) -> list[float]:
         return list(map(parse_number, split_texts(cell)))
@@ -95,18 +98,13 @@ class Number(Readout):
         mean = math.fsum(numbers) / len(numbers) if numbers else math.nan
         return as_stored(mean if self.question.number else round(mean, 3))
 
-    def _check_estimates(self, table: pd.DataFrame) -> Fault:
-        means = np.array([self._estimate(self._numbers(cell)) for cell in table["answers"]])
-        slack = 0 if self.question.number else 2e-3
-        return check_derived_column(table, self.question.quantity, means, slack)
-
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        said = [self._numbers(cell) for cell in table["answers"]]
-        return {
-            self.question.quantity: table[self.question.quantity].to_numpy(),
-            "mass": np.exp(table["logp_number"].to_numpy()),
-            "echo": echo_share(said, lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy()),
-        }
+        readings = {self.question.quantity: table[self.question.quantity].to_numpy()}
+        if self.has_logits:
+            readings["mass"] = np.exp(table["logp_number"].to_numpy())
+        said = [self._numbers(cell) or [math.nan] for cell in table["answers"]]
+        echo = echo_share(said, lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())
+        return readings | {"echo": echo}
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         other_texts = [

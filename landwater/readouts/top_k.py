@@ -8,12 +8,12 @@ import pandas as pd
 
 from landwater.base.portable_math import log_sum_exp
 from landwater.questions.question import Question
-from landwater.readouts.base import Fault, Reply, Row, as_stored, check_derived_column, too_probable
+from landwater.readouts.base import Fault, Reply, Row, as_stored, too_probable
 from landwater.readouts.choice import FirstToken
 
 _UNRANKED = -9999  # What OpenAI gives for "very unlikely".
 _SHOWN = 10
-_PRECISION = 1e-6  # Of a server's float32 probabilities.
+PRECISION = 1e-6  # Of a server's float32 probabilities.
 
 
 class TopK(FirstToken):
@@ -63,10 +63,10 @@ class TopK(FirstToken):
         matched = [i for some in places for i in some]
         if not matched or len(set(matched)) < len(matched):  # A shared token tells none apart.
             return Reply(top=ranked[0][0] if ranked else "")
-        left_over = max(1 - math.fsum(math.exp(logp) for _, logp in ranked), _PRECISION)
+        left_over = max(1 - math.fsum(math.exp(logp) for _, logp in ranked), PRECISION)
         share = math.log(left_over / max(places.count([]), 1))
         # An unlisted candidate must not tie with the last entry, if that is a candidate.
-        last = ranked[-1][1] - 10 * _PRECISION * (len(ranked) - 1 in matched)
+        last = ranked[-1][1] - 10 * PRECISION * (len(ranked) - 1 in matched)
         return Reply(
             logp=[
                 float(log_sum_exp([ranked[i][1] for i in some])) if some else min(last, share)
@@ -90,21 +90,18 @@ class TopK(FirstToken):
         ]
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        logp, candidates = table[self._logp].to_numpy(), self.candidates
-        blank = np.isnan(logp)
+        blank = np.isnan(logp := self.logp(table))
         yield Fault(blank.any(axis=1) & ~blank.all(axis=1), "a log-probability is missing")
-        listed = np.where(self._bounded(table) | blank, -np.inf, logp)
+        listed = np.where(self.bounded(table) | blank, -np.inf, logp)
         yield too_probable(listed - 0.01)  # Servers round theirs.
-        derived = candidates.derive(np.nan_to_num(logp))
-        derived[blank[:, 0]] = "" if derived.dtype == object else np.nan
-        yield check_derived_column(table, candidates.derived, derived, candidates.slack)
+        yield self._check_derived(table)
 
     def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
         """Scale down the unlisted candidates of an earlier release's rows that total over 1."""
-        logp, bounded = table[self._logp].to_numpy(), self._bounded(table)
+        logp, bounded = table[self._logp].to_numpy(), self.bounded(table)
         unlisted = (np.exp(logp) * bounded).sum(axis=1)
-        left_over = np.maximum(1 - (np.exp(logp) * ~bounded).sum(axis=1), _PRECISION)
-        if not (wrong := unlisted > left_over + 100 * _PRECISION).any():
+        left_over = np.maximum(1 - (np.exp(logp) * ~bounded).sum(axis=1), PRECISION)
+        if not (wrong := unlisted > left_over + 100 * PRECISION).any():
             return table
         logp = logp[wrong] + bounded[wrong] * np.log(left_over[wrong] / unlisted[wrong])[:, None]
         table = table.copy()
@@ -112,7 +109,7 @@ class TopK(FirstToken):
         table.loc[wrong, self.candidates.derived] = self.candidates.derive(logp)
         return table
 
-    def _bounded(self, table: pd.DataFrame) -> np.ndarray:
+    def bounded(self, table: pd.DataFrame) -> np.ndarray:
         """Whether each row's `bounded` names each candidate."""
         labels = [ascii(label)[1:-1] for label in self.candidates.labels]
         named = (cell.strip("'").split() for cell in table["bounded"])

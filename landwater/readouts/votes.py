@@ -2,7 +2,7 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -37,8 +37,7 @@ def vote_readings(candidates: Candidates, counts: np.ndarray) -> dict[str, np.nd
     with np.errstate(divide="ignore", invalid="ignore"):
         logp = log(per_answer * chosen[:, None] / votes.clip(min=1e-300)[:, None])
         readings = candidates.readings(logp)
-    derived = candidates.derive(np.where(chosen[:, None], logp, 0))
-    derived[~chosen] = "" if derived.dtype == object else np.nan
+    derived = candidates.derive_or_blank(np.where(chosen[:, None], logp, np.nan))
     return (
         {"votes": np.where(votes > 0, votes, np.nan), candidates.derived: derived}
         | readings
@@ -67,74 +66,71 @@ class Votes(CandidateReadout):
 
     def __init__(self, question: Question) -> None:
         super().__init__(question)
-        self._counts = [*(f"votes_{label}" for label in self.candidates.labels), "no_vote"]
-        counts: dict[str, Kind] = dict.fromkeys(self._counts[:-1], "number")
+        self.count_columns = [*(f"votes_{label}" for label in self.candidates.labels), "no_vote"]
+        counts: dict[str, Kind] = dict.fromkeys(self.count_columns[:-1], "number")
         self.columns = self.with_derived(counts, "number or blank")
         self.columns |= {"no_vote": "number", "replies": "text"}
-        self._read = ReplyReader(question).read
+        self.read: Callable[[str], int | None] = ReplyReader(question).read
 
     def is_answer(self, reply: Reply) -> bool:
-        return self._read(reply.text) is not None
+        return self.read(reply.text) is not None
 
     def _kept(self, text: str) -> str:
-        if self._read(start := text[:_KEPT_CHARACTERS]) == self._read(text):
+        if self.read(start := text[:_KEPT_CHARACTERS]) == self.read(text):
             return start
         return drop_thought(text).strip()[:READ_CHARACTERS]
 
-    def _tally(self, cells: Sequence[str], read: Callable[[str], int | None]) -> np.ndarray:
-        """The `counts` that `vote_readings` takes, from `replies` cells."""
-        counts = np.zeros((len(cells), len(self._counts) + 1))
+    def counts(self, cells: Iterable[str]) -> np.ndarray:
+        """Count the replies in `replies` cells, as `vote_readings` takes them."""
+        counts = np.zeros((len(cells := list(cells)), len(self.count_columns) + 1))
         for row, cell in zip(counts, cells, strict=True):
             for text, times in _replies(cell).items():
-                vote = read(text)
+                vote = self.read(text)
                 row[-1 if vote is None else vote] += times
         return counts
 
-    def _stored_counts(self, cells: Sequence[str], read: Callable[[str], int | None]) -> np.ndarray:
-        counts = self._tally(cells, read)
+    def stored_counts(self, cells: Iterable[str]) -> np.ndarray:
+        """The `count_columns`, in which unread replies are added to the votes for no class."""
+        counts = self.counts(cells)
         return np.column_stack([counts[:, :-2], counts[:, -2:].sum(axis=1)])
 
-    def _derive(self, stored_counts: np.ndarray) -> np.ndarray:
-        counts = np.insert(stored_counts, -1, 0, axis=1)
-        return vote_readings(self.candidates, counts)[self.candidates.derived]
+    def readings_of(self, stored_counts: np.ndarray) -> dict[str, np.ndarray]:
+        """The readings that follow from the `count_columns` alone."""
+        return self._readings(np.insert(stored_counts, -1, 0, axis=1))
 
     def rows(self, replies: Sequence[Sequence[Reply]]) -> list[Row]:
         texts = (Counter(self._kept(reply.text) for reply in samples) for samples in replies)
-        return self._rows([ascii(dict(sorted(counts.items()))) for counts in texts])
+        return self.rows_of([ascii(dict(sorted(counts.items()))) for counts in texts])
 
-    def _rows(self, cells: Sequence[str]) -> list[Row]:
-        counts = self._stored_counts(cells, self._read)
+    def rows_of(self, cells: Sequence[str]) -> list[Row]:
+        """The rows that have these `replies` cells."""
+        counts, name = self.stored_counts(cells), self.candidates.derived
+        derived = self.readings_of(counts)[name].tolist()
         return [
-            dict(zip(self._counts, row, strict=True))
-            | {self.candidates.derived: as_stored(value), "replies": cell}
-            for row, value, cell in zip(
-                counts.tolist(), self._derive(counts).tolist(), cells, strict=True
-            )
+            dict(zip(self.count_columns, row, strict=True))
+            | {name: as_stored(value), "replies": cell}
+            for row, value, cell in zip(counts.tolist(), derived, cells, strict=True)
         ]
 
     def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(**pd.DataFrame(self._rows(list(table["replies"])), table.index))
+        return table.assign(**pd.DataFrame(self.rows_of(list(table["replies"])), table.index))
 
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        stored, cells = table[self._counts].to_numpy(), table["replies"]
-        wrong = (self._stored_counts(list(cells), self._read) != stored).any(axis=1)
+        stored, name = table[self.count_columns].to_numpy(), self.candidates.derived
+        wrong = (self.stored_counts(table["replies"]) != stored).any(axis=1)
         if wrong.any():
-            earlier = self._stored_counts(list(cells[wrong]), earlier_reader(self.candidates))
-            wrong[wrong] = (earlier != stored[wrong]).any(axis=1)
+            earlier = Votes(self.question)
+            earlier.read = earlier_reader(self.candidates)
+            wrong &= (earlier.stored_counts(table["replies"]) != stored).any(axis=1)
         yield Fault(wrong, "does not give the votes of its row", "replies")
-        yield check_derived_column(
-            table, self.candidates.derived, self._derive(stored), self.candidates.slack
-        )
+        derived = self.readings_of(stored)[name]
+        yield check_derived_column(table, name, derived, self.candidates.slack)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        return self._readings(self.counts(list(table["replies"])))
-
-    def counts(self, cells: Sequence[str]) -> np.ndarray:
-        """Count the replies in `replies` cells, as `vote_readings` takes them."""
-        return self._tally(cells, self._read)
+        return self._readings(self.counts(table["replies"]))
 
     def stored_readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        return self._readings(np.insert(table[self._counts].to_numpy(), -1, 0, axis=1))
+        return self.readings_of(table[self.count_columns].to_numpy())
 
     def _readings(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         mass = counts[:, :-2].sum(axis=1) / counts.sum(axis=1).clip(min=1)

@@ -1,16 +1,15 @@
 """A number that is the whole of a reply in text, from a model that could have said anything."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from landwater.questions.question import Question
 from landwater.questions.units import same_unit
-from landwater.readouts.base import Distance, Fault, Reply, Row
-from landwater.readouts.number import Number, echo_share, split_texts
+from landwater.readouts.base import Distance, Reply, Row
+from landwater.readouts.number import Number, split_texts
 from landwater.readouts.replies import drop_thought
 
 _REPLY = re.compile(
@@ -54,18 +53,8 @@ class WrittenNumber(Number):
             "no_number": len(replies) - len(texts),
         }
 
-    def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
-        yield self._check_estimates(table)
-
     def _numbers(self, cell: str) -> list[float]:
         return [float(number) for text in split_texts(cell) if (number := whole_number(text))]
-
-    def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        said = [self._numbers(cell) or [math.nan] for cell in table["answers"]]
-        return {
-            self.question.quantity: table[self.question.quantity].to_numpy(),
-            "echo": echo_share(said, lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy()),
-        }
 
     def distance(self, one: pd.DataFrame, other: pd.DataFrame) -> Distance:
         changed = one["answers"].to_numpy() != other["answers"].to_numpy()

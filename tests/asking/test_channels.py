@@ -15,6 +15,7 @@ from landwater.errors import InputError
 from landwater.geo.grid import Point
 from landwater.readouts.base import Reply
 from tests.support.asking import given_logits
+from tests.support.questions import load_question
 from tests.support.tiny import CHATML
 
 MESSAGE = "Land or Water?"
@@ -127,7 +128,8 @@ def made_up(tiny):
 
     def make(family, opening="", thinks=True, **options):
         own = PromptOptions(template=CHATML + ENDINGS[family][0], **options)
-        return Prompter(model, own, opening, thinks=thinks)
+        question = load_question("land-water").model_copy(update={"prefill": opening})
+        return Prompter(model, own, question, thinks=thinks)
 
     return make
 

@@ -11,7 +11,7 @@ from landwater.asking.requests import NumberGrammar, score_answers, write_number
 from landwater.asking.thinking import Thinker
 from landwater.backends.base import Request
 from landwater.backends.llama.runner import Runner
-from landwater.backends.llama.sampler import UNCHANGED
+from landwater.backends.sampler import UNCHANGED
 from landwater.base.settings import Compute, PromptOptions
 from tests.support.asking import branching, given_logits, results
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from landwater.asking.requests import NumberGrammar, score_answers, write_number
-from landwater.backends.llama.sampler import UNCHANGED
+from landwater.backends.sampler import UNCHANGED
 from landwater.errors import LandwaterError
 from landwater.readouts.number import parse_number
 from tests.support.asking import given_logits

@@ -23,7 +23,7 @@ from landwater.store.served import Served, Usage
 
 try:
     from landwater.asking.served.negotiation import negotiate
-    from landwater.asking.served.templates import QuestionTemplate, RunTemplate
+    from landwater.asking.served.templates import QuestionTemplate
     from landwater.asking.served.variants import RequestVariants
     from landwater.backends.hosted.backend import HostedBackend
 except ModuleNotFoundError as error:
@@ -84,7 +84,7 @@ class ServedAsker(Asker):
         self.backend.open(*(to.folder / REPLIES, to.folder / BATCHES) if to else ())
         if to and not to.stored and not self.usage().replies:
             best = [self._templates(each.questions[0])[0] for each in self._wordings]
-            self.backend.budget.approve(RunTemplate(best), requests, batch=self.options.batch)
+            self.backend.budget(best).approve(requests, batch=self.options.batch)
         first = self._choose(self._wordings[0], 0, to)
         wordings = self._wordings if first.question.candidates else self._plan(self._in_text)
         self._chosen = [first, *(self._choose(wordings[i], i, to) for i in range(1, len(wordings)))]
@@ -147,7 +147,7 @@ class ServedAsker(Asker):
 
     def _try(self, template: QuestionTemplate, points: Sequence[Point]) -> list[LoggedReply]:
         requests = list(map(template.request_id, points))
-        list(self.backend.run(template, requests, trial=True))
+        list(self.backend.run([template], requests, trial=True))
         return list(filter(None, map(self.backend.ledger.final, requests)))
 
     def _replies(self, template: QuestionTemplate, point: Point) -> list[LoggedReply]:
@@ -183,7 +183,7 @@ class ServedAsker(Asker):
 
         def finished() -> Iterator[list[Point]]:
             yield [point for point in index if not left[point]]
-            for settled in backend.run(RunTemplate(templates), due):
+            for settled in backend.run(templates, due):
                 came = [Point(request.lat, request.lon) for request in settled]
                 left.subtract(came)
                 yield [point for point in dict.fromkeys(came) if point in index and not left[point]]

@@ -31,12 +31,8 @@ def negotiate(
         output_limit = fields.get("max_tokens"), fields.get("max_completion_tokens")
         if output_limit in output_limits_tried:
             continue
-        try:
-            logged = _ask_checked(template, ask)
-        except ServiceError as error:
-            if error.cause is not Cause.REJECTED:
-                raise
-            reason = reason or f"a request for log-probabilities was rejected ({error.detail})"
+        if isinstance(logged := _attempt(template, ask), ServiceError):
+            reason = reason or f"a request for log-probabilities was rejected ({logged.detail})"
             continue
         if not (logged.top or logged.thought):  # Only a higher limit may change that.
             reason = "the server gives no log-probabilities"
@@ -99,14 +95,9 @@ def _first_accepted(templates: Sequence[QuestionTemplate], ask: Ask) -> Question
         return templates[0]
     errors = []
     for template in templates:
-        try:
-            _ask_checked(template, ask)
-        except ServiceError as error:
-            if error.cause is not Cause.REJECTED:
-                raise
-            errors.append(error)
-        else:
+        if not isinstance(outcome := _attempt(template, ask), ServiceError):
             return template
+        errors.append(outcome)
     if templates[0].model.request.get("thinking") == {"type": "disabled"}:
         raise LandwaterError(
             f"{templates[0].model.name} rejected --effort none ({errors[0].detail}); "
@@ -115,8 +106,14 @@ def _first_accepted(templates: Sequence[QuestionTemplate], ask: Ask) -> Question
     raise errors[0]
 
 
-def _ask_checked(template: QuestionTemplate, ask: Ask) -> LoggedReply:
-    logged = ask(template)
+def _attempt(template: QuestionTemplate, ask: Ask) -> LoggedReply | ServiceError:
+    """Return the reply, or the error with which the server rejected such a request."""
+    try:
+        logged = ask(template)
+    except ServiceError as error:
+        if error.cause is not Cause.REJECTED:
+            raise
+        return error
     if "top_k" in template.model.request and logged.fingerprint == _OLLAMA:
         raise InputError(
             "Ollama ignores top_k in a request; drop --top-k, and set `PARAMETER top_k` in the "

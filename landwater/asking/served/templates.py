@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections.abc import Sequence
 from itertools import cycle
 
 from landwater.asking.base import EXAMPLE, Preview
@@ -57,7 +56,6 @@ class QuestionTemplate:
         wording = question.model_dump(mode="json", exclude={"name", "truth"})
         identity = [model.base_url, self._body_at(EXAMPLE), wording]
         self.key = text_sha256(json.dumps(identity, sort_keys=True))[:8]
-        self.keys: Sequence[str] = (self.key,)
         characters = len(system or "") + question.characters_at(EXAMPLE)
         framing = _FRAMING_TOKENS * (1 + len(question.examples))
         self.guessed_tokens = characters // _CHARACTERS_A_TOKEN + framing
@@ -132,19 +130,3 @@ class QuestionTemplate:
         if isinstance(self.readout, TopK):
             return self.readout.reply(logged.top, whole_tokens=self.whole_tokens)
         return Reply(text=logged.text)
-
-
-class RunTemplate:
-    """The templates of all a run's wordings as one, so that they share batches and a budget."""
-
-    def __init__(self, templates: Sequence[QuestionTemplate]) -> None:
-        self._by_key = {template.key: template for template in templates}
-        self.keys: Sequence[str] = tuple(self._by_key)
-        self.model, self.tier = templates[0].model, templates[0].tier
-        self.guessed_tokens = sum(each.guessed_tokens for each in templates) // len(templates)
-
-    def body(self, request: RequestId) -> Json:
-        return self._by_key[request.form].body(request)
-
-    def logged(self, request: RequestId, completion: Completion, batch: str | None) -> LoggedReply:
-        return self._by_key[request.form].logged(request, completion, batch)

@@ -8,7 +8,7 @@ import queue
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -21,7 +21,7 @@ from landwater.backends.hosted.client import ApiClient, RequestTemplate
 from landwater.backends.hosted.dispatcher import GRACE_S, Dispatcher
 from landwater.backends.hosted.endpoint import Endpoint
 from landwater.backends.hosted.ledger import Ledger
-from landwater.backends.hosted.pacing import within_open_file_limit
+from landwater.backends.hosted.pacing import ConcurrencyLimit, Retrier, within_open_file_limit
 from landwater.backends.hosted.prices import given_price, list_price
 from landwater.base.options import RunOptions
 from landwater.errors import InputError
@@ -54,9 +54,7 @@ class HostedBackend:
 
     def open(self, replies: Path | None = None, batches: Path | None = None) -> None:
         """Read the logs of replies and of batches, and add to them from now on."""
-        options, sends_key = self._options, bool(self.endpoint.key_variable)
-        self.ledger = Ledger(replies, self._price, fixed=bool(options.price))
-        self.budget = Budget(self.ledger, options.max_cost, sum(self._spent_usd), sends_key)
+        self.ledger = Ledger(replies, self._price, fixed=bool(self._options.price))
         self._stack.callback(lambda: self._spent_usd.append(self.ledger.spent_usd))
         self._batches = batches
         JsonLines(batches, BatchEvent).read()  # Refuse a foreign one before paying.
@@ -64,26 +62,33 @@ class HostedBackend:
     def close(self) -> None:
         self._stack.close()
 
-    @cached_property
-    def _connection(self) -> tuple[BlockingPortal, Dispatcher]:
-        api = self.api(self.endpoint, self._options.timeout)
-        portal = self._stack.enter_context(start_blocking_portal())
-        dispatcher = portal.call(Dispatcher, api, self.budget, self.concurrency)
-        self._task = portal.start_task_soon(lambda: None)
-        self._stack.callback(self._disconnect, portal, dispatcher)
-        return portal, dispatcher
+    def budget(self, templates: Sequence[RequestTemplate]) -> Budget:
+        others_usd, sends_key = sum(self._spent_usd), bool(self.endpoint.key_variable)
+        return Budget(templates, self.ledger, self._options.max_cost, others_usd, sends_key)
 
-    def _disconnect(self, portal: BlockingPortal, dispatcher: Dispatcher) -> None:
+    @cached_property
+    def _connection(self) -> tuple[BlockingPortal, Retrier, ConcurrencyLimit]:
+        retrier = Retrier(self.api(self.endpoint, self._options.timeout))
+        portal = self._stack.enter_context(start_blocking_portal())
+        self._stack.callback(self._disconnect, portal, retrier)
+        self._task = portal.start_task_soon(lambda: None)
+        return portal, retrier, ConcurrencyLimit(self.concurrency)
+
+    def _disconnect(self, portal: BlockingPortal, retrier: Retrier) -> None:
         """Stop sending, and wait for the replies in flight, which are paid for."""
-        portal.call(dispatcher.retrier.stopping.set)
+        portal.call(retrier.stopping.set)
         if not wait([self._task], 1).done:
             log.info("Waiting for the replies in flight. Interrupt again to drop them.")
             wait([self._task], GRACE_S)
         self._task.cancel()
-        portal.call(dispatcher.api.client.close)
+        portal.call(retrier.api.client.close)
 
     def run(
-        self, template: RequestTemplate, requests: Sequence[RequestId], *, trial: bool = False
+        self,
+        templates: Sequence[RequestTemplate],
+        requests: Sequence[RequestId],
+        *,
+        trial: bool = False,
     ) -> Iterator[list[RequestId]]:
         """Yield requests as they get their final replies. An error comes after them all.
 
@@ -91,22 +96,21 @@ class HostedBackend:
         """
         if not self.ledger.unanswered(requests):
             return
-        portal, dispatcher = self._connection
+        portal, retrier, limit = self._connection
         final: queue.SimpleQueue[RequestId] = queue.SimpleQueue()
-        dispatcher.on_final = final.put
-        ask = dispatcher.ask if trial else self._ask_all
-        self._task, ended = portal.start_task_soon(ask, template, requests), False
+        dispatcher = Dispatcher(retrier, limit, self.budget(templates), final.put)
+        ask = dispatcher.ask if trial else partial(self._ask_all, dispatcher)
+        self._task, ended = portal.start_task_soon(ask, requests), False
         while not ended:
             ended = bool(wait([self._task], _POLL_S).done)
             if ended or final.qsize():
                 yield [final.get() for _ in range(final.qsize())]
         self._task.result()
 
-    async def _ask_all(self, template: RequestTemplate, requests: Sequence[RequestId]) -> None:
+    async def _ask_all(self, dispatcher: Dispatcher, requests: Sequence[RequestId]) -> None:
         """Collect the batches that were submitted, with or without --batch, then ask the rest."""
-        (_, dispatcher), in_batches = self._connection, self._options.batch
-        batches = Batches(dispatcher, template, self._batches)
+        batches, in_batches = Batches(dispatcher, self._batches), self._options.batch
         await batches.collect()
         if requests := self.ledger.unanswered(requests):
-            self.budget.approve(template, len(requests), batch=in_batches)
-            await (batches.ask(requests) if in_batches else dispatcher.ask(template, requests))
+            dispatcher.budget.approve(len(requests), batch=in_batches)
+            await (batches if in_batches else dispatcher).ask(requests)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from landwater.backends.hosted import pacing
-from landwater.backends.hosted.client import BatchState, Json, RequestTemplate
-from landwater.backends.hosted.dispatcher import Dispatcher, filtered
+from landwater.backends.hosted.client import BatchState, Json
+from landwater.backends.hosted.dispatcher import Dispatcher
 from landwater.backends.hosted.failures import Cause, ServiceError, failure
 from landwater.base.settings import Settings
 from landwater.errors import LandwaterError
@@ -39,11 +39,9 @@ class BatchEvent(Settings):
 class Batches:
     """A run's batches. A request's custom id is its submission's tag and its place in `jobs`."""
 
-    def __init__(
-        self, dispatcher: Dispatcher, template: RequestTemplate, path: Path | None
-    ) -> None:
+    def __init__(self, dispatcher: Dispatcher, path: Path | None) -> None:
         self._dispatcher, self._api, self._retrier = dispatcher, dispatcher.api, dispatcher.retrier
-        self._template, self._file = template, JsonLines(path, BatchEvent)
+        self._file = JsonLines(path, BatchEvent)
         self._pending: dict[str, BatchEvent] = {}
         self._most_queued = sys.maxsize  # Requests. The service tells only when there are too many.
         for event in self._file.read():
@@ -68,10 +66,10 @@ class Batches:
                     f"{idle} batches in a row brought no reply to {len(requests):,} requests; "
                     "repeat the command later, or without --batch"
                 )
-            room = min(budget.room(self._template, batch=True), self._most_queued)
+            room = min(budget.room(batch=True), self._most_queued)
             if not (due := requests[:room]):
                 raise budget.exhausted()
-            each_bytes = len(json.dumps(self._template.body(due[0]))) + 200
+            each_bytes = len(json.dumps(self._dispatcher.body(due[0]))) + 200
             size = min(self._api.batch_requests, self._api.batch_bytes // each_bytes)
             before = ledger.usage.replies, self._most_queued
             for start in range(0, len(due), size):
@@ -89,8 +87,8 @@ class Batches:
     async def _submit(self, requests: Sequence[RequestId]) -> None:
         """Create a batch. If unconfirmed, `collect` searches for it before anything is resent."""
         tag = secrets.token_hex(8)
-        bodies = {f"{tag}-{i}": self._template.body(each) for i, each in enumerate(requests)}
-        after = await self._retrier.retry(self._newest)
+        bodies = {f"{tag}-{i}": self._dispatcher.body(each) for i, each in enumerate(requests)}
+        after = await self._newest()
         submission = BatchEvent(event="submitting", tag=tag, after=after, jobs=tuple(requests))
         self._record(submission)
         try:
@@ -111,15 +109,13 @@ class Batches:
 
     async def _newest(self) -> str | None:
         try:
-            with self._api.failures():
-                async for state in self._api.batches():
-                    return state.id
+            state = await self._retrier.call(lambda: anext(self._api.batches(), None))
         except ServiceError as error:
-            if error.cause is Cause.NOT_FOUND:
-                url = self._api.endpoint.url
-                raise LandwaterError(f"{url} takes no batches; drop --batch") from None
-            raise
-        return None
+            if error.cause is not Cause.NOT_FOUND:
+                raise
+            url = self._api.endpoint.url
+            raise LandwaterError(f"{url} takes no batches; drop --batch") from None
+        return state.id if state else None
 
     async def collect(self) -> None:
         """Wait for every pending submission, and keep its replies."""
@@ -201,5 +197,5 @@ class Batches:
                 return
             if error.cause is not Cause.FILTERED:
                 raise
-            completion = filtered(self._template)
-        self._dispatcher.keep(self._template, request, completion, batch)
+            completion = self._api.filtered()
+        self._dispatcher.keep(request, completion, batch)

@@ -3,6 +3,7 @@
 import logging
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -20,18 +21,20 @@ _ANSWER_TOKENS = 5
 _GIVE_PRICE = "give the dollars for a million tokens with --price IN,OUT"
 
 
-def _priced_name(template: RequestTemplate) -> str:
-    return template.model.name + f" at the {template.tier} tier" * bool(template.tier)
-
-
 @dataclass(frozen=True)
 class Budget:
-    """Keeps a run within --max-cost, or within `DEFAULT_CAP_USD` if that is not given."""
+    """Keeps requests from `templates` within --max-cost, or else within `DEFAULT_CAP_USD`."""
 
+    templates: Sequence[RequestTemplate]  # One for each wording, all of one model and tier.
     ledger: Ledger
     max_cost_usd: float | None
     others_usd: float  # What a sweep's other runs have spent of the same cap.
     sends_key: bool  # A server that gets no key has no account to charge.
+
+    @property
+    def _priced_name(self) -> str:
+        first = self.templates[0]
+        return first.model.name + f" at the {first.tier} tier" * bool(first.tier)
 
     @property
     def _cap_usd(self) -> float:
@@ -41,20 +44,23 @@ class Budget:
     def _spent_usd(self) -> float:
         return self.others_usd + self.ledger.spent_usd
 
-    def _guess_usd(self, template: RequestTemplate) -> float | None:
+    def _guess_usd(self) -> float | None:
         """The cost of one request, from the length of its prompt."""
-        price = self.ledger.price
-        return price(template.guessed_tokens, 0, _ANSWER_TOKENS, template.tier) if price else None
+        price, templates = self.ledger.price, self.templates
+        tokens = sum(each.guessed_tokens for each in templates) // len(templates)
+        return price(tokens, 0, _ANSWER_TOKENS, templates[0].tier) if price else None
 
-    def room(self, template: RequestTemplate, *, batch: bool = False) -> int:
+    def room(self, *, batch: bool = False) -> int:
         """How many requests may be in flight. Until a reply shows their cost, at most one."""
         highest = self.ledger.highest_usd
-        highest_usd = max((highest[key] for key in template.keys if key in highest), default=None)
-        each_usd = self._guess_usd(template) if highest_usd is None else highest_usd * _MARGIN
+        highest_usd = max(
+            (highest[t.key] for t in self.templates if t.key in highest), default=None
+        )
+        each_usd = self._guess_usd() if highest_usd is None else highest_usd * _MARGIN
         if self.max_cost_usd is not None:
             if each_usd is None and not self.ledger.costs_usd:
                 raise InputError(
-                    f"the price of {_priced_name(template)} is not known; {_GIVE_PRICE}, "
+                    f"the price of {self._priced_name} is not known; {_GIVE_PRICE}, "
                     "or drop --max-cost"
                 )
             if self.ledger.unpriced:
@@ -77,12 +83,12 @@ class Budget:
             "the answers are kept, so repeat the command with a higher cap"
         )
 
-    def approve(self, template: RequestTemplate, requests: int, *, batch: bool) -> None:
+    def approve(self, requests: int, *, batch: bool) -> None:
         """Log what `requests` more would cost, and refuse a cost that the user has not allowed."""
-        seen = [cost for key in template.keys for cost in self.ledger.costs_usd.get(key, ())]
-        each_usd = fmean(seen) if seen else self._guess_usd(template)
+        seen = [cost for t in self.templates for cost in self.ledger.costs_usd.get(t.key, ())]
+        each_usd = fmean(seen) if seen else self._guess_usd()
         if each_usd is None or self.ledger.unpriced:
-            self._approve_unpriced(template, requests)
+            self._approve_unpriced(requests)
         if each_usd is None:
             return
         more_usd = each_usd * requests / (2 if batch else 1)
@@ -100,11 +106,11 @@ class Budget:
         if seen:
             log.warning("Warning: --max-cost %g will stop the run before its end.", self._cap_usd)
 
-    def _approve_unpriced(self, template: RequestTemplate, requests: int) -> None:
+    def _approve_unpriced(self, requests: int) -> None:
         if not self.ledger.usage.replies:  # The first replies may report their cost.
-            log.info("No estimate: the price of %s is not known (--price)", _priced_name(template))
+            log.info("No estimate: the price of %s is not known (--price)", self._priced_name)
         elif self.sends_key and requests > TRIAL_REQUESTS and not self.ledger.fixed:
             raise InputError(
-                f"the cost of {requests:,} more requests to {_priced_name(template)} is not known; "
+                f"the cost of {requests:,} more requests to {self._priced_name} is not known; "
                 f"{_GIVE_PRICE}, which is 0,0 for a server of your own"
             )

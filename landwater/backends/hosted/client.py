@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
@@ -14,7 +14,7 @@ import httpx2
 from landwater.backends.hosted.endpoint import Endpoint
 from landwater.backends.hosted.failures import Cause, ServiceError, failure
 from landwater.errors import LandwaterError, brief
-from landwater.store.replies import MALFORMED, Completion, LoggedReply, RequestId
+from landwater.store.replies import MALFORMED, REFUSED, Completion, LoggedReply, RequestId
 from landwater.store.served import Served
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ class RequestTemplate(Protocol):
     """Requests that differ only in their message. To the back end, their ids are mere labels."""
 
     model: Served
-    keys: Sequence[str]  # The `form` of each of its requests is one of these.
+    key: str  # The `form` of its requests.
     guessed_tokens: int  # In a prompt.
     tier: str | None  # The service tier, which changes the price.
 
@@ -73,7 +73,7 @@ class ApiClient(ABC):
 
     @contextmanager
     def failures(self) -> Iterator[None]:
-        """Turns every way to fail into a ServiceError, with no request or key attached."""
+        """Turn every way to fail into a ServiceError, with no request or key attached."""
         try:
             yield
         except self.sdk.APIStatusError as error:
@@ -108,6 +108,10 @@ class ApiClient(ABC):
                 raise
         return Completion(model=self.endpoint.model, problem=MALFORMED, **usage)
 
+    def filtered(self) -> Completion:
+        """The reply to log for a request that the service's filter refused, which is free."""
+        return Completion(model=self.endpoint.model, problem=REFUSED, input_tokens=0, cost_usd=0)
+
     @staticmethod
     @abstractmethod
     def effort_variants(effort: str | None) -> list[Json]:
@@ -128,7 +132,7 @@ class ApiClient(ABC):
 
     @abstractmethod
     async def submit(self, tag: str, bodies: dict[str, Json]) -> str:
-        """Creates a batch of requests, each under its own id, and returns the batch's."""
+        """Create a batch of requests, given by custom id, and return the batch's id."""
 
     @abstractmethod
     def batches(self) -> AsyncIterator[BatchState]:

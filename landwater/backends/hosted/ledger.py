@@ -1,6 +1,6 @@
 """replies.jsonl: every reply that was paid for, written as it arrives, and their totals."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,16 +22,15 @@ class Ledger:
         self.costs_usd: dict[str, list[float]] = defaultdict(list)
         self.highest_usd: dict[str, float] = {}
         self.spent_usd, self.unpriced = 0.0, 0
-        self.usage = Usage(
-            replies=0,
-            unusable_replies=0,
-            input_tokens=0,
-            output_tokens=0,
-            cost_usd=0,
-            answered_by=(),
-        )
+        self._totals = Counter(replies=0, unusable_replies=0, input_tokens=0, output_tokens=0)
+        self._answered_by: set[str] = set()
         for reply in self._file.read():
             self._count(self._priced(reply))
+
+    @property
+    def usage(self) -> Usage:
+        cost_usd = None if self.unpriced else round(self.spent_usd, 8)
+        return Usage(**self._totals, cost_usd=cost_usd, answered_by=(*sorted(self._answered_by),))
 
     def add(self, reply: LoggedReply) -> None:
         reply = self._priced(reply)
@@ -67,12 +66,7 @@ class Ledger:
             full_usd = reply.cost_usd * (2 if reply.batch else 1)
             self.costs_usd[reply.form].append(full_usd)
             self.highest_usd[reply.form] = max(full_usd, self.highest_usd.get(reply.form, 0))
-        usage, name = self.usage, " via ".join(filter(None, (reply.model, reply.provider)))
-        self.usage = Usage(
-            replies=usage.replies + 1,
-            unusable_replies=usage.unusable_replies + bool(reply.problem),
-            input_tokens=usage.input_tokens + (reply.input_tokens or 0),
-            output_tokens=usage.output_tokens + reply.output_tokens,
-            cost_usd=None if self.unpriced else round(self.spent_usd, 8),
-            answered_by=tuple(sorted({*usage.answered_by, *[name] * (not reply.problem)})),
-        )
+        self._totals.update(replies=1, unusable_replies=bool(reply.problem))
+        self._totals.update(input_tokens=reply.input_tokens or 0, output_tokens=reply.output_tokens)
+        if not reply.problem:
+            self._answered_by.add(" via ".join(filter(None, (reply.model, reply.provider))))

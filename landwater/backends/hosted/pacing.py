@@ -49,7 +49,7 @@ class ConcurrencyLimit:
     """Falls by a fifth at a rate limit, and grows back by a tenth for each round of replies."""
 
     def __init__(self, most: int) -> None:
-        self._most, self._value = most, float(most)
+        self.most, self._value = most, float(most)
         self.cuts = 0
 
     def __int__(self) -> int:
@@ -61,14 +61,14 @@ class ConcurrencyLimit:
             self._value, self.cuts = max(1, self._value * 0.8), self.cuts + 1
 
     def grow(self) -> None:
-        self._value = min(self._most, self._value + max(0.1, 1 / self._value))
+        self._value = min(self.most, self._value + max(0.1, 1 / self._value))
 
 
 class Retrier:
     """Repeats failed requests with backoff. Once `stopping` is set, a wait raises StoppedError."""
 
     def __init__(self, api: ApiClient) -> None:
-        self._api, self.stopping = api, asyncio.Event()
+        self.api, self.stopping = api, asyncio.Event()
         self._successes, self._has_responded, self._logged_at = 0, False, -float("inf")
 
     async def wait(self, seconds: float) -> None:
@@ -81,7 +81,7 @@ class Retrier:
         """Retry `request`, which calls the SDK and does nothing else."""
 
         async def attempt() -> T:
-            with self._api.failures():
+            with self.api.failures():
                 return await request()
 
         return await self.retry(attempt)
@@ -133,7 +133,7 @@ class Retrier:
             log.info("A request failed, and will be sent again (%s)", _error(state))
 
     def _give_up(self, state: tenacity.RetryCallState) -> None:
-        url, error = self._api.endpoint.url, _error(state)
+        url, error = self.api.endpoint.url, _error(state)
         if not self._has_responded:
             raise LandwaterError(
                 f"no reply from {url} ({error}); check --base-url, --timeout and that it is running"

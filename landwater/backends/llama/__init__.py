@@ -1,1 +1,1 @@
-"""llama.cpp in this process: message to tokens to log-probabilities. Alone imports llama_cpp."""
+"""llama.cpp in this process, from tokens to logits. No other package imports llama_cpp."""

@@ -23,11 +23,11 @@ class LlamaBackend(Backend):
 
     @property
     def origin(self) -> Origin:
-        return self.runner.arithmetic.origin
+        return self.runner.origin
 
     @property
     def notice(self) -> str | None:
-        return self.runner.arithmetic.notice
+        return self.runner.notice
 
     @property
     def decoded_tokens(self) -> int:

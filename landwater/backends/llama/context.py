@@ -1,6 +1,6 @@
 """A llama.cpp context whose results do not depend on how tokens are batched.
 
-A lane is a sequence with a KV stream of its own. Every decode is one rectangle, adjacent lanes by
+A lane is a sequence with a separate KV stream. Every decode is one rectangle, adjacent lanes by
 an equal number of tokens, so it is exactly one micro-batch. In the portable arithmetic a token's
 logits depend only on its own lane. llama.cpp's kernels need the two limits below for that.
 """
@@ -13,19 +13,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from landwater.backends.base import Output
+from landwater.backends.base import Exponentiate, Output, numpy_exponentiate
 from landwater.backends.llama import native
 from landwater.backends.llama.kernels.library import Kernels
 from landwater.backends.llama.model import Model
 from landwater.backends.llama.native import llama
-from landwater.backends.llama.sampler import Exponentiate, numpy_exponentiate
 from landwater.backends.tokenizer import Tokens
 from landwater.errors import InputError, LandwaterError
 
 # From 64 tokens a lane, flash attention switches to a tiled kernel with other rounding.
 STOCK_MAX_WIDTH = 63
 # A lone token takes other paths: attention over more than 256 cells is split across threads, and
-# float products (an expert router, F16 weights) round differently. So it is given company.
+# float products (an expert router, F16 weights) round differently. So filler is added.
 STOCK_MIN_ROWS = 2
 # A cache that keeps only the sliding window loses tokens that a rewind needs, and reports success.
 FULL_WINDOW = True
@@ -73,12 +72,11 @@ class Context:
             f"{model.name} ({model.architecture}) does not predict a next token; "
             "use a chat or base model, not an embedding, encoder or diffusion model"
         )
-        if llama.llama_model_has_encoder(model.handle) or llama.llama_model_is_diffusion(
-            model.handle
-        ):
+        weights = model.handle
+        if llama.llama_model_has_encoder(weights) or llama.llama_model_is_diffusion(weights):
             raise refusal
         with native.native_call():
-            handle = llama.llama_init_from_model(model.handle, self._params(threads))
+            handle = llama.llama_init_from_model(weights, self._params(threads))
         if not handle:
             raise LandwaterError(
                 f"llama.cpp cannot set up {lanes} lanes of {self.cells} tokens: {native.reason()}; "

@@ -4,31 +4,17 @@ The operations are copied from the end of llama.cpp's graph and computed by the 
 no architecture needs a case here, and the last layer gives the model's logits.
 """
 
-from contextlib import nullcontext
-from ctypes import c_int, c_int64, c_void_p
+from contextlib import closing, nullcontext
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from landwater.backends.llama.kernels.library import Kernels
-from landwater.backends.llama.native import function
-from landwater.backends.llama.tensors import F32, InitParams, Tensor, name_of, operation_of
+from landwater.backends.llama.tensors import Graph, Tensor, name_of, operation_of
 from landwater.backends.tokenizer import Tokens
 
 _PRODUCT, _OUTPUT_ROWS = b"MUL_MAT", b"GET_ROWS"
 _BY_ROW = (b"RMS_NORM", b"NORM", b"MUL", b"ADD", b"SCALE", b"TANH")
-_GRAPH_BYTES = 1 << 18
-
-
-_new_context = function("ggml_init", c_void_p, InitParams)
-_free_context = function("ggml_free", None, c_void_p)
-_new_matrix = function("ggml_new_tensor_2d", c_void_p, c_void_p, c_int, c_int64, c_int64)
-_new_graph = function("ggml_new_graph", c_void_p, c_void_p)
-_expand = function("ggml_build_forward_expand", None, c_void_p, c_void_p)
-_new_backend = function("ggml_backend_cpu_init", c_void_p)
-_free_backend = function("ggml_backend_free", None, c_void_p)
-_set_threads = function("ggml_backend_cpu_set_n_threads", None, c_void_p, c_int)
-_compute = function("ggml_backend_graph_compute", c_int, c_void_p, c_void_p)
 
 
 class _Operation(NamedTuple):
@@ -49,10 +35,8 @@ class Head:
         """
         operations, address = [], logits
         while name_of(address) != last_layer:
-            node, kind = (
-                Tensor.from_buffer_copy(Tensor.from_address(address)),
-                operation_of(address),
-            )
+            node = Tensor.from_buffer_copy(Tensor.from_address(address))
+            kind = operation_of(address)
             address, weights = node.src[1::-1] if kind == _PRODUCT else node.src[:2]
             if kind == _OUTPUT_ROWS:
                 continue
@@ -65,38 +49,21 @@ class Head:
 
     def __call__(self, activations: np.ndarray, tokens: Tokens | None) -> np.ndarray:
         """The (layer, token) logits of (layer, width) activations. None means every token."""
-        context, backend = _new_context(InitParams(_GRAPH_BYTES, None, True)), _new_backend()
-        alive = []
-
-        def matrix(rows: np.ndarray, width: int, kind: int = F32) -> int:
-            address = _new_matrix(context, kind, width, len(rows))
-            Tensor.from_address(address).data = rows.ctypes.data
-            alive.append(rows)
-            return address
-
-        try:
+        with closing(Graph(threads=1)) as graph:  # Each lane is already read on a separate thread.
             values, chosen = np.ascontiguousarray(activations), np.s_[:]
-            result = matrix(values, values.shape[1])
+            result = graph.tensor(values)
             for node, weights, is_product in self._operations:
                 width, sources = values.shape[1], [result]
                 if weights and is_product:
                     chosen = np.s_[:] if tokens is None else list(tokens)  # type: ignore[assignment]
                     rows = weights.rows()[chosen]
-                    width, sources = len(rows), [matrix(rows, width, weights.type), result]
+                    width, sources = len(rows), [graph.tensor(rows, weights.type, width), result]
                 elif weights:  # After the product, a vector has one value for each token.
                     vector = weights.rows(np.float32)[0]
-                    vector = vector[chosen] if len(vector) > 1 else vector
-                    sources.append(matrix(vector[None], len(vector)))
+                    sources.append(graph.tensor(vector[chosen] if len(vector) > 1 else vector))
                 values = np.empty((len(values), width), np.float32)
-                made = Tensor.from_address(result := matrix(values, width))
+                made = Tensor.from_address(result := graph.tensor(values))
                 made.op, made.op_params, made.src[: len(sources)] = node.op, node.op_params, sources
-            _expand(graph := _new_graph(context), result)
-            _set_threads(backend, 1)  # Lanes are read on threads of their own.
             with self._kernels.in_use() if self._kernels else nullcontext():
-                failed = _compute(backend, graph)
-            if failed:
-                raise MemoryError
+                graph.compute(result)
             return values
-        finally:
-            _free_backend(backend)
-            _free_context(context)

@@ -8,19 +8,16 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 import psutil
 
 from landwater.backends import resources
 from landwater.backends.llama import native
-from landwater.backends.llama.context import Context
 from landwater.backends.llama.model import Model, Storage
 from landwater.backends.llama.native import llama
 from landwater.base import hashing
-from landwater.errors import InputError, LandwaterError, brief
+from landwater.errors import InputError, brief
 from landwater.models.parts import local_parts
 
 
@@ -59,7 +56,7 @@ def _try_in_child(path: Path, *, weights: bool, storage: Storage) -> None:
     if hashing.recall(key):
         return
     child = subprocess.run(
-        [sys.executable, "-m", __name__, str(path), str(weights), storage],
+        [sys.executable, "-m", f"{__package__}.trial", str(path), str(weights), storage],
         capture_output=True,
         text=True,
         errors="replace",
@@ -74,17 +71,3 @@ def _try_in_child(path: Path, *, weights: bool, storage: Storage) -> None:
             "use another GGUF, or rebuild llama-cpp-python if it was built on another CPU"
         )
     hashing.remember(key, "no crash")
-
-
-def _exercise(path: Path, *, weights: bool, storage: Storage) -> None:
-    with suppress(LandwaterError):  # The parent meets the same error, and reports it.
-        model = Model(path, weights=weights, storage=storage)
-        tokens = model.tokenize("Land or Water?\n41° N, -73")
-        if weights:
-            context = Context(model, lanes=1, length=2, threads=1)
-            if storage != "unread":
-                context.feed(0, tokens[:2])
-
-
-if __name__ == "__main__":
-    _exercise(Path(sys.argv[1]), weights=sys.argv[2] == "True", storage=cast(Storage, sys.argv[3]))

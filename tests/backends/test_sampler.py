@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import chisquare
 
-from landwater.backends.llama import sampler
+from landwater.backends import sampler
 from landwater.backends.llama.kernels.choice import choose
-from landwater.backends.llama.sampler import UNCHANGED
+from landwater.backends.sampler import UNCHANGED
 from landwater.base.settings import Sampling
 from landwater.errors import LandwaterError
 
