@@ -114,9 +114,9 @@ def test_a_run_goes_on_with_stock_and_says_why(tiny, monkeypatch, tmp_path, obst
     path = tiny()
     obstacle(monkeypatch, tmp_path)
     runner = Runner(path, Compute(threads=1))
-    notice = runner.arithmetic.notice
+    notice = runner.notice
     assert words in notice and "not portable" in notice and "\n" not in notice
-    assert runner.arithmetic.name == "stock"
+    assert runner.arithmetic == "stock"
     assert np.array_equal(logp(runner, PROMPTS, "shared"), logp(runner, PROMPTS, "plain"))
 
 
