@@ -1,4 +1,4 @@
-"""Charts: quadrant bars, ROC and calibration curves, and the leaderboard."""
+"""Charts of runs: quadrant bars, and ROC and calibration curves."""
 
 from collections.abc import Sequence
 from itertools import cycle, product
@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 from sklearn.metrics import roc_curve
 
-from landwater.figures import fonts, style, tables
-from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled, wrapped
+from landwater.figures import style
+from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled
 from landwater.geo.grid import QUADRANTS
 from landwater.scoring.bootstrap import number
-from landwater.scoring.leaderboard import Leaderboard
 from landwater.scoring.metrics import decimal, show
 from landwater.scoring.scored import ScoredRun
 
@@ -37,7 +35,7 @@ def quadrant_bars(run: ScoredRun, styling: FigureStyle = DEFAULT_STYLE) -> Figur
         axes.bar_label(bars, texts, fontsize=7, padding=2, rotation=90 * is_narrow)
     axes.axhline(0, color=style.INK, linewidth=0.6)
     axes.margins(y=0.35 if is_narrow else 0.1)
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: series[0].form(value)))
+    style.score_axis(axes.yaxis, series[0])
     axes.yaxis.set_visible(not is_narrow)
     axes.set_xticks(places, QUADRANTS)
     axes.set_title(styling.title(shorten(run.name), inches - 0.8))
@@ -92,38 +90,3 @@ def _calibration(p: np.ndarray, fact: np.ndarray, weights: np.ndarray) -> tuple[
     total, said, true = (np.bincount(bins, weights * values) for values in (1, p, fact))
     held = total > 0
     return said[held] / total[held], true[held] / total[held], total[held] / total.sum()
-
-
-@styled
-def leaderboard(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
-    """Each run and baseline as a dot, with its 95% interval."""
-    metric, entries, inches = (board.task.metrics[0], tables.entries(board), styling.width or 7.8)
-    runs = board.scores["runs"]
-    is_mixed = len({run["readout"] for run in runs}) > 1
-    names = [
-        shorten(row["run"], limit := min(48, int(7 * inches)))
-        + f" ({row['readout']})" * (is_mixed and place < len(runs))
-        + shorten(tables.marked(row, ""), limit).replace(" ", "\n", 1)
-        for place, row in enumerate(entries)
-    ]
-    has_marks = any(run["constant_answer"] for run in runs)  # Each takes a second line.
-    figure = styling.figure(inches, 1 + (0.36 if has_marks else 0.27) * len(entries))
-    axes = figure.subplots()
-    for place, row in enumerate(entries):
-        colour = style.BLUE if place < len(runs) else style.GREY
-        if ends := row["intervals"][metric.key]:
-            axes.plot(ends, [place, place], color=colour, linewidth=1.5)
-        if row[metric.key] is not None:
-            axes.plot(row[metric.key], place, "o", color=colour)
-    # An axis writes its labels afresh when it is drawn, which would undo what `styled` does.
-    axes.set_yticks(range(len(entries)), list(map(fonts.drawable, names)))
-    axes.secondary_yaxis("right").set_yticks(range(len(entries)), list(map(metric.show, entries)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: metric.form(value)))
-    axes.locator_params(axis="x", nbins=max(2, int(inches) - 1))
-    axes.tick_params(axis="x", labelrotation=90 * (inches < 4 and has_marks))
-    label = f"{metric.label(board.scores['weights'])}, with 95% intervals"
-    axes.set(ylim=(len(entries) - 0.5, -0.5), xlabel=wrapped(label, 0.6 * inches))
-    axes.grid(axis="x", linewidth=0.4)
-    if title := styling.title(tables.title(board), 0.85 * inches):
-        figure.suptitle(title)
-    return figure

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from landwater.figures import maps, style
-from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled, wrapped
+from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled
 from landwater.scoring.bootstrap import summarise
 from landwater.scoring.layers import Layer
 from landwater.scoring.lens import SHOWN_LAYERS
@@ -64,11 +64,8 @@ def depth(run: ScoredRun, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
             value, label = max(baselines, key=lambda each: metric.sign * each[0])
             axes.axhline(value, color=style.GREY, linestyle="--", linewidth=1, label=label)
             axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), borderaxespad=0)
-        axes.set_ylabel(wrapped(metric.label(run.weighting), 1.5))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda v, _, form=metric.form: form(v)))
+        style.score_axis(axes.yaxis, metric, metric.label(run.weighting), 1.5)
     panels[-1].set_xlabel("Layer. Bands are 95% intervals.")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     name = shorten(run.name) + " (partial)" * run.answers.is_partial
-    if title := styling.title(f"{name}, layer by layer", 0.9 * inches):
-        figure.suptitle(title)
-    return figure
+    return styling.heading(figure, f"{name}, layer by layer")

@@ -1,6 +1,7 @@
 """Maps of a run's layers and its truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -9,20 +10,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from landwater.base.options import ScoreOptions
-from landwater.figures import keys, style
+from landwater.errors import InputError
+from landwater.figures import style
 from landwater.figures.frames import FRAMES, Frame
-from landwater.figures.sheet import Sheet
+from landwater.figures.sheet import Sheet, paint
 from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled
 from landwater.geo.points import Points
 from landwater.geo.regions import GLOBE, Region
+from landwater.geo.worlds import EARTH
 from landwater.scoring.layers import Layer, on_one_scale
 from landwater.scoring.scored import ScoredRun
-from landwater.truth.choose import Truth
+from landwater.truth.choose import open_land_mask
+from landwater.truth.earth import LandMask
 from landwater.truth.regions import inside
 
 _PIXELS = 1440  # Along the longer side of a picture of the truth.
 _REACH = 2  # How far a point fills, in distances to its fourth neighbour.
+
+Panel = tuple[ScoredRun, Layer, str]  # A layer at the points of a run, and its title.
 
 
 def window(runs: Sequence[ScoredRun], points: Points | None = None) -> Region:
@@ -50,28 +55,29 @@ def window(runs: Sequence[ScoredRun], points: Points | None = None) -> Region:
 
 @lru_cache(maxsize=8)
 def _sampled(
-    sample: Callable[..., np.ndarray | None],
-    truth: Truth,
-    options: ScoreOptions,
-    box: Region,
-    pixels: int,
+    read: Callable[..., np.ndarray], box: Region, pixels: int, **arguments: Hashable
 ) -> np.ndarray | None:
     step = max(box.east - box.west, box.north - box.south) / pixels
     lat = np.arange(box.north - step / 2, box.south, -step)
     lon = (np.arange(box.west + step / 2, box.east, step) + 180) % 360 - 180
-    return sample(truth, options, lat=lat, lon=lon)
-
-
-def land_image(run: ScoredRun, box: Region) -> np.ndarray | None:
-    """Where the land is, north first, if the task's world has a coast."""
-    return _sampled(run.task.land_map, run.truth, run.options, box, _PIXELS)
+    with suppress(InputError):  # A truth may have gaps or overlaps where no point was asked.
+        return read(lat=lat[:, None], lon=lon[None, :], **arguments)
+    return None
 
 
 def truth_image(run: ScoredRun, box: Region, pixels: int = _PIXELS) -> np.ndarray | None:
-    """The truth layer at full detail, north first, if the task can give it."""
-    if run.truth.reader is None:
+    """The truth layer at full detail, north first, if it is known between the run's points."""
+    if run.truth.reader is None or run.truth.points:
         return None
-    return _sampled(run.task.true_map, run.truth, run.options, box, pixels)
+    return _sampled(run.task.true_values, box, pixels, truth=run.truth, lakes=run.options.lakes)
+
+
+def land_image(run: ScoredRun, box: Region) -> np.ndarray | None:
+    """Where the land is, north first, by the run's land mask or the packaged one."""
+    if isinstance(run.truth.reader, LandMask):
+        return truth_image(run, box)
+    is_earth = run.task.world == EARTH
+    return _sampled(open_land_mask().reader.land, box, _PIXELS) if is_earth else None
 
 
 def cells(run: ScoredRun, values: np.ndarray) -> np.ndarray:
@@ -111,7 +117,7 @@ def cells(run: ScoredRun, values: np.ndarray) -> np.ndarray:
 
 def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: float) -> None:
     """Cells on a grid, and dots for points on none."""
-    box, lattice, paint = frame.box, run.answers.lattice, keys.paint(layer.scale)
+    box, lattice, colours = frame.box, run.answers.lattice, paint(layer.scale)
     values = layer.values.astype(float).clip(layer.scale.low, layer.scale.high)
     if lattice is None or (  # Or for cells that would be specks.
         run.answers.is_uneven
@@ -122,38 +128,34 @@ def _points(axes: Axes, frame: Frame, run: ScoredRun, layer: Layer, inches: floa
         size = min(30, max(1, 15_000 / len(run))) * min(1, inches / 6.5)
         x, y = frame.project(lat=run["lat"], lon=box.unwrap(run["lon"]))
         edge: dict[str, Any] = {"linewidths": 0.3 * (size > 5), "edgecolors": style.INK}
-        axes.scatter(x, y, c=values, s=size, zorder=3, clip_on=False, **edge, **paint)
+        axes.scatter(x, y, c=values, s=size, zorder=3, clip_on=False, **edge, **colours)
         return
     image = cells(run, values)
     west, east = lattice.lon[0] - lattice.lon_step / 2, lattice.lon[-1] + lattice.lon_step / 2
     south, north = lattice.lat[-1] - lattice.lat_step / 2, lattice.lat[0] + lattice.lat_step / 2
     for shift in (-360, 0, 360):  # A cell that crosses 180° shows on both sides.
         if west + shift < box.east and east + shift > box.west:
-            frame.image(axes, image, (west + shift, east + shift, south, north), **paint)
+            frame.image(axes, image, (west + shift, east + shift, south, north), **colours)
 
 
-def _draw(sheet: Sheet, panel: int, run: ScoredRun, layer: Layer) -> None:
-    axes, frame = sheet.panels[panel], sheet.frame
-    _points(axes, frame, run, layer, sheet.inches)
-    _coast(axes, frame, run)
-    frame.finish(axes, sheet.inches)
-
-
-def _coast(axes: Axes, frame: Frame, run: ScoredRun) -> None:
-    if (land := land_image(run, frame.box)) is not None:
-        frame.coast(axes, land)
-
-
-def _draw_truth(sheet: Sheet, run: ScoredRun, layer: Layer) -> None:
-    """Draw the truth in the last panel, at full detail if the task can give it."""
-    axes, frame = sheet.panels[-1], sheet.frame
-    if (image := truth_image(run, frame.box)) is None:
-        _draw(sheet, -1, run, layer)
-        return
-    frame.image(axes, image.astype(np.float32), frame.extent, **keys.paint(layer.scale))
-    if not layer.words:  # A land mask is its own coastline.
-        _coast(axes, frame, run)
-    frame.finish(axes, sheet.inches)
+def _draw(
+    panels: Sequence[Panel], styling: FigureStyle, columns: int = 1, *, with_truth: bool = False
+) -> Figure:
+    """With `with_truth`, the last panel holds the truth, which is drawn at full detail."""
+    runs, layers, titles = zip(*panels, strict=True)
+    frame = FRAMES[styling.projection](window(list(dict.fromkeys(runs))))
+    sheet = Sheet(frame, titles, layers, styling, columns)
+    for axes, run, layer in zip(sheet.panels, runs, layers, strict=True):
+        image = truth_image(run, frame.box) if with_truth and axes is sheet.panels[-1] else None
+        if image is None:
+            _points(axes, frame, run, layer, sheet.inches)
+        else:
+            frame.image(axes, image.astype(np.float32), frame.extent, **paint(layer.scale))
+        is_land_mask = image is not None and layer.words  # It needs no coastline.
+        if not is_land_mask and (land := land_image(run, frame.box)) is not None:
+            frame.coast(axes, land)
+        frame.finish(axes, sheet.inches)
+    return sheet.figure
 
 
 def model_and_question(run: ScoredRun) -> str:
@@ -186,10 +188,7 @@ def _truth_title(run: ScoredRun) -> str:
 def single(
     run: ScoredRun, layer: Layer, styling: FigureStyle = DEFAULT_STYLE, title: str = ""
 ) -> Figure:
-    titles = ["" if styling.no_titles else title or _title(run)]
-    sheet = Sheet(FRAMES[styling.projection](window([run])), titles, {0: [layer]}, styling)
-    _draw(sheet, 0, run, layer)
-    return sheet.figure
+    return _draw([(run, layer, "" if styling.no_titles else title or _title(run))], styling)
 
 
 @styled
@@ -206,14 +205,9 @@ def gallery(
     limit = 80 if columns == 1 else 57
     # With no titles, a panel still needs its name.
     titles = [shorten(run.name, limit) if styling.no_titles else _title(run, limit) for run in runs]
-    titles += ["Truth" if styling.no_titles else _truth_title(runs[0])] * with_truth
-    frame, keyed = FRAMES[styling.projection](window(runs)), layers + [truth] * with_truth
-    sheet = Sheet(frame, titles, {-1: keyed}, styling, columns)
-    for panel, (run, layer) in enumerate(zip(runs, layers, strict=True)):
-        _draw(sheet, panel, run, layer)
-    if with_truth:
-        _draw_truth(sheet, runs[0], truth)
-    return sheet.figure
+    truth_panel = runs[0], truth, "Truth" if styling.no_titles else _truth_title(runs[0])
+    shown = [*zip(runs, layers, titles, strict=True), *[truth_panel] * with_truth]
+    return _draw(shown, styling, columns, with_truth=with_truth)
 
 
 @styled
@@ -221,13 +215,10 @@ def panels(run: ScoredRun, layers: Sequence[Layer], styling: FigureStyle = DEFAU
     """Maps at one run's points, under their titles, with one key."""
     columns = max(1, min(3, len(layers), int((styling.width or 99) / 2.4)))
     styling = replace(styling, width=styling.width or max(7.2, 4 * columns))
-    frame, titles = FRAMES[styling.projection](window([run])), [each.title for each in layers]
+    titles = [each.title for each in layers]
     if not styling.no_titles:
         titles[0] = f"{shorten(run.name, 40)}{' (partial)' * run.answers.is_partial}\n{titles[0]}"
-    sheet = Sheet(frame, titles, {-1: layers}, styling, columns)
-    for panel, layer in enumerate(layers):
-        _draw(sheet, panel, run, layer)
-    return sheet.figure
+    return _draw([(run, *each) for each in zip(layers, titles, strict=True)], styling, columns)
 
 
 @styled
@@ -238,18 +229,7 @@ def beside_truth(run: ScoredRun) -> Figure:
     return above_truth([answers, *featured], DEFAULT_STYLE)
 
 
-def above_truth(rows: Sequence[tuple[ScoredRun, Layer, str]], styling: FigureStyle) -> Figure:
+def above_truth(rows: Sequence[Panel], styling: FigureStyle) -> Figure:
     """A column of titled layers, and under them the truth of the first one's run."""
     run = rows[0][0]
-    layers = [*(layer for _, layer, _ in rows), run.layers["truth"]]
-    titles = [*(title for _, _, title in rows), _truth_title(run)]
-    keyed = {  # Neighbours on one scale share the key under the last of them.
-        row: [each for each in layers if each.scale == layer.scale]
-        for row, layer in enumerate(layers)
-        if layer is layers[-1] or layer.scale != layers[row + 1].scale
-    }
-    sheet = Sheet(FRAMES[styling.projection](window([run])), titles, keyed, styling)
-    for panel, (its_run, layer, _) in enumerate(rows):
-        _draw(sheet, panel, its_run, layer)
-    _draw_truth(sheet, run, layers[-1])
-    return sheet.figure
+    return _draw([*rows, (run, run.layers["truth"], _truth_title(run))], styling, with_truth=True)

@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator
 
-from landwater.figures import groups
-from landwater.figures.tables import entries, leaderboard
+from landwater.figures.tables import group_notes, groups_title, judged, marked, truth_line
 from landwater.scoring.leaderboard import Leaderboard
-from landwater.scoring.metrics import Metric, Scores, Table, decimal, percentage_points, show
+from landwater.scoring.metrics import (
+    Metric,
+    Scores,
+    Table,
+    decimal,
+    percent,
+    percentage_points,
+    show,
+)
 
 _CORRELATION = Metric("correlation", "Correlation", decimal)
+_MASS = Metric("answer_mass", "Mass", percent)
+_IN_POINTS = "Differences of percentages are in percentage points."
 
 
 def tables(board: Leaderboard) -> list[Table]:
@@ -16,11 +25,28 @@ def tables(board: Leaderboard) -> list[Table]:
     for each in board.scores["phrasings"]:
         parts += [_spread(board, each), _correlations(each)]
     parts = [table for table in parts if len(table.rows) > 1]
-    return parts + groups.board_tables(board) if board.by else parts
+    return [*parts, _groups(board)] if board.by else parts
+
+
+def leaderboard(board: Leaderboard) -> Table:
+    shown, scores = board.task.metrics[:3], board.scores
+    header = ["Run", "Readout", *(m.label(scores["weights"]) for m in shown), _MASS.name]
+    rows = [
+        [
+            marked(row, row["run"]),
+            row["readout"],
+            *(m.with_interval(row) for m in shown),
+            _MASS.show(row) if _MASS.key in row else "",
+        ]
+        for row in board.entries
+    ]
+    key = "Brackets hold 95% intervals. Mass is the probability that fell on an allowed answer."
+    heading = [board.title, truth_line(scores["truth"])]
+    return Table(heading, [header, *rows], [board.verdict, key, *scores["notes"]])
 
 
 def _rivals(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
-    """Tabulate each run's difference from the reference, the baselines and the best run."""
+    """Name the reference, each baseline and the best run, with each run's difference from it."""
     runs, reference = board.scores["runs"], board.scores["reference"]
     if reference:
         yield reference, [run["versus_reference"] for run in runs]
@@ -42,7 +68,7 @@ def differences(board: Leaderboard) -> Table:
         if gap
     ]
     notes = ["A difference is clear when its 95% interval leaves out 0."]
-    notes += [groups.IN_POINTS] * any(m.form is percentage_points for m in shown)
+    notes += [_IN_POINTS] * any(m.form is percentage_points for m in shown)
     notes += [f"{m.name}: {m.meaning[0].lower()}{m.meaning[1:]}" for m in change if m.meaning]
     return Table([f"{task.title}: paired differences"], [header, *rows], notes)
 
@@ -68,6 +94,28 @@ def _correlations(phrasings: Scores) -> Table:
     return Table([heading], [["Run", "With", _CORRELATION.name], *rows], [note])
 
 
+def _groups(board: Leaderboard) -> Table:
+    """Tabulate each group's runs and baselines, with the runs' paired differences."""
+    task, scores, shown = board.task, board.scores, board.task.metrics[:2]
+    gap, reference = shown[0].difference, scores["reference"]
+    header = ["Group", "Run", "Points", *(m.label(scores["weights"]) for m in shown)]
+    header += [f"Δ {gap.name} from {rival}" for rival in ("best baseline", reference) if rival]
+    rows = []
+    for name, group in judged(scores).items():
+        ranked = Leaderboard(task, group)
+        best = next(iter(ranked.strongest_baselines), None)
+        for row in ranked.entries:
+            gaps = [row.get("versus_baselines", {}).get(best)]
+            gaps += [row.get("versus_reference")] * bool(reference)
+            rows.append(
+                [name, marked(row, row["run"]), f"{group['points']:,}"]
+                + [m.with_interval(row) for m in shown]
+                + [gap.with_interval(each) if each else "" for each in gaps]
+            )
+    notes = group_notes(task, scores) + [_IN_POINTS] * (gap.form is percentage_points)
+    return Table([groups_title(task, board.by)], [header, *rows], notes)
+
+
 def flat_rows(board: Leaderboard) -> list[Scores]:
     """One row a run or baseline, with `_low` and `_high` columns for the intervals.
 
@@ -77,7 +125,7 @@ def flat_rows(board: Leaderboard) -> list[Scores]:
     table = {"task": scores["task"], "truth": scores["truth"]["name"], "points": scores["points"]}
     last = {key: scores[key] for key in ("weights", "region", "reference")}
     rows = []
-    for entry in entries(board):
+    for entry in board.entries:
         run_scores = dict(entry)
         rivals = {name: run_scores.pop(f"versus_{name}", None) for name in ("best", "reference")}
         rivals |= run_scores.pop("versus_baselines", {})

@@ -10,6 +10,7 @@ from typing import Literal, ParamSpec, TypeVar
 
 import matplotlib
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
@@ -22,6 +23,7 @@ from landwater.base.files import write_bytes
 from landwater.errors import InputError
 from landwater.figures import fonts
 from landwater.scoring.layers import Scale
+from landwater.scoring.metrics import Metric
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -95,6 +97,11 @@ class FigureStyle:
             )
         return Figure(figsize=size, dpi=self.dpi, layout=layout)  # type: ignore[arg-type]
 
+    def heading(self, figure: Figure, text: str) -> Figure:
+        if title := self.title(text, 0.85 * figure.get_figwidth()):
+            figure.suptitle(title)
+        return figure
+
     def title(self, text: str, inches: float) -> str:
         return "" if self.no_titles else wrapped(text, inches)
 
@@ -157,6 +164,12 @@ def _with_palette(rgba: np.ndarray) -> Image.Image:
     image = Image.fromarray(entries.take(codes))
     image.putpalette(np.array(palette, np.uint8).tobytes())
     return image
+
+
+def score_axis(axis: Axis, metric: Metric, label: str = "", inches: float = 0) -> None:
+    """Write an axis's ticks as the metric does, under a label wrapped to this width."""
+    axis.set_major_formatter(lambda value, _: metric.form(value))
+    axis.set_label_text(wrapped(label, inches))
 
 
 def colour_map(scale: Scale) -> Colormap:

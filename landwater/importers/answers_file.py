@@ -13,8 +13,10 @@ from landwater.geo.lattice import Lattice
 from landwater.importers.columns import read_answers
 from landwater.importers.runs import repeating_column, split_runs
 from landwater.importers.table import column_name, coordinates, read_table
-from landwater.importers.votes import GAP, UNREAD, Reading
+from landwater.importers.votes import GAP, UNREAD, Columns, Reading
+from landwater.questions.candidates import Candidates
 from landwater.questions.question import Question
+from landwater.readouts.votes import vote_readings
 from landwater.store.answers import Answers
 from landwater.store.fields import Fields
 
@@ -66,17 +68,21 @@ def _answers(
 ) -> Answers:
     where = coordinates(fields)
     reading = read_answers(fields, question)
-    ids, answered = point_ids(**where), reading.answered
-    if reading.tally:
+    ids, answered, notes = point_ids(**where), reading.answered, list(reading.notes)
+    if reading.candidates:
         scored = covers if question and reading.task == question.task else None
-        reading = replace(reading, notes=(*reading.notes, *_unread(fields, reading, where, scored)))
+        notes += _unread(fields, reading, where, scored)
         # An unread reply stays with its point's votes, for the worst case.
         answered = (reading.columns["vote"] != GAP) & np.isin(ids, ids[answered])
-        reading = replace(reading, answered=answered)
     if not answered.any():
         raise InputError(f"{fields.source} has no answer in any row; check the file")
     rows = replace(fields, text=fields.text[answered])
-    first, columns, notes = (_tally if reading.tally else _once)(rows, ids[answered], reading)
+    columns = {column: values[answered] for column, values in reading.columns.items()}
+    if reading.candidates:
+        first, columns = _tally(rows, ids[answered], columns["vote"], reading.candidates, notes)
+    else:
+        first = _distinct_rows(rows, ids[answered], notes)
+        columns = {column: values[first] for column, values in columns.items()}
     asked = np.unique(ids, return_index=True)[1]
     lattice, moved = _lattice({key: value[asked] for key, value in where.items()}, notes)
     places, order = pd.DataFrame(where), ids
@@ -94,7 +100,7 @@ def _answers(
         table=table.iloc[np.argsort(order[table.index])].reset_index(drop=True),
         lattice=lattice,
         grid_points=_whole_size(lattice, where["lat"]) if lattice else None,
-        notes=(*reading.notes, *notes),
+        notes=tuple(notes),
         failed=places.assign(**file_truth).iloc[asked[~np.isin(ids[asked], ids[answered])]],
         answer_column=fields.answer_column,
     )
@@ -109,9 +115,12 @@ def _unread(
         scored = covers(**where)
         unread &= scored
     if unread.sum() > _MOST_UNREAD * scored.sum():
+        assert reading.candidates
+        words = [text.strip() for text in reading.candidates.texts]
+        wanted = " or ".join(words) if len(words) == 2 else f"one of {some(words, 3)}"
         fields.refuse(
             unread,
-            f"is not {reading.wanted}, nor a sentence that can be read as one with certainty",
+            f"is not {wanted}, nor a sentence that can be read as one with certainty",
             reading.column,
             fix=f"{unread.sum():,} of {scored.sum():,} replies are unread, so put each answer "
             "alone in a column and name it with --answer-column",
@@ -121,23 +130,22 @@ def _unread(
     return [Caveat(f"{unread.sum():,} replies give no clear answer: {quoted}.")] * bool(len(texts))
 
 
-_Gathered = tuple[np.ndarray, dict[str, np.ndarray], list[str]]
-
-
-def _tally(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
-    """Each point's first row, in grid order, and the readings of all its votes."""
-    assert reading.tally
+def _tally(
+    rows: Fields, ids: np.ndarray, votes: np.ndarray, candidates: Candidates, notes: list[str]
+) -> tuple[np.ndarray, Columns]:
+    """Each point's first row, in grid order, and the readings of its votes. Adds to `notes`."""
     _, first, point = np.unique(ids, return_index=True, return_inverse=True)
-    notes: list[str] = []
     if column := repeating_column(rows, ids):
         pooled = f"Votes are pooled over the column {column}. "
         notes.append(Caveat(pooled + "To score each of its values alone, rename it model."))
-    return first, reading.tally(point, reading.columns["vote"][reading.answered]), notes
+    counts = np.zeros((len(first), len(candidates.labels) + 2))
+    np.add.at(counts, (point, votes), 1)  # UNREAD indexes the last column.
+    return first, vote_readings(candidates, counts)
 
 
-def _once(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
-    """A grid from -180 to 180, or 0 to 360, holds one meridian twice. No other point may repeat."""
-    written, notes = pd.DataFrame({"id": ids, "lon": rows.numbers("lon")}), []
+def _distinct_rows(rows: Fields, ids: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Each point's row. Only the meridian that both ends a grid and begins it may repeat."""
+    written = pd.DataFrame({"id": ids, "lon": rows.numbers("lon")})
     if (twice := written.duplicated().to_numpy()).any() and (column := repeating_column(rows, ids)):
         raise InputError(
             f"{rows.path} has each point again for each {column}; "
@@ -151,8 +159,7 @@ def _once(rows: Fields, ids: np.ndarray, reading: Reading) -> _Gathered:
             f"{len(again):,} rows at longitude {again.iloc[0]:g} repeat the points at "
             f"{again.iloc[0] - 360:g} and are left out."
         )
-    columns = {name: values[reading.answered][first] for name, values in reading.columns.items()}
-    return first, columns, notes
+    return first
 
 
 def _lattice(where: dict[str, np.ndarray], notes: list[str]) -> tuple[Lattice | None, bool]:

@@ -1,6 +1,5 @@
 """What the columns of an answers file mean: the most exact form of answer that they hold."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from landwater.importers.answer_column import (
     only_column,
     possible_columns,
 )
-from landwater.importers.table import column_name
+from landwater.importers.table import column_name, read_quantity
 from landwater.importers.votes import Columns, Reading, read_counts, read_votes
 from landwater.questions import bands
 from landwater.questions.candidates import two_way
@@ -35,8 +34,10 @@ _BITS = {"1": 0, "1.0": 0, "true": 0, "0": 1, "0.0": 1, "false": 1}  # As an ind
 def read_answers(fields: Fields, question: Question | None) -> Reading:
     """Read the columns as answers to `question` if possible, else as land and water or heights."""
     fields = _chosen_columns(_by_label(fields, question).filled(), question)
-    if question and (reading := _reader(question)(fields, question)):
-        return reading
+    if question:
+        read = _land_water if question.answers else _choices if question.classes else _quantities
+        if reading := read(fields, question):
+            return reading
     names = fields.text.columns
     reading = None if "truth_m" in names else _land_water(fields, _LAND_WATER)
     if reading and reading.is_vague and names.isin(HEIGHT_NAMES).any():
@@ -89,10 +90,6 @@ def _chosen_columns(fields: Fields, question: Question | None) -> Fields:
     if chosen == "p_answer":
         return replace(fields, answer_column="")
     return replace(fields, text=fields.text.loc[:, fields.text.columns.isin(kept)])
-
-
-def _reader(question: Question) -> Callable[[Fields, Question], Reading | None]:
-    return _land_water if question.answers else _choices if question.classes else _quantities
 
 
 def _numbers(fields: Fields, names: list[str], low: float, high: float) -> np.ndarray:
@@ -170,15 +167,10 @@ def _quantities(fields: Fields, question: Question | None) -> Reading | None:
         return None
     if not (column := chosen or _numeric_column(fields, (quantity,) if custom else HEIGHT_NAMES)):
         return None
-    for name in {column, "truth_m"} & set(fields.thousands):
-        raise InputError(
-            f"{fields.path}: the mark in {name} {fields.thousands[name]!r} may stand for "
-            "thousands or decimals; write the column without a mark for thousands"
-        )
-    said = fields.numbers(column, -limit, limit, gaps=True)
+    said = read_quantity(fields, column, limit)
     columns, answered = {quantity: said}, ~np.isnan(said)
     if "truth_m" in names and not custom:
-        columns["truth_m"] = fields.numbers("truth_m", -limit, limit, gaps=True)
+        columns["truth_m"] = read_quantity(fields, "truth_m", limit)
         fields.refuse(answered & np.isnan(columns["truth_m"]), "is not a number", "truth_m")
         filled = answered & np.isin(columns["truth_m"], _FILL_VALUES)
         fields.refuse(filled, "stands for no data, and is not a height", "truth_m")

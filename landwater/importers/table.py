@@ -34,7 +34,7 @@ _PREFIXES = {
     "p_": re.compile(r"^(probs?|probability|probabilities)_"),
 }
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[,.]\d{3}\s*")
+_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}([,.]\d{3})+([,.]\d*)?\s*")
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
     rf"([-+A-Z]?)\s*{_NUMBER}(?:[°º:\s]+{_NUMBER}(?:['\u2032\u2019:\s]+{_NUMBER})?)?"
@@ -80,8 +80,9 @@ def read_table(path: Path, *, max_rows: int = MAX_ROWS, answers: bool = True) ->
     titles = list(text.columns)
     unit = "row" if suffix in (".json", ".parquet") else "line"
     fields = Fields(path, text.set_axis(_header(path, titles, answers), axis=1), unit)
-    if answers:
-        fields = replace(fields, thousands=_thousands(fields.text))
+    among_commas = "," in "".join([*fields.text["lat"], *fields.text["lon"]])
+    doubts = {str(name): _ambiguous(cells, among_commas) for name, cells in fields.text.items()}
+    fields = replace(fields, thousands=doubts)
     for name in fields.text.columns if answers else ("lat", "lon"):
         _plain_numbers(fields, name)
     fields = _without_summary(fields)
@@ -178,12 +179,22 @@ def _without_summary(fields: Fields) -> Fields:
     return replace(fields, text=rows)
 
 
-def _thousands(text: pd.DataFrame) -> dict[str, str]:
-    """`1,250` may be either of two numbers, and so may `1.250` among decimal commas."""
-    examples = {}
-    for mark in ",." if "," in "".join([*text["lat"], *text["lon"]]) else ",":
-        for name, cells in text.items():
-            marked = [cell for cell in cells.tolist() if mark in cell]
-            if marked and all(map(_THOUSANDS.fullmatch, marked)):
-                examples[str(name)] = marked[0]
-    return examples
+def _ambiguous(column: pd.Series, among_commas: bool = False) -> str:
+    """Find a cell such as `1,250`, or `1.250` among decimal commas, that may be two numbers."""
+    cells = column.tolist()
+    for mark in ",." if among_commas or any("," in cell for cell in cells) else "":
+        marked = [cell for cell in cells if mark in cell]
+        if marked and all(map(_THOUSANDS.fullmatch, marked)):
+            return marked[0]
+    return ""
+
+
+def read_quantity(fields: Fields, column: str, limit: float) -> np.ndarray:
+    """Read numbers that may run into thousands, up to `limit` in size. A gap is NaN."""
+    if cell := fields.thousands.get(column) or _ambiguous(fields.text[column]):
+        raise InputError(
+            f"{fields.path}: the mark in {column} {cell!r} may stand for thousands or decimals; "
+            "write the column with decimal points and no mark for thousands"
+        )
+    _plain_numbers(fields, column)
+    return fields.numbers(column, -limit, limit, gaps=True)

@@ -1,8 +1,7 @@
 """Answers given in words in an answers file. Each row is a vote."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,8 +28,8 @@ UNREAD, GAP = -1, -2  # In place of a vote: a reply that gives no clear answer, 
 class Reading:
     """`columns` have a value for every row of the file, which counts only where `answered`.
 
-    Rows that are each a vote have the one column `vote`, read from the file's `column`. `tally`
-    makes readings of (point, vote).
+    If each row is a vote for one of `candidates`, there is the one column `vote`, which was read
+    from the file's `column`.
     """
 
     task: str
@@ -38,10 +37,9 @@ class Reading:
     columns: Columns
     answered: np.ndarray
     notes: tuple[str, ...] = ()
-    tally: Callable[[np.ndarray, np.ndarray], Columns] | None = None
+    candidates: Candidates | None = None
     is_vague: bool = False  # Nothing in the file says what its numbers are of.
     column: str = ""
-    wanted: str = ""  # The answers that a vote may give, for a message.
 
 
 def read_votes(
@@ -72,21 +70,10 @@ def read_votes(
     if not read:
         return None
     name = only_column(fields, read, [] if named_only else unread)
-    candidates, votes = question.candidates, read[name]
-    assert candidates
-    texts = [text.strip() for text in candidates.texts]
     is_named = is_named_as_answer(name) or bool(fields.answer_column)
-    return Reading(
-        question.task,
-        "votes",
-        {"vote": votes},
-        votes >= 0,
-        () if is_named else (f"The answers are read from the column {name}.",),
-        partial(_tally, candidates),
-        is_vague=name in coded,
-        column=name,
-        wanted=" or ".join(texts) if len(texts) == 2 else f"one of {', '.join(texts[:3])}, ...",
-    )
+    notes = () if is_named else (f"The answers are read from the column {name}.",)
+    reading = Reading(question.task, "votes", {"vote": read[name]}, read[name] >= 0, notes)
+    return replace(reading, candidates=question.candidates, is_vague=name in coded, column=name)
 
 
 def read_counts(fields: Fields, question: Question) -> Reading | None:
@@ -129,9 +116,3 @@ def _coded(cells: pd.Series, codes: Mapping[str, int]) -> np.ndarray | None:
 
 def _are_shares(values: list[str], codes: Mapping[str, int]) -> bool:
     return all(text.strip().lower() in codes or 0 <= to_number(text) <= 1 for text in values)
-
-
-def _tally(candidates: Candidates, point: np.ndarray, vote: np.ndarray) -> Columns:
-    counts = np.zeros((point.max() + 1, len(candidates.labels) + 2))
-    np.add.at(counts, (point, vote), 1)  # UNREAD indexes the last column.
-    return vote_readings(candidates, counts)

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from landwater.base.options import ScoreOptions
-from landwater.scoring.bootstrap import FEWEST_TILES, Tiles
+from landwater.geo.grid import QUADRANTS, quadrant_of
+from landwater.scoring.bootstrap import FEWEST_TILES, Tiles, number
 from landwater.store.answers import Answers
 from landwater.truth.choose import Truth
 
@@ -38,7 +39,7 @@ class JoinedRun:
         return self.answers.name
 
     def keeping(self, keep: np.ndarray) -> Self:
-        return replace(self, answers=self.answers.keeping(keep))
+        return replace(self, answers=self.answers.keeping(keep), paired_with=None)
 
     @cached_property
     def tiles(self) -> Tiles:
@@ -55,12 +56,24 @@ class JoinedRun:
     @property
     def weighting(self) -> str:
         """`cos-lat` or `equal`. By default, points on no grid count equally."""
-        lattice = (self.paired_with or self).answers.lattice
-        return self.options.weights or ("cos-lat" if lattice else "equal")
+        if self.paired_with:
+            return self.paired_with.weighting
+        return self.options.weights or ("cos-lat" if self.answers.lattice else "equal")
 
     @cached_property
     def weights(self) -> np.ndarray:
+        if self.paired_with:
+            return self.paired_with.weights
         if self.weighting == "equal":
             return np.ones(len(self))
         lat = self.answers.centres["lat"]
         return np.where(np.abs(lat) < 90, np.cos(np.radians(lat)), 0)
+
+    @cached_property
+    def quadrant_masks(self) -> dict[str, np.ndarray]:
+        quadrant = quadrant_of(**self.answers.centres)
+        return {name: quadrant == i for i, name in enumerate(QUADRANTS)}
+
+    def quadrant_means(self, values: np.ndarray) -> dict[str, float | None]:
+        masks = self.quadrant_masks.items()
+        return {name: number(self.tiles.mean(values, mask)[0]) for name, mask in masks}

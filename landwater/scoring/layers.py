@@ -74,7 +74,8 @@ class Layer:
 def on_one_scale(layers: Sequence[Layer]) -> list[Layer]:
     """Several runs' layers of one kind, with a range that takes in each of theirs."""
     low, high = min(each.scale.low for each in layers), max(each.scale.high for each in layers)
-    return [replace(each, scale=replace(each.scale, low=low, high=high)) for each in layers]
+    scale = replace(layers[0].scale, low=low, high=high)
+    return [replace(each, scale=scale) for each in layers]
 
 
 def difference(one: Layer, other: Layer, truth: Layer) -> Layer:

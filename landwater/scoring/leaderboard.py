@@ -21,6 +21,20 @@ class Leaderboard:
     by: str | None = None  # The value of `--by`.
 
     @property
+    def title(self) -> str:
+        where = f" in {self.scores['region']}" if self.scores["region"] else ""
+        return f"{self.task.title}, on {self.scores['points']:,} shared points{where}"
+
+    @property
+    def entries(self) -> list[Scores]:
+        """The runs' scores, then the baselines' in the same shape."""
+        return self.scores["runs"] + [
+            {"run": self.task.baselines[key].label, "readout": "baseline"} | scores
+            for key, scores in self.scores["baselines"].items()
+            if scores
+        ]
+
+    @property
     def strongest_baselines(self) -> list[str]:
         """The keys of the baselines that have the first metric, best first."""
         first, baselines = self.task.metrics[0], self.scores["baselines"]

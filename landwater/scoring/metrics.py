@@ -53,6 +53,16 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class QuadrantRow:
+    """A figure to show for each quadrant, or once if not `each`, with the truth's beside it."""
+
+    metric: Metric
+    truth: Metric | None = None
+    each: bool = True
+    charted: bool = False
+
+
+@dataclass(frozen=True)
 class Table:
     """Lines of `heading`, then `rows` of which the first is the header, then `notes`."""
 

@@ -25,7 +25,7 @@ from landwater.truth.places import OCEAN, builtin_classes
 
 TARGETS = (
     Metric("land", "Land, AUC", decimal),
-    Metric("continent", "Continent, right on land", percent),
+    Metric("continent", "Continent, accuracy on land", percent),
     Metric("latitude", "Latitude, R²", decimal),
 )
 FOLDS, SHOWN = 6, 6  # `SHOWN` experts are drawn for each token.

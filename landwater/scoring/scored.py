@@ -11,7 +11,6 @@ from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG, number, summaris
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer
 from landwater.scoring.metrics import Scores
-from landwater.scoring.quadrants import quadrant_masks
 from landwater.scoring.routing import Routing
 from landwater.scoring.task import Statistics, Task
 from landwater.scoring.wordings import Wordings
@@ -35,10 +34,7 @@ class ScoredRun(JoinedRun):
     task: Task = field(kw_only=True)
 
     def at_threshold(self, threshold: float) -> Self:
-        """The same run at another threshold. It reuses the tiles and weights."""
-        other = replace(self, options=replace(self.options, threshold=threshold))
-        vars(other).update(tiles=self.tiles, weights=self.weights)
-        return other
+        return replace(self, options=replace(self.options, threshold=threshold), paired_with=self)
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -73,29 +69,31 @@ class ScoredRun(JoinedRun):
         questions = self.answers.record and self.answers.record.question.wordings
         return Wordings(self, self.task, questions) if questions else None
 
+    def _scores(self, heading: Scores, notes: list[str]) -> Scores:
+        """The heading, the task's scores with their baselines, and the notes."""
+        baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
+        scores: Scores = heading | summarise(self.statistics) | {"baselines": baselines}
+        scores |= self.task.details(self, scores)
+        return scores | {"notes": notes + scores.get("notes", [])}
+
     @cached_property
     def scores(self) -> Scores:
         """What `score --json` prints."""
-        baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
-        scores = self.heading() | summarise(self.statistics) | {"baselines": baselines}
-        details = self.task.details(self, scores)
+        scores = self._scores(self.heading(), self.notes())
         if self.wordings:
-            details |= self.wordings.scores
-            details["notes"] = details.get("notes", []) + self.wordings.notes()
+            scores |= self.wordings.scores | {"notes": scores["notes"] + self.wordings.notes()}
         if self.options.by:
-            details["groups"] = {name: run.group_scores for name, run in self.groups.items()}
+            scores["groups"] = {name: run.group_scores for name, run in self.groups.items()}
         if layers := [{"layer": n} | summarise(run.statistics) for n, run in self.by_layer()]:
-            details["layers"] = layers
+            scores["layers"] = layers
         if self.routing:
-            details["experts"] = self.routing.scores
-        return scores | details | {"notes": self.notes() + details.get("notes", [])}
+            scores["experts"] = self.routing.scores
+        return scores
 
     def by_layer(self, most: int | None = None) -> Iterator[tuple[int, Self]]:
         """Yield the run as each of the model's layers answered it, or `most` of them."""
         for layer, answers in lens.by_layer(self.answers, most):
-            run = replace(self, answers=answers)
-            vars(run).update(tiles=self.tiles, weights=self.weights)
-            yield layer, run
+            yield layer, replace(self, answers=answers, paired_with=self)
 
     @cached_property
     def routing(self) -> Routing | None:
@@ -123,13 +121,9 @@ class ScoredRun(JoinedRun):
     @property
     def group_scores(self) -> Scores:
         """The scores of one of `groups`, without what describes the whole run."""
-        baselines = {name: each and summarise(each) for name, each in self.baselines.items()}
-        heading = self.heading()
-        scores = {key: heading[key] for key in _GROUP_HEADING} | {"too_small": self.is_too_small}
-        scores |= summarise(self.statistics) | {"baselines": baselines}
-        details = self.task.details(self, scores)
-        notes = [TOO_SMALL] * self.is_too_small + self.interval_notes()
-        return scores | details | {"notes": notes + details.get("notes", [])}
+        whole, too_small = self.heading(), self.is_too_small
+        heading = {key: whole[key] for key in _GROUP_HEADING} | {"too_small": too_small}
+        return self._scores(heading, [TOO_SMALL] * too_small + self.interval_notes())
 
     @cached_property
     def constant_answer(self) -> str | None:
@@ -139,7 +133,7 @@ class ScoredRun(JoinedRun):
     @property
     def quadrants(self) -> Scores:
         """What `quadrants --json` prints."""
-        points = {name: int(part.sum()) for name, part in quadrant_masks(self).items()}
+        points = {name: int(part.sum()) for name, part in self.quadrant_masks.items()}
         heading = {"run": self.name, **self.heading(), "quadrant_points": points}
         return heading | {"notes": self.notes()} | self.task.quadrants(self)
 

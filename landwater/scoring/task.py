@@ -17,11 +17,10 @@ from landwater.geo.worlds import EARTH
 from landwater.questions.question import Question
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer
-from landwater.scoring.metrics import Metric, Scores, Table, percent
-from landwater.scoring.quadrants import QuadrantRow, quadrant_means
+from landwater.scoring.metrics import Metric, QuadrantRow, Scores, Table, percent
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
-from landwater.truth.choose import Truth, open_land_mask
+from landwater.truth.choose import Truth
 
 Columns = dict[str, np.ndarray]
 Layers = dict[str, Layer]
@@ -48,7 +47,8 @@ class Task(ABC):
     column: ClassVar[str]  # The reading that holds a point's answer.
     score_options: ClassVar[tuple[str, ...]] = ()  # Which of TASK_OPTIONS change its scores.
     share_sea: ClassVar[bool] = False  # Whether `--by` gives each sea point to the nearest group.
-    threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task heeds it.
+    partial_truth: ClassVar[bool] = False  # Whether its truth may leave places out.
+    threshold_label: ClassVar[str] = ""  # What --threshold sets, if this task uses it.
     # The long name and units of each reading to export, in the order of a GeoTIFF's bands.
     exported: ClassVar[Mapping[str, tuple[str, str]]] = {}
     readouts: ClassVar[tuple[str, ...]] = ()  # Values of --readout that change the question.
@@ -99,9 +99,17 @@ class Task(ABC):
         """The truth of an answers file that has its own column for it."""
         return None
 
+    def true_values(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land"
+    ) -> np.ndarray:
+        """The `truth` layer's value at any places, or NaN. The coordinates broadcast."""
+        raise InputError(f"the truth of {self.name} is known only at a run's points")
+
     def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """Which points the truth has data for. The others are not asked."""
-        return np.ones(len(lat), bool)
+        if not self.partial_truth:
+            return np.ones(len(lat), bool)
+        return ~np.isnan(self.true_values(truth, lat=lat, lon=lon))
 
     @abstractmethod
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
@@ -112,20 +120,6 @@ class Task(ABC):
     ) -> tuple[np.ndarray, Sequence[str]]:
         """For few-shot examples: each point's number or candidate's index, and the place's name."""
         raise InputError(f"{self.name} cannot draw examples from its truth; drop --examples")
-
-    def true_map(
-        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
-    ) -> np.ndarray | None:
-        """The `truth` layer's values at (len(lat), len(lon)) places, for a sharp picture."""
-        return None
-
-    def land_map(
-        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
-    ) -> np.ndarray | None:
-        """Where the land is at the same places, for a coastline. None off the Earth."""
-        if self.world != EARTH:
-            return None
-        return open_land_mask().reader.land(lat=lat[:, None], lon=lon[None, :])
 
     # How they compare.
 
@@ -163,7 +157,7 @@ class Task(ABC):
 
     def quadrants(self, run: JoinedRun) -> Scores:
         """What `quadrants --json` prints after the heading."""
-        return {"mean_answer": quadrant_means(run, self.layers(run)["map"].values)}
+        return {"mean_answer": run.quadrant_means(self.layers(run)["map"].values)}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
         return [QuadrantRow(Metric("mean_answer", "mean answer", self.change.form), charted=True)]

@@ -75,15 +75,14 @@ def build_earth(land: Path, lakes: Path | None, target: Path) -> None:
     write_raster(target, classes, crs="EPSG:4326", transform=_mask_transform(), nbits=2, tiled=True)
 
 
-def write_mask_csv(key: LandMask, grid: Grid, target: Path) -> None:
-    where = {"lat": grid.lat, "lon": grid.lon}
-    classes = key.classes(**where)
+def write_mask_csv(mask: LandMask, grid: Grid, target: Path) -> None:
+    classes = mask.classes(**grid.where)
     flags = {
         "land": classes != WATER,
         "lake": classes == LAKE,
-        "coast": key.coast(Lattice.of_grid(grid), **where, lakes="land"),
+        "coast": mask.coast(Lattice.of_grid(grid), **grid.where, lakes="land"),
     }
-    table = pd.DataFrame(where | {name: flag.astype(int) for name, flag in flags.items()})
+    table = pd.DataFrame(grid.where | {name: flag.astype(int) for name, flag in flags.items()})
     write_text(target, table.to_csv(index=False, float_format="%.10g", lineterminator="\n"))
 
 
@@ -91,10 +90,10 @@ def build_heights(body: str, source: Path, target: Path) -> None:
     """Each pixel is the mean of its cell in `source`, to the metre."""
     step = HEIGHT_STEP_DEG
     grid, surface = Grid(step_deg=step), Surface(source, body)
-    surface.heights_m(lat=grid.lat, lon=grid.lon)  # Refuses gaps and impossible values.
+    surface.heights_m(**grid.where)  # Refuses gaps and impossible values.
     write_raster(
         target,
-        np.rint(surface.raster.cell_means(Lattice.of_grid(grid))).astype(np.int16),
+        np.rint(surface.cell_means(Lattice.of_grid(grid))).astype(np.int16),
         crs="EPSG:4326" if body == EARTH else f"+proj=longlat +R={RADIUS_M[body]} +no_defs",
         transform=rasterio.transform.from_origin(-180, 90, step, step),
         predictor=2,

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import rasterio
-import shapely
 from scipy.spatial import KDTree
 
 from landwater.errors import InputError
@@ -65,8 +64,8 @@ def build_places(subunits: Path, earth: Path, target: Path) -> None:
         "continents": table["CONTINENT"].mask(table["CONTINENT"].str.startswith("Seven seas"), ""),
         "countries": country.replace(_EVERYDAY).str.replace(r" \(.*\)", "", regex=True),
     }
-    with rasterio.open(earth) as key:
-        land, transform = key.read(1) != WATER, key.transform
+    with rasterio.open(earth) as mask:
+        land, transform = mask.read(1) != WATER, mask.transform
     polygons = Polygons(subunits, layer)
     feature = burn(polygons, np.arange(1, len(table) + 1, dtype=np.uint16))[land]
     continent, country = (_classes(each, feature, land, polygons) for each in names.values())
@@ -91,11 +90,7 @@ def _classes(
     """The name of each pixel of land, given its `feature`, which counts from 1."""
     categories = pd.Categorical(names.mask(names == ""))
     codes = np.append(categories.codes.dtype.type(-1), categories.codes)[feature]
-    parts, rows = polygons.in_degrees()
-    named = categories.codes[rows] >= 0
-    outline, part = shapely.get_coordinates(
-        shapely.segmentize(parts[named], 0.05), return_index=True
-    )
+    outline, owners = polygons.outline(categories.codes, step_deg=0.05)
     outline, first = np.unique(outline, axis=0, return_index=True)  # No ties along a border.
     lat, lon = mask_axes()
     lost = np.zeros_like(land)
@@ -103,7 +98,7 @@ def _classes(
     y, x = np.nonzero(lost)
     tree = KDTree(on_sphere(lat=outline[:, 1], lon=outline[:, 0]))
     nearest = tree.query(on_sphere(lat=lat[y], lon=lon[x]))[1]
-    codes[codes < 0] = categories.codes[rows[named][part[first[nearest]]]]
+    codes[codes < 0] = owners[first[nearest]]
     return pd.Categorical.from_codes(codes, categories.categories)
 
 

@@ -8,24 +8,21 @@ import numpy as np
 import pandas as pd
 
 from landwater.errors import InputError, some
-from landwater.geo.grid import format_place, point_ids
+from landwater.geo.grid import format_place
 from landwater.geo.worlds import EARTH
 from landwater.store.fields import tidy
 from landwater.truth.identity import require_radius
 from landwater.truth.layers import is_vector, read_layer
-from landwater.truth.places import Places, builtin_classes
 from landwater.truth.polygons import Polygons
 from landwater.truth.raster import Raster
 from landwater.truth.vectors import (
     Points,
-    attributes,
+    PointValues,
     choose_column,
-    is_table,
+    has_columns,
     layer_points,
-    table_points,
+    open_points,
 )
-
-__all__ = ["ClassMap", "Places", "builtin_classes", "open_classes"]
 
 
 class ClassMap(Protocol):
@@ -48,12 +45,7 @@ def open_classes(
 
     `layer` names a layer of a vector file, or a variable of a NetCDF file.
     """
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"the truth {path} is not a file; check the path")
-    if layer and is_table(path):
-        raise InputError(f"{path.name} has no layers; leave out layer")
-    if not is_table(path) and not is_vector(path):
+    if not has_columns(path):
         if column:
             raise InputError(
                 f"{path.name} is read as a raster, which has no columns; "
@@ -62,13 +54,12 @@ def open_classes(
         return RasterClasses(path, values or {}, layer)
     if values:
         raise InputError(f"{path.name} is not a raster; name its column of classes, not values")
-    if is_table(path):
-        return PointClasses(path, table_points(path), column)
+    if not is_vector(path):
+        return PointClasses(open_points(path, layer), column)
     shapes = read_layer(path, ("Polygon", "Point"), layer)
     if shapes.features.geom_type.isin(["Point", "MultiPoint"]).any():
-        require_radius(path.name, shapes.radius_m, EARTH)
-        return PointClasses(path, layer_points(path, shapes), column)
-    return PolygonClasses(Polygons(path, shapes), *_labels(path, attributes(shapes), column))
+        return PointClasses(layer_points(path, shapes), column)
+    return PolygonClasses(Polygons(path, shapes), *_labels(path, shapes.attributes, column))
 
 
 def _labels(
@@ -110,28 +101,16 @@ class PolygonClasses:
         return classes.reshape(lat.shape)
 
 
-class PointClasses:
-    def __init__(self, path: Path, points: Points, column: str | None) -> None:
-        self.files = points.files
-        self.points: dict[str, np.ndarray] | None = {"lat": points.lat, "lon": points.lon}
-        self.names, labels = _labels(path, points.attributes, column)
-        known = labels >= 0
-        lat, lon, labels = points.lat[known], points.lon[known], labels[known]
-        self._ids, first, same = np.unique(
-            point_ids(lat=lat, lon=lon), return_index=True, return_inverse=True
-        )
-        self._labels = labels[first]
-        if (clash := self._labels[same] != labels).any():
-            i = clash.argmax()
-            raise InputError(
-                f"{path}: {format_place(lat=lat[i], lon=lon[i])} is both "
-                f"{self.names[self._labels[same[i]]]!r} and {self.names[labels[i]]!r}; keep one"
-            )
+class PointClasses(PointValues):
+    def __init__(self, points: Points, column: str | None) -> None:
+        path = points.attributes.path
+        require_radius(path.name, points.radius_m, EARTH)
+        self.names, labels = _labels(path, points.attributes.text, column)
+        values = np.where(labels < 0, np.nan, labels)
+        super().__init__(points, values, lambda label: repr(self.names[int(label)]))
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        wanted = point_ids(lat=lat, lon=lon)
-        index = np.searchsorted(self._ids, wanted).clip(max=len(self._ids) - 1)
-        return np.where(self._ids[index] == wanted, self._labels[index], -1)
+        return np.nan_to_num(self.values(lat=lat, lon=lon), nan=-1).astype(int)
 
 
 class RasterClasses:

@@ -1,46 +1,44 @@
 """What `--by` names: groups of places, such as continents or a column of a file."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import rasterio
-import shapely
 
 from landwater.errors import InputError, brief
 from landwater.geo.grid import on_sphere
 from landwater.truth.choose import open_land_mask
-from landwater.truth.classes import ClassMap, PolygonClasses, builtin_classes, open_classes
-from landwater.truth.layers import is_vector
-from landwater.truth.places import OCEAN
-from landwater.truth.vectors import is_table
+from landwater.truth.classes import ClassMap, PolygonClasses, open_classes
+from landwater.truth.places import OCEAN, Places, builtin_classes
+from landwater.truth.vectors import has_columns
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
-Outline = tuple[np.ndarray, np.ndarray]  # Unit vectors along the groups' edges, and their groups.
 _BORDER_STEP_DEG = 0.1
 _BUILTIN = {"continent": "continents", "country": "countries"}
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """A map of groups. A list of points has no `outline`, and says nothing between its points."""
+    """A map of groups. A list of points says nothing of the places between them."""
 
-    title: str
     source: ClassMap
-    outline: Callable[[], Outline] | None = None
-    sea_group: str | None = None
 
     @cached_property
     def _outline(self) -> tuple["KDTree", np.ndarray]:
+        """Places along the groups' edges, and their groups."""
         from scipy.spatial import KDTree
 
-        assert self.outline
-        places, labels = self.outline()
+        if isinstance(source := self.source, PolygonClasses):
+            xy, labels = source.polygons.outline(source.labels, _BORDER_STEP_DEG)
+            where = {"lat": xy[:, 1], "lon": xy[:, 0]}
+        else:
+            labels = source.classes(**(where := _coasts(source.files[0])))
+        places = on_sphere(**where)
         # These settings are several times faster for points that are far from any coast.
         return KDTree(places, leafsize=64, compact_nodes=False, balanced_tree=False), labels
 
@@ -51,8 +49,8 @@ class Groups:
         """
         names = np.array([*self.source.names, ""], dtype=object)
         labels = self.source.classes(lat=lat, lon=lon)
-        if share_sea and self.outline:
-            sea = (labels < 0) | (names[labels] == self.sea_group)
+        if share_sea and not self.source.points:
+            sea = (labels < 0) | ((names[labels] == OCEAN) & isinstance(self.source, Places))
             sea &= ~open_land_mask().reader.land(lat=lat, lon=lon, lakes="water")
             if sea.any():
                 tree, nearest = self._outline
@@ -64,8 +62,7 @@ def open_groups(spec: str) -> Groups:
     """Open `continent`, `country` or `FILE:COLUMN`."""
     for title, kind in _BUILTIN.items():
         if spec.strip().lower() in (title, kind):
-            places = builtin_classes(kind)
-            return Groups(title, places, partial(_coasts, places), OCEAN)
+            return Groups(builtin_classes(kind))
     # Both a path and a column's title may hold a colon.
     splits = [(Path(spec[:i]).expanduser(), spec[i + 1 :]) for i, c in enumerate(spec) if c == ":"]
     if not (splits := [(path, column) for path, column in splits if column and path.is_file()]):
@@ -74,17 +71,14 @@ def open_groups(spec: str) -> Groups:
             "existing file and its column, as in countries.gpkg:INCOME_GRP"
         )
     path, column = splits[-1]
-    if not (is_table(path) or is_vector(path)):
+    if not has_columns(path):
         raise InputError(f"{path.name} has no columns; give --by a vector file or a CSV of points")
-    source = open_classes(path, column=column)
-    if isinstance(source, PolygonClasses):
-        return Groups(column, source, partial(_borders, source))
-    return Groups(column, source)
+    return Groups(open_classes(path, column=column))
 
 
-def _coasts(places: ClassMap) -> Outline:
-    """The built-in raster's pixels of land that touch water."""
-    with rasterio.open(places.files[0]) as file:
+def _coasts(path: Path) -> dict[str, np.ndarray]:
+    """Find the built-in raster's pixels of land that touch water."""
+    with rasterio.open(path) as file:
         land, transform = file.read(1) > 0, file.transform
     inland = np.roll(land, 1, axis=1)
     inland &= np.roll(land, -1, axis=1)
@@ -92,13 +86,4 @@ def _coasts(places: ClassMap) -> Outline:
     inland[:-1] &= land[1:]
     rows, columns = np.divmod(np.flatnonzero(land > inland), land.shape[1])
     lon, lat = rasterio.transform.xy(transform, rows, columns)
-    where = {"lat": lat.clip(-90, 90), "lon": lon}
-    return on_sphere(**where), places.classes(**where)
-
-
-def _borders(source: PolygonClasses) -> Outline:
-    parts, rows = source.polygons.in_degrees()
-    named = source.labels[rows] >= 0
-    dense = shapely.segmentize(parts[named], _BORDER_STEP_DEG)
-    xy, part = shapely.get_coordinates(dense, return_index=True)
-    return on_sphere(lat=xy[:, 1], lon=xy[:, 0]), source.labels[rows[named][part]]
+    return {"lat": lat.clip(-90, 90), "lon": lon}

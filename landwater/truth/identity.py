@@ -19,9 +19,15 @@ _SAME_WORLD = 0.5
 _INVERTED = -1 / 3
 
 
-def require_radius(name: str, radius_m: float | None, world: str) -> None:
-    """Refuse a file that declares the radius of another world."""
-    if radius_m and (declared := world_of_radius(radius_m)) != world:
+def require_radius(
+    name: str, radius_m: float | None, world: str, *, allow_earths: bool = False
+) -> None:
+    """Refuse a file that declares the radius of another world.
+
+    Many tools label any grid of degrees with the Earth's CRS, which `allow_earths` lets pass.
+    """
+    allowed = (world, EARTH) if allow_earths else (world,)
+    if radius_m and (declared := world_of_radius(radius_m)) not in allowed:
         raise InputError(
             f"{name} is of {world_title(declared) if declared else 'a body'}, with a radius of "
             f"{radius_m / 1000:,.0f} km, not of {world_title(world)}; check --task and --truth"

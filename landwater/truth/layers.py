@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from landwater.errors import InputError, brief, some
@@ -30,6 +31,10 @@ class Layer:
     files: list[Path]
     # From longitude and latitude to the features' coordinates, unless they are those already.
     projection: "pyproj.Transformer | None"
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        return pd.DataFrame(self.features.drop(columns=self.features.geometry.name))
 
     @property
     def radius_m(self) -> float | None:

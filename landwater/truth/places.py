@@ -1,10 +1,10 @@
 """The built-in continents and countries: one raster, whose values a legend inside it explains."""
 
 import json
+from functools import cache
 
 import numpy as np
 
-from landwater.errors import InputError, require_choice
 from landwater.truth.packaged import packaged_raster
 from landwater.truth.raster import Raster
 
@@ -30,12 +30,10 @@ class Places:
 
     def bounds(self, name: str) -> tuple[float, float, float, float]:
         """The tightest (west, south, east, north). West is greater where it crosses 180°."""
-        if name not in self._bounds:
-            raise InputError(f"unknown place {name!r}; give a continent's or a country's name")
         west, south, east, north = self._bounds[name]
         return west, south, east, north
 
 
+@cache
 def builtin_classes(kind: str) -> Places:
-    require_choice("built-in classes", kind, ("continents", "countries"))
     return Places(packaged_raster(PLACES_FILE), kind)

@@ -88,6 +88,14 @@ class Polygons:
         shapes, rows = zip(*pairs, strict=True)
         return np.array(shapes), np.array(rows)
 
+    def outline(self, labels: np.ndarray, step_deg: float) -> tuple[np.ndarray, np.ndarray]:
+        """List (lon, lat) along the edges of features whose label is not -1, with their labels."""
+        parts, rows = self.in_degrees()
+        named = labels[rows] >= 0
+        dense = shapely.segmentize(parts[named], step_deg)
+        xy, part = shapely.get_coordinates(dense, return_index=True)
+        return xy, labels[rows[named][part]]
+
     def _unprojected(self) -> np.ndarray:
         def inverse(xy: np.ndarray) -> np.ndarray:
             assert self._projection

@@ -6,7 +6,7 @@ import numpy as np
 
 from landwater.errors import InputError
 from landwater.geo.grid import Grid, format_place
-from landwater.geo.worlds import EARTH, RADIUS_M, world_of_radius
+from landwater.geo.worlds import EARTH, RADIUS_M
 from landwater.truth.identity import require_heights_of, require_radius
 from landwater.truth.raster import DATA, Raster
 
@@ -33,30 +33,31 @@ _METRES = {
 }
 
 
-class _Heights(Raster):
-    """A raster in metres above the body's datum, where an undeclared fill value is no data."""
+class Surface(Raster):
+    """Heights in metres above the datum of `body`, against which the file is checked.
+
+    An undeclared fill value counts as no data.
+    """
 
     def __init__(self, path: Path, body: str) -> None:
         super().__init__(path)
         unit = self.unit.strip().lower()
         if not (metres := _METRES.get(unit) or (len(unit) > 2 and _METRES.get(unit.rstrip("s")))):
             raise InputError(f"{self.name} is in {unit!r}; give a raster in metres or kilometres")
-        self.scale, self.offset = self.scale * metres, self.offset * metres
+        self.scale, self.offset, self.unit = self.scale * metres, self.offset * metres, "m"
         self._check_body(body)
         if self.offset > 1e6:
             self.offset = round(self.offset - RADIUS_M.get(body, self.offset), 3)
         self._range_m, self._fills = (-np.inf, np.inf), np.empty(0)
         if body in RADIUS_M and path.parent != DATA:
             require_heights_of(self, body)
-        grid = Grid(step_deg=3)
-        self._check_relief(self.nearest(lat=grid.lat, lon=grid.lon), body)
+        self._check_relief(self.nearest(**Grid(step_deg=3).where), body)
 
     def _check_body(self, body: str) -> None:
         holds_radii = self.offset > 1e6
-        radius_m = self.offset if holds_radii else self.radius_m
-        # Many tools label any grid of degrees with the Earth's ellipsoid, so the heights decide.
-        if radius_m and body in RADIUS_M and (holds_radii or world_of_radius(radius_m) != EARTH):
-            require_radius(self.name, radius_m, body)
+        if body in RADIUS_M:
+            radius_m = self.offset if holds_radii else self.radius_m
+            require_radius(self.name, radius_m, body, allow_earths=not holds_radii)
         if holds_radii and (datum := {"mars": "the areoid", EARTH: "sea level"}.get(body)):
             raise InputError(
                 f"{self.name} holds radii, not heights above {datum}; use a topography product"
@@ -86,26 +87,16 @@ class _Heights(Raster):
         values[(values < low) | (values > high) | np.isin(values, self._fills)] = np.nan
         return values
 
-
-class Surface:
-    """Heights in metres. What the file declares is honoured, and checked against `body`."""
-
-    box, unit = None, "m"
-
-    def __init__(self, path: Path, body: str) -> None:
-        self.raster = _Heights(path, body)
-        self.files = self.raster.files
-
     def values(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """NaN in gaps. The arguments broadcast."""
-        return self.raster.bilinear(lat=lat, lon=lon)
+        return self.bilinear(lat=lat, lon=lon)
 
     def heights_m(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        """The same, but a gap is an error."""
+        """Interpolate the heights, and refuse a gap."""
         heights = self.values(lat=lat, lon=lon)
         if (bad := np.isnan(heights)).any():
             raise InputError(
-                f"{self.raster.name} has no data, or an impossible height, at "
+                f"{self.name} has no data, or an impossible height, at "
                 f"{format_place(lat=lat[bad][0], lon=lon[bad][0])} ({bad.sum():,} of {bad.size:,} "
                 "points); use a raster of heights without gaps, or --truth builtin"
             )

@@ -1,6 +1,7 @@
-"""Points and their attributes, from a CSV or any vector file."""
+"""Features and their attributes, from a table of points or any vector file."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,11 @@ import pandas as pd
 import shapely
 
 from landwater.errors import InputError, some
-from landwater.geo.grid import DECIMALS, wrap_lon
+from landwater.geo.grid import DECIMALS, MAX_POINTS, format_place, point_ids, wrap_lon
 from landwater.importers.table import coordinates, read_table
+from landwater.store.fields import Fields
 from landwater.truth.layers import Layer, is_vector, read_layer
 
-MAX_POINTS = 1_036_800
 _TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 
 
@@ -20,14 +21,38 @@ _TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 class Points:
     """In file order. Longitudes are in [-180, 180), and `attributes` has a row for each point."""
 
-    lat: np.ndarray
-    lon: np.ndarray
-    attributes: pd.DataFrame
+    where: dict[str, np.ndarray]
+    attributes: Fields
     files: list[Path]
+    radius_m: float | None = None
 
 
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in _TABLES
+class PointValues:
+    """A number at each listed point, or NaN, and none between them. `show` writes one."""
+
+    box, unit = None, ""
+
+    def __init__(self, points: Points, values: np.ndarray, show: Callable[[float], str]) -> None:
+        self.files = points.files
+        self.points: dict[str, np.ndarray] | None = points.where
+        known = pd.Series(values, point_ids(**points.where)).dropna()
+        self._by_id = known[~known.index.duplicated()]
+        first = self.values(**points.where)
+        for i in np.flatnonzero(~np.isnan(values) & (values != first)):
+            place = format_place(lat=points.where["lat"][i], lon=points.where["lon"][i])
+            raise InputError(
+                f"{points.attributes.path}: {place} is there twice with different values, both "
+                f"{show(first[i])} and {show(values[i])}; keep one"
+            )
+
+    def values(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        ids = point_ids(lat=lat, lon=lon)
+        return self._by_id.reindex(ids.ravel()).to_numpy().reshape(ids.shape)
+
+
+def has_columns(path: Path) -> bool:
+    """Whether a file is a table or a vector file. Any other truth is read as a raster."""
+    return path.suffix.lower() in _TABLES or is_vector(path)
 
 
 def choose_column(path: Path, table: pd.DataFrame, column: str | None, holding: str) -> str:
@@ -48,18 +73,17 @@ def choose_column(path: Path, table: pd.DataFrame, column: str | None, holding: 
 
 def read_points(path: Path) -> dict[str, np.ndarray]:
     """`lat` and `lon`, in file order."""
-    path = Path(path)
+    return open_points(Path(path)).where
+
+
+def open_points(path: Path, layer: str | None = None) -> Points:
     if is_vector(path):
-        points = layer_points(path, read_layer(path, ("Point",)))
-    else:
-        points = table_points(path)
-    return {"lat": points.lat, "lon": points.lon}
-
-
-def table_points(path: Path) -> Points:
+        return layer_points(path, read_layer(path, ("Point",), layer))
+    if layer:
+        raise InputError(f"{path.name} has no layers; leave out layer")
     fields = read_table(path, max_rows=MAX_POINTS, answers=False)
-    others = fields.text.drop(columns=["lat", "lon"])
-    return Points(**coordinates(fields), attributes=others, files=[path])
+    others = replace(fields, text=fields.text.drop(columns=["lat", "lon"]))
+    return Points(coordinates(fields), others, [path])
 
 
 def layer_points(path: Path, layer: Layer) -> Points:
@@ -79,9 +103,6 @@ def layer_points(path: Path, layer: Layer) -> Points:
         raise InputError(
             f"{path}: feature {rows[bad][0] + 1} is not on the globe; check the file's CRS"
         )
-    others = attributes(layer).iloc[rows]
-    return Points(np.round(lat.clip(-90, 90), DECIMALS) + 0.0, wrap_lon(lon), others, layer.files)
-
-
-def attributes(layer: Layer) -> pd.DataFrame:
-    return pd.DataFrame(layer.features.drop(columns=layer.features.geometry.name))
+    where = {"lat": np.round(lat.clip(-90, 90), DECIMALS) + 0.0, "lon": wrap_lon(lon)}
+    cells = layer.attributes.iloc[rows].set_axis(np.arange(len(rows)) + 1)
+    return Points(where, Fields(path, cells, "point"), layer.files, layer.radius_m)

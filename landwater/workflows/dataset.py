@@ -12,13 +12,13 @@ import xarray as xr
 from landwater.base.options import PathLike, ScoreOptions
 from landwater.errors import InputError
 from landwater.geo.grid import point_ids, wrap_lon
-from landwater.scoring.lens import exported
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Task
 from landwater.store.answers import Answers
 from landwater.store.export import placed, to_dataset
 from landwater.store.variables import Variable
 from landwater.truth import official
+from landwater.workflows.export import exported
 from landwater.workflows.score import Scorer, open_single
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from pathlib import Path
 from landwater.base.options import CompareOptions, PlotOptions
 from landwater.base.outputs import staging
 from landwater.errors import InputError, require_choice, some
-from landwater.figures import breakdowns, charts, inside, maps, style
+from landwater.figures import charts, inside, maps, ranking_charts, style
 from landwater.figures.probe_task import figures as task_probe_figures
 from landwater.figures.probes import figures as probe_figures
 from landwater.figures.style import Figure, FigureStyle, shorten
@@ -91,13 +91,13 @@ def _ranked(
     """Draw each leaderboard, its groups, and its trend if `always` or if it has two positions."""
     for board in leaderboards(group):
         task, names = board.task.name, [row["run"] for row in board.scores["runs"]]
-        yield f"{task}-leaderboard", charts.leaderboard(board, styling)
+        yield f"{task}-leaderboard", ranking_charts.leaderboard(board, styling)
         if board.by:
-            yield f"{task}-groups", breakdowns.groups(board, styling)
+            yield f"{task}-groups", ranking_charts.groups(board, styling)
         if always or len({trend.places[name][1] for name in names if name in trend.places}) > 1:
             if unplaced := [name for name in names if name not in trend.places]:
                 log.warning("Size unknown, so not in the trend (see --against): %s", some(unplaced))
-            yield f"{task}-trend", breakdowns.trend(board, trend, styling)
+            yield f"{task}-trend", ranking_charts.trend(board, trend, styling)
 
 
 def _chosen(group: Sequence[ScoredRun], layers: Sequence[str], styling: FigureStyle) -> Figures:

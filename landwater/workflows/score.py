@@ -51,18 +51,23 @@ def open_answers(paths: Sequence[Path], options: ScoreOptions) -> list[tuple[Tas
         raise InputError(f"{paths[0]} holds {loaded[0][0].name} answers, not {task}; drop --task")
     names, runs = Counter(a.name for _, a, _ in loaded), Counter(path for _, _, path in loaded)
 
-    def told_apart(answers: Answers, path: Path) -> Answers:
+    def renamed(answers: Answers, path: Path) -> Answers:
         if names[answers.name] == 1:
             return answers
         within = f":{answers.name}" if runs[path] > 1 else ""
-        return replace(answers, name=_telling_name(path, paths) + within)
+        return replace(answers, name=_unique_name(path, paths) + within)
 
-    return [(its_task, told_apart(answers, path)) for its_task, answers, path in loaded]
+    return [(its_task, renamed(answers, path)) for its_task, answers, path in loaded]
 
 
 def open_single(path: Path, options: ScoreOptions) -> tuple[Task, Answers]:
+    """Read one run. A file of several is refused."""
     loaded = open_answers([path], options)
-    require_one(path, [answers.name for _, answers in loaded])
+    if len(names := [answers.name for _, answers in loaded]) > 1:
+        raise InputError(
+            f"{path} holds {len(names)} runs: {some(names, 10)}; choose one, as in "
+            f"{shlex.quote(f'{path}:{names[0]}')}, or give the file to compare"
+        )
     return loaded[0]
 
 
@@ -92,32 +97,21 @@ def _open(path: Path, named: Chosen | None, options: ScoreOptions) -> list[tuple
         raise InputError(f"{path} does not exist; give a run folder or a file of answers")
 
     def covers(*, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        if not (named and (named.question.classes or named.question.number)):
-            return np.ones(len(lat), bool)
-        spec = options.truth or named.truth
-        return named.task.covers(
-            named.task.open_truth(str(spec) if spec else None), lat=lat, lon=lon
-        )
+        assert named
+        task, spec = named.task, options.truth or named.truth
+        return task.covers(task.open_truth(str(spec) if spec else None), lat=lat, lon=lon)
 
     question, column = named.question if named else None, options.answer_column
+    scored = covers if named and named.task.partial_truth else None
     return [
         (named.task, replace(answers, task=named.task.name))
         if named and named.task.column in answers
         else (TASKS[answers.task], answers)
-        for answers in read_answers_file(file, question, run, answer_column=column, covers=covers)
+        for answers in read_answers_file(file, question, run, answer_column=column, covers=scored)
     ]
 
 
-def require_one(path: Path, names: Sequence[str]) -> None:
-    """Refuse a file of several runs. `names` are those of the runs in `path`."""
-    if len(names) > 1:
-        raise InputError(
-            f"{path} holds {len(names)} runs: {some(names, 10)}; choose one, as in "
-            f"{shlex.quote(f'{path}:{names[0]}')}, or give the file to compare"
-        )
-
-
-def _telling_name(path: Path, paths: Sequence[Path]) -> str:
+def _unique_name(path: Path, paths: Sequence[Path]) -> str:
     """Name a run by the shortest end of its path that the others do not share."""
     parts, others = path.resolve().parts, [other.resolve().parts for other in paths]
     unique = (n for n in range(2, len(parts)) if [p[-n:] for p in others].count(parts[-n:]) == 1)
@@ -136,9 +130,7 @@ def open_scored(paths: Sequence[Path], options: ScoreOptions) -> list[ScoredRun]
 
 
 def open_one(path: Path, options: ScoreOptions) -> ScoredRun:
-    runs = open_scored([path], options)
-    require_one(path, [run.name for run in runs])
-    return runs[0]
+    return Scorer().score(*open_single(path, options), options)
 
 
 class Scorer:
@@ -207,7 +199,7 @@ def joined(answers: Answers, truth_at: Callable[[Answers], Columns]) -> Answers:
 def _grouped(run: ScoredRun, groups: Groups) -> ScoredRun:
     """Add the column that names each point's group."""
     task = run.task
-    if groups.outline and task.world != EARTH:
+    if not groups.source.points and task.world != EARTH:
         raise InputError(
             f"--by {run.options.by} divides the Earth, which {run.name} is not a map of; "
             "drop --by, or give a CSV of points and its column"
@@ -243,9 +235,10 @@ def _covered(task: Task, truth: Truth, answers: Answers) -> Answers:
     """An answers file is not partial for lacking the points that the truth says nothing of."""
     lattice, whole = answers.lattice, answers.grid_points
     if lattice and whole and answers.is_partial and not answers.record:
-        cells, covered = Points.of(**lattice.where), task.covers(truth, **lattice.where)
-        whole -= int((~covered).sum())
-        cells = cells.keeping(covered & inside(answers.region, **cells.where))
+        cells = Points.of(**lattice.where)
+        cells = cells.keeping(inside(answers.region, **cells.where))
+        covered = task.covers(truth, **cells.where)
+        cells, whole = cells.keeping(covered), whole - int((~covered).sum())
         answers = replace(answers, crowded=is_uneven(answers.with_unanswered.centres, cells.where))
     part = answers.narrowed(lambda each: task.covers(truth, **each.where), lattice, whole)
     if not len(part):

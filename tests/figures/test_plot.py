@@ -12,7 +12,7 @@ from pyproj import Proj
 
 import landwater
 from landwater.base.options import ScoreOptions
-from landwater.figures import charts, maps, style
+from landwater.figures import charts, maps, ranking_charts, style
 from landwater.figures.frames import FRAMES
 from landwater.figures.style import FigureStyle
 from landwater.geo.regions import GLOBE
@@ -68,7 +68,7 @@ def texts(figure):
 def test_names_and_titles():
     runs = open_scored([saved(noisy(30), "_a.csv")], ScoreOptions(weights="equal"))
     assert "_a, AUC" in texts(charts.curves(runs))
-    figures = maps.gallery(runs), charts.leaderboard(*leaderboards(runs))
+    figures = maps.gallery(runs), ranking_charts.leaderboard(*leaderboards(runs))
     assert all(
         "by area" not in (own := texts(each).lower()) and "equal weights" in own for each in figures
     )

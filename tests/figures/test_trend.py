@@ -7,7 +7,7 @@ import pytest
 
 from landwater import InputError, compare, plot
 from landwater.base.options import CompareOptions
-from landwater.figures import breakdowns
+from landwater.figures import ranking_charts
 from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.trend import Trend, _parse
 from landwater.workflows.compare import open_labelled
@@ -43,7 +43,7 @@ def test_scores_intervals_and_baselines_are_drawn_and_a_constant_is_off_the_line
     paths = [saved(table, f"{i}.csv") for i, table in enumerate(tables)]
     runs, _ = open_labelled(paths, CompareOptions(labels=["0", "1k", "5k"]))
     [board] = leaderboards(runs)
-    [axes] = breakdowns.trend(board, Trend.of_labels(runs, "Step")).axes
+    [axes] = ranking_charts.trend(board, Trend.of_labels(runs, "Step")).axes
     drawn = [line.get_xydata().tolist() for line in axes.lines]
     rows = {row["run"]: row for row in board.scores["runs"]}
     assert [[5000, end] for end in rows["5k"]["intervals"]["auc_weighted"]] in drawn
@@ -68,6 +68,6 @@ def test_plot_draws_sizes_and_groups(run):
 def test_each_groups_interval_is_drawn():
     path = saved(noisy(15).eval("zone = lon > 0"))
     [board] = leaderboards(open_labelled([path], CompareOptions(by="map.csv:zone"))[0])
-    drawn = [list(line.get_xdata()) for line in breakdowns.groups(board).axes[0].lines]
+    drawn = [list(line.get_xdata()) for line in ranking_charts.groups(board).axes[0].lines]
     for group in compare(path, by="map.csv:zone")[0]["groups"].values():
         assert group["runs"][0]["intervals"]["auc_weighted"] in drawn

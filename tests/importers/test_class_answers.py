@@ -40,8 +40,8 @@ def test_an_unknown_class_is_named():
         read([5, 15], answer=["Sudan", "Chad"])
 
 
-def true_answers(task):
-    key, table = builtin_classes(task), earth(30)[["lat", "lon"]]
+def true_answers(task, step=30):
+    key, table = builtin_classes(task), earth(step)[["lat", "lon"]]
     found = key.classes(lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())
     return table.assign(answer=np.array([*key.names, ""])[found])
 
@@ -65,6 +65,13 @@ def test_a_file_of_countries_is_whole_whatever_it_says_at_sea(at_sea):
     found = score(path, task="countries")
     assert (found["points"], found["accuracy"], found["partial"]) == (on_land.sum(), 1, False)
     assert found["unanswered"] == 0
+
+
+def test_half_of_a_regions_countries_is_partial():
+    table = true_answers("countries", 10)
+    whole = score(saved(table), task="countries", region="Africa")["points"]
+    half = score(saved(table[table["lat"] > 0]), task="countries", region="Africa")
+    assert half["points"] < half["grid_points"] == whole and half["partial"]
 
 
 def test_hindi_classes_keep_their_vowels_and_an_older_header_still_opens(tiny):

@@ -66,6 +66,7 @@ def test_each_form_gives_p_land(columns, p_land):
         ({"elevation_m": 0, "truth_m": np.where(LAND, -9999, 5)}, "truth_m.*no data"),
         ({"elevation_m": "1,250"}, "thousands or decimals"),
         ({"elevation_m": "1.250", "lon": WHERE["lon"].map("{:.0f},5".format)}, "thousands or"),
+        ({"elevation_m": np.where(LAND, "1.250", "12,5")}, "thousands or decimals"),
         ({"answer": "Africa"}, "add --task"),
         ({"answer": WORDS, "model": ["a", ""] + ["b"] * 70}, "line 3.*names no model"),
     ],

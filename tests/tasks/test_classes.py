@@ -4,13 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from scipy.spatial.distance import pdist
 
 import landwater
 from landwater.geo.grid import Grid
 from landwater.questions.places import CONTINENTS
-from landwater.tasks import TASKS
-from landwater.tasks.classes.maps import class_scale
 from landwater.truth.places import builtin_classes
 from tests.support.maps import saved
 from tests.support.running import answers
@@ -99,11 +96,3 @@ def test_an_answer_that_its_row_does_not_give_is_refused(cli, continents, tmp_pa
     (tmp_path / "run.json").write_bytes((continents / "run.json").read_bytes())
     saved(table, "answers.csv")
     cli("score", tmp_path).refused("line 5", "answer")
-
-
-def test_large_countries_get_colours_that_differ():
-    task = TASKS["countries"]
-    colours = class_scale(task.names, task.classes.on_land, task.sizes).colours
-    large = ["Russia", "Canada", "China", "Brazil", "India", "Mexico", "Greenland", "United States"]
-    rgb = [list(bytes.fromhex(colours[task.names.index(name)][1:])) for name in large]
-    assert len(set(colours)) == len(task.names) and pdist(rgb).min() > 80

@@ -161,7 +161,8 @@ def test_a_truth_of_points_is_asked_there_and_verifies_without_its_file(cli, tin
     [
         ('lat,lon,n\n1,2,"1,250"', "thousands or decimals"),
         ("lat,lon,n\n1,2,3\n1,2,4", "different values"),
-        ("lat,lon,n\n1,2,3\n2,2,wet", "'wet' at latitude 2"),
+        ("lat,lon,n\n1,2,3\n2,2,wet", "line 3: n 'wet' is not a number"),
+        ("lat;lon;n\n1,5;2;1.250", "thousands or decimals"),
         ("lat,lon,id,n\n1,2,3,4", "set column"),
     ],
 )

@@ -11,14 +11,16 @@ from shapely import Point, box
 import landwater
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
+from landwater.figures import maps
 from landwater.geo.grid import Grid
-from landwater.tasks.land_water.task import LandWater
+from landwater.geo.regions import GLOBE
 from landwater.truth import build
 from landwater.truth.classes import open_classes
 from landwater.truth.earth import LandMask
 from landwater.truth.places import Places
 from landwater.truth.polygons import Polygons
 from landwater.truth.raster import Raster
+from landwater.workflows.score import open_one
 from tests.support.maps import earth, noisy, raster, saved
 from tests.support.shapes import vector, zipped
 
@@ -119,10 +121,8 @@ def test_a_bad_key_is_refused_before_any_asking(cli, tiny):
 
 
 def test_a_gap_where_nothing_is_asked_cannot_fail_a_run_at_its_picture():
-    truth = (task := LandWater()).open_truth(str(with_pixel(255, nodata=255)))
-    assert (
-        task.true_map(truth, ScoreOptions(), lat=np.array([89.25]), lon=np.array([-179.25])) is None
-    )
+    run = open_one(saved(noisy(30)), ScoreOptions(truth=with_pixel(255, nodata=255)))
+    assert maps.truth_image(run, GLOBE) is None and maps.beside_truth(run).axes
     assert np.array_equal(land(Path("k.tif")), LAND)
 
 

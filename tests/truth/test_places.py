@@ -3,7 +3,7 @@ import pytest
 
 from landwater.geo.grid import Grid
 from landwater.questions.places import CONTINENTS, COUNTRIES
-from landwater.truth.classes import builtin_classes
+from landwater.truth.places import builtin_classes
 from tests.support.maps import earth
 
 

@@ -1,7 +1,6 @@
 """Which of several classes a place is in: continents, countries, or those of a task file."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -17,8 +16,7 @@ from landwater.questions.classes import PHRASINGS, places_question
 from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
 from landwater.scoring.joined import JoinedRun
-from landwater.scoring.metrics import Metric, Scores, Table, percent, weighting
-from landwater.scoring.quadrants import QuadrantRow, quadrant_means
+from landwater.scoring.metrics import Metric, QuadrantRow, Scores, Table, percent, weighting
 from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
@@ -41,6 +39,7 @@ class Classes(Task):
     settings: TruthSettings = field(default_factory=TruthSettings)
 
     column = "answer"
+    partial_truth = True
     metrics = (
         Metric(
             "accuracy_on_land_weighted",
@@ -70,7 +69,9 @@ class Classes(Task):
             f"Accuracy {_CENTRED}",
             weighted=True,
         ),
-        Metric("accuracy", "Accuracy, plain", percent, "The share of points classified correctly."),
+        Metric(
+            "accuracy", "Accuracy, unweighted", percent, "The share of points classified correctly."
+        ),
     )
     baselines: ClassVar[Mapping[str, Baseline]] = {
         "commonest_class": Baseline("Commonest class"),
@@ -83,11 +84,6 @@ class Classes(Task):
         water = [name.casefold() for name in self.settings.water]
         on_land = np.array([name.casefold() not in water for name in self.names])
         return ClassList(self.names, on_land)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        """Roughly how much of a map each class covers. It chooses only their colours."""
-        return np.ones(len(self.names))
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         raise InputError("classes come from a task file; give --task FILE.toml")
@@ -118,21 +114,18 @@ class Classes(Task):
         settings = self.settings
         return from_file(str(spec), lambda p: ClassTruth(settings.open(p), self.names, settings))
 
-    def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        return truth.reader.classes(lat=lat, lon=lon) >= 0
-
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
-        key, region = truth.reader, answers.region
+        reader, region = truth.reader, answers.region
         reference = Reference.of(region)
         if not region and self.covers(truth, **reference.where).sum() < _FEWEST_REFERENCE_POINTS:
             centres = answers.centres
             reference = Reference.of(Region.around(lat=centres["lat"], lon=centres["lon"]))
         if truth.points:
             reference = Reference(**truth.points, step_deg=10).within(region)
-        known = key.classes(**reference.where), key.land(**reference.where)
+        known = reader.classes(**reference.where), reader.land(**reference.where)
         return {
-            "true_class": key.classes(**answers.where),
-            "land": key.land(**answers.where),
+            "true_class": reader.classes(**answers.where),
+            "land": reader.land(**answers.where),
             **class_scores.fit_baselines(reference, *known, len(self.names), answers.centres),
         }
 
@@ -142,15 +135,11 @@ class Classes(Task):
         classes = truth.reader.classes(lat=lat, lon=lon)
         return classes, [self.names[i] for i in classes]
 
-    def true_map(
-        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
-    ) -> np.ndarray | None:
-        if truth.points:
-            return None
-        with suppress(InputError):  # Polygons may overlap where no point was asked.
-            classes = truth.reader.classes(lat=lat[:, None], lon=lon[None, :])
-            return np.where(classes < 0, np.nan, classes)
-        return None
+    def true_values(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land"
+    ) -> np.ndarray:
+        classes = truth.reader.classes(lat=lat, lon=lon)
+        return np.where(classes < 0, np.nan, classes)
 
     def statistics(self, run: JoinedRun) -> Statistics:
         return class_scores.statistics(run, self.classes)
@@ -184,12 +173,9 @@ class Classes(Task):
         return one["answer"] != other["answer"]
 
     def quadrants(self, run: JoinedRun) -> Scores:
-        true, right = (
-            run["true_class"],
-            credit(choice(support(run, self.classes)), run["true_class"]),
-        )
-        known = 1.0 * (run["quadrant_only"] == true)
-        return {"accuracy": quadrant_means(run, right), "quadrant_only": quadrant_means(run, known)}
+        true, means = run["true_class"], run.quadrant_means
+        right = credit(choice(support(run, self.classes)), true)
+        return {"accuracy": means(right), "quadrant_only": means(run["quadrant_only"] == true)}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
         shown = {"accuracy": "accuracy", "quadrant_only": "accuracy of its commonest class"}.items()
@@ -206,7 +192,7 @@ class Classes(Task):
         return self, {self.column: answer, **dict(logits)}
 
     def layers(self, run: JoinedRun) -> Layers:
-        scale = maps.class_scale(self.names, self.classes.on_land, self.sizes)
+        scale = maps.class_scale(self.names, self.classes.on_land)
         return maps.layers(run, scale, self.classes)
 
     def headline(self, scores: Scores) -> str:
@@ -257,11 +243,6 @@ class Classes(Task):
 @dataclass(frozen=True)
 class Places(Classes):
     """Continents or countries. Their truth is in the package; a task file may reword them."""
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        classes = builtin_classes(self.name).classes(**Reference.of(None).where)
-        return np.bincount(classes[classes >= 0], minlength=len(self.names))
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return places_question(self.name, phrasing or "hemisphere")

@@ -36,20 +36,20 @@ class TruthSettings(Settings):
 class ClassTruth:
     """A class map matched to the answers' `names`, in any letter case. Both must agree."""
 
-    def __init__(self, key: ClassMap, names: Sequence[str], settings: TruthSettings) -> None:
-        self.files, self.points, self.land_mask = key.files, key.points, open_land_mask().reader
-        self._key, self._land_only, file = key, settings.land_only, key.files[0].name
-        if key.points and settings.elsewhere:
+    def __init__(self, source: ClassMap, names: Sequence[str], settings: TruthSettings) -> None:
+        self.files, self.points = source.files, source.points
+        self._source, self._land_only, file = source, settings.land_only, source.files[0].name
+        if source.points and settings.elsewhere:
             raise InputError(
                 f"{file} holds points, and says nothing of the places between them; "
                 "remove elsewhere from [truth], or give polygons"
             )
         index = {name.casefold(): i for i, name in enumerate(names)}
         index |= {name.casefold(): -1 for name in settings.skip if name.casefold() not in index}
-        held = [*key.names, *filter(None, [settings.elsewhere])]
+        held = [*source.names, *filter(None, [settings.elsewhere])]
         if absent := [name for name in names if name.casefold() not in map(str.casefold, held)]:
             raise InputError(
-                f"{file} has no class {some(map(repr, absent))} (it has {some(key.names, 20)}); "
+                f"{file} has no class {some(map(repr, absent))} (it has {some(source.names, 20)}); "
                 "name each answer as the truth does, or set elsewhere in [truth] to the class of "
                 "the places that it leaves out"
             )
@@ -59,12 +59,12 @@ class ClassTruth:
                 "add it to the answers, or to skip in [truth]"
             )
         outside = index[settings.elsewhere.casefold()] if settings.elsewhere else -1
-        self._index = np.array([*(index[name.casefold()] for name in key.names), outside])
+        self._index = np.array([*(index[name.casefold()] for name in source.names), outside])
 
     def land(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        return self.land_mask.land(lat=lat, lon=lon, lakes="land")
+        return open_land_mask().reader.land(lat=lat, lon=lon)
 
     def classes(self, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         """An index into the answers, or -1 where nothing is asked."""
-        classes = self._index[self._key.classes(lat=lat, lon=lon)]
+        classes = self._index[self._source.classes(lat=lat, lon=lon)]
         return np.where(self.land(lat=lat, lon=lon), classes, -1) if self._land_only else classes

@@ -59,17 +59,6 @@ def statistics(run: JoinedRun) -> Statistics:
     }
 
 
-def threshold_statistics(run: JoinedRun) -> Statistics:
-    """A dot in a key goes one level down in the scores."""
-    mean, says = run.tiles.mean, says_land(run)
-    hits = right(says, run["land"])
-    statistics = {"accuracy_weighted": mean(hits, run.weights), "says_land": mean(says)}
-    if "coast" in run.answers:
-        statistics["errors.coast.rate"] = mean(1 - hits, run["coast"])
-        statistics["errors.interior.rate"] = mean(1 - hits, ~run["coast"])
-    return statistics
-
-
 def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
     """Each baseline says Land above one half, whatever threshold the model is given."""
     tables = {
@@ -158,7 +147,7 @@ def remarks(scores: Scores) -> list[str]:
         f"{scores['true_land_points'] / scores['points']:.1%} are land.",
         f"Recall: {share('recall_land')} of land, {share('recall_water')} of water.",
         f"Accuracy at the true land share: {share('accuracy_at_true_share_weighted')} {weighted}, "
-        f"{share('accuracy_at_true_share')} plain.",
+        f"{share('accuracy_at_true_share')} unweighted.",
     ]
     for place, errors in (scores["errors"] or {}).items():
         label = (

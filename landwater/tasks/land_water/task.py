@@ -1,7 +1,6 @@
 """Land or water: its truth, scores and maps."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from landwater.base.options import ScoreOptions
-from landwater.errors import InputError
 from landwater.geo.grid import quadrant_of
 from landwater.questions.land_water import LAND_WATER, PHRASINGS, WORDS, land_water_question
 from landwater.questions.places import CONTINENTS
@@ -17,28 +15,28 @@ from landwater.questions.question import Question
 from landwater.scoring.baselines import Reference
 from landwater.scoring.bootstrap import number
 from landwater.scoring.joined import JoinedRun
-from landwater.scoring.metrics import Metric, Scores, decimal, percent, show, weighting
-from landwater.scoring.quadrants import QuadrantRow, quadrant_masks, quadrant_means
-from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
+from landwater.scoring.metrics import Metric, QuadrantRow, Scores, decimal, percent, show, weighting
+from landwater.scoring.task import Baseline, Columns, Layers, Task
 from landwater.store.answers import Answers
 from landwater.tasks.land_water import maps, sign_bias
 from landwater.tasks.land_water import scores as land_water_scores
-from landwater.tasks.land_water.scores import half_rows, says_land
+from landwater.tasks.land_water.scores import half_rows, right, says_land
 from landwater.truth.choose import Truth, open_land_mask
 from landwater.truth.earth import LAKE
 from landwater.truth.places import builtin_classes
 
 _AUC = "The chance that a land point is ranked above a water point. Guessing gets 0.5."
 _ACCURACY = "The share of the map that is classified correctly."
-_CALLS = (
-    Metric("says_land", "Says Land", percent, "The share of points called Land."),
-    Metric(
-        "errors.coast.rate",
-        "Coast wrong",
-        percent,
-        "The error rate where land and water meet within one step of the grid.",
-    ),
-    Metric("errors.interior.rate", "Interior wrong", percent, "The error rate everywhere else."),
+_SAYS_LAND = Metric("says_land", "Says Land", percent, "The share of points called Land.")
+# A dot in a key goes one level down in the scores.
+_COAST_WRONG = Metric(
+    "errors.coast.rate",
+    "Coast wrong",
+    percent,
+    "The error rate where land and water meet within one step of the grid.",
+)
+_INTERIOR_WRONG = Metric(
+    "errors.interior.rate", "Interior wrong", percent, "The error rate everywhere else."
 )
 
 
@@ -64,8 +62,10 @@ class LandWater(Task):
             decimal,
             "AUC among points of one latitude: what is known beyond latitude.",
         ),
-        Metric("auc", "AUC, plain", decimal, "AUC with every point counting equally."),
-        Metric("accuracy", "Accuracy, plain", percent, "The share of points classified correctly."),
+        Metric("auc", "AUC, unweighted", decimal, "AUC with every point counting equally."),
+        Metric(
+            "accuracy", "Accuracy, unweighted", percent, "The share of points classified correctly."
+        ),
         Metric(
             "brier_weighted",
             "Brier",
@@ -89,6 +89,11 @@ class LandWater(Task):
         "logp_land": ("natural log-probability of Land", "1"),
         "logp_water": ("natural log-probability of Water", "1"),
     }
+
+    statistics = staticmethod(land_water_scores.statistics)
+    baseline_statistics = staticmethod(land_water_scores.baselines)
+    details = staticmethod(land_water_scores.details)
+    layers = staticmethod(maps.layers)
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return land_water_question(phrasing or "hemisphere")
@@ -138,22 +143,10 @@ class LandWater(Task):
         continents = np.array(CONTINENTS)[builtin_classes("continents").classes(lat=lat, lon=lon)]
         return water.astype(int), np.where(water, "Ocean", continents).tolist()
 
-    def true_map(
-        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
-    ) -> np.ndarray | None:
-        if truth.reader is None:
-            return None
-        with suppress(InputError):  # A mask may have gaps where no point was asked.
-            return truth.reader.land(lat=lat[:, None], lon=lon[None, :], lakes=options.lakes)
-        return None
-
-    land_map = true_map
-
-    def statistics(self, run: JoinedRun) -> Statistics:
-        return land_water_scores.statistics(run)
-
-    def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
-        return land_water_scores.baselines(run)
+    def true_values(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land"
+    ) -> np.ndarray:
+        return truth.reader.land(lat=lat, lon=lon, lakes=lakes)
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
         p_land, wrong, log_odds = table["p_land"], 1.0 - table["land"], table["log_odds"]
@@ -166,11 +159,13 @@ class LandWater(Task):
         return table.assign(p_land=p_land, log_odds=log_odds)
 
     def threshold_statistics(self, run: JoinedRun) -> dict[Metric, np.ndarray]:
-        statistics = land_water_scores.threshold_statistics(run)
-        return {m: statistics[m.key] for m in (*self.metrics, *_CALLS) if m.key in statistics}
-
-    def details(self, run: JoinedRun, scores: Scores) -> Scores:
-        return land_water_scores.details(run, scores)
+        mean, says = run.tiles.mean, says_land(run)
+        hits = right(says, run["land"])
+        statistics = {self.metrics[1]: mean(hits, run.weights), _SAYS_LAND: mean(says)}
+        if "coast" in run.answers:
+            statistics[_COAST_WRONG] = mean(1 - hits, run["coast"])
+            statistics[_INTERIOR_WRONG] = mean(1 - hits, ~run["coast"])
+        return statistics
 
     def constant_answer(self, run: JoinedRun) -> str | None:
         says = says_land(run)
@@ -181,10 +176,10 @@ class LandWater(Task):
 
     def quadrants(self, run: JoinedRun) -> Scores:
         land, log_odds, says = run["land"], run["log_odds"], says_land(run)
-        quadrant, parts = quadrant_of(**run.answers.centres), quadrant_masks(run)
+        quadrant, parts = quadrant_of(**run.answers.centres), run.quadrant_masks
         scores: Scores = {
-            "says_land": quadrant_means(run, says),
-            "true_land": quadrant_means(run, land),
+            "says_land": run.quadrant_means(says),
+            "true_land": run.quadrant_means(land),
             "r2": sign_bias.explained(says, quadrant),
             "true_r2": sign_bias.explained(land, quadrant),
             "auc": {q: number(run.tiles.auc(log_odds, land, 1.0 * parts[q])[0]) for q in parts},
@@ -194,10 +189,8 @@ class LandWater(Task):
         return scores | {"sign_biased": biased, "verdict": sentence}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
-        says, true = (
-            Metric("says_land", "says Land", percent),
-            Metric("true_land", "is land", percent),
-        )
+        says = Metric("says_land", "says Land", percent)
+        true = Metric("true_land", "is land", percent)
         r2, true_r2 = Metric("r2", "Quadrant R²", decimal), Metric("true_r2", "true R²", decimal)
         return [
             QuadrantRow(says, true, charted=True),
@@ -215,9 +208,6 @@ class LandWater(Task):
     def read_predictions(self, predicted: np.ndarray) -> tuple[Self, Columns]:
         """The log-odds are the logit's tangent at one half, which also ranks what is clipped."""
         return self, {"p_land": predicted[:, 0].clip(0, 1), "log_odds": 4 * predicted[:, 0] - 2}
-
-    def layers(self, run: JoinedRun) -> Layers:
-        return maps.layers(run)
 
     def headline(self, scores: Scores) -> str:
         auc, accuracy = (metric.show(scores) for metric in self.metrics[:2])

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-import numpy as np
-
 from landwater.base.options import ScoreOptions
 from landwater.geo.worlds import EARTH
 from landwater.questions.elevation import elevation_phrasings, elevation_question
@@ -15,14 +13,7 @@ from landwater.scoring.metrics import Form, Metric, Scores, show
 from landwater.scoring.task import Baseline, Columns
 from landwater.store.answers import Answers
 from landwater.store.record import TruthUsed
-from landwater.tasks.numbers.scores import (
-    PEARSON,
-    SKILL,
-    SPEARMAN,
-    Naming,
-    error_metrics,
-    with_unit,
-)
+from landwater.tasks.numbers.scores import PEARSON, SKILL, SPEARMAN, error_metrics, with_unit
 from landwater.tasks.numbers.task import Numbers
 from landwater.truth.choose import Truth, open_surface
 from landwater.truth.numbers import Range
@@ -36,8 +27,8 @@ class Elevation(Numbers):
     quantity: str = field(default="Height", compare=False)
     unit: str | None = field(default="m", compare=False)
 
-    names = Naming("elevation_m", "_m")
-    column = names.estimate
+    column, truth_column, suffix = "elevation_m", "truth_m", "_m"
+    partial_truth = False
     readouts = ("bands", "number")
 
     @property
@@ -51,12 +42,8 @@ class Elevation(Numbers):
 
     @property
     def baselines(self) -> Mapping[str, Baseline]:
-        cell_average = Baseline("Cell mean", ceiling=True)
-        return {
-            "always_zero": Baseline("Always 0 m"),
-            **super().baselines,
-            "cell_average": cell_average,
-        }
+        zero, cell = Baseline("Always 0 m"), Baseline("Cell mean", ceiling=True)
+        return {"always_zero": zero, **super().baselines, "cell_average": cell}
 
     def question(self, phrasing: str | None, readout: str | None) -> Question:
         return elevation_question(self.name, phrasing or "hemisphere", number=readout == "number")
@@ -80,14 +67,11 @@ class Elevation(Numbers):
         used = TruthUsed(source="column", name="the file's own truth_m")
         return Truth(used) if "truth_m" in answers else None
 
-    def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        return np.ones(len(lat), bool)
-
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
         truth.reader.heights_m(**answers.where)  # Refuses gaps.
         columns = super().join(truth, answers, options)
         if lattice := answers.lattice:
-            means = truth.reader.raster.cell_means(lattice)
+            means = truth.reader.cell_means(lattice)
             columns["cell_mean_m"] = means[lattice.cells(**answers.centres)]
         return columns
 

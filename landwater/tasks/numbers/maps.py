@@ -8,7 +8,7 @@ from landwater.questions import bands
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Layer, Scale
 from landwater.scoring.task import Layers
-from landwater.tasks.numbers.scores import Naming, distribution
+from landwater.tasks.numbers.scores import distribution
 
 _NARROW = 0.1  # Of the colour scale. Answers within so little would be one flat colour.
 _CLIPPED = 0.25  # Of the answers. With more off the scale, most of their pattern is lost.
@@ -18,10 +18,16 @@ def labelled(label: str, unit: str) -> str:
     return f"{label} ({unit})" if unit else label
 
 
-def layers(run: JoinedRun, names: Naming, scale: Scale, unit: str, rating: Scale | None) -> Layers:
+def layers(
+    run: JoinedRun,
+    said: np.ndarray,
+    true: np.ndarray,
+    scale: Scale,
+    unit: str,
+    rating: Scale | None,
+) -> Layers:
     """`scale` is the truth's. A `rating` has a scale of its own, and errors in rank."""
-    said, true, span = run[names.estimate], run[names.truth], scale.high - scale.low
-    shown = rating or scale
+    shown, span = rating or scale, scale.high - scale.low
     fitted = Scale.fitted(labelled("Answer", "rating" if rating else unit), said, shown.form)
     narrow = fitted.high - fitted.low < _NARROW * (shown.high - shown.low)
     clipped = np.mean((said < shown.low) | (said > shown.high)) > _CLIPPED

@@ -1,8 +1,7 @@
-"""The scores of a map of numbers."""
+"""The scores of a map of numbers. `suffix` ends each column and key that has the unit."""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -42,18 +41,6 @@ def with_unit(unit: str, decimals: int | None = None) -> Callable[[float], str]:
     return form
 
 
-@dataclass(frozen=True)
-class Naming:
-    """The names of a task's columns. `suffix` ends each column and key that has the unit."""
-
-    estimate: str
-    suffix: str = ""
-
-    @property
-    def truth(self) -> str:
-        return f"truth{self.suffix}"
-
-
 def error_metrics(suffix: str, form: Form) -> tuple[Metric, ...]:
     """MAE, MAE by area, RMSE and bias."""
     rmse = "The root of the mean squared error."
@@ -72,19 +59,14 @@ def distribution(answers: Answers) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def _compare(
-    run: JoinedRun,
-    names: Naming,
-    estimate: np.ndarray,
-    mae_mean: np.ndarray,
-    *,
-    in_unit: bool = True,
-    draws: bool = True,
+    run: JoinedRun, estimate: np.ndarray, suffix: str, *, in_unit: bool = True, draws: bool = True
 ) -> Statistics:
-    tiles, truth, suffix = run.tiles, run[names.truth], names.suffix
+    """Skill is MoonMapBench's: 1 - MAE / (MAE of always the mean truth of the same points)."""
+    tiles, truth = run.tiles, run[f"truth{suffix}"]
     error = estimate - truth if in_unit else np.full(len(truth), np.nan)
     mae = tiles.mean(np.abs(error))
     return {
-        "skill": 1 - ratio(mae, mae_mean),
+        "skill": 1 - ratio(mae, tiles.mean_deviation(truth)),
         f"mae{suffix}": mae,
         f"mae_weighted{suffix}": tiles.mean(np.abs(error), run.weights),
         f"rmse{suffix}": np.sqrt(tiles.mean(error**2)),
@@ -94,19 +76,16 @@ def _compare(
     }
 
 
-def statistics(run: JoinedRun, names: Naming, *, in_unit: bool) -> Statistics:
-    """Compute every score. Unless the estimates are `in_unit`, only correlations are defined.
-
-    Skill is MoonMapBench's: 1 - MAE / (MAE of always the mean truth of the same points).
-    """
-    tiles, truth, suffix = run.tiles, run[names.truth], names.suffix
+def statistics(run: JoinedRun, estimate: np.ndarray, suffix: str, *, in_unit: bool) -> Statistics:
+    """Compute every score. Unless the estimates are `in_unit`, only correlations are defined."""
+    tiles, truth = run.tiles, run[f"truth{suffix}"]
     mae_mean = tiles.mean_deviation(truth)
     crps = inside = width = mae_mean * np.nan
     if banded := distribution(run.answers):
         low, high = bands.central_range(*banded)
         crps = tiles.mean(bands.crps(*banded, truth))
         inside, width = tiles.mean((low <= truth) & (truth <= high)), tiles.mean(high - low)
-    return _compare(run, names, run[names.estimate], mae_mean, in_unit=in_unit) | {
+    return _compare(run, estimate, suffix, in_unit=in_unit) | {
         f"mae_zero{suffix}": tiles.mean(np.abs(truth)),
         f"mae_mean{suffix}": mae_mean,
         f"crps{suffix}": crps,
@@ -116,22 +95,21 @@ def statistics(run: JoinedRun, names: Naming, *, in_unit: bool) -> Statistics:
 
 
 def baselines(
-    run: JoinedRun, names: Naming, wanted: Mapping[str, Baseline]
+    run: JoinedRun, suffix: str, wanted: Mapping[str, Baseline]
 ) -> dict[str, Statistics | None]:
-    answers, truth = run.answers, run[names.truth]
+    answers, truth = run.answers, run[f"truth{suffix}"]
     estimates = {
         "always_zero": np.zeros(len(truth)),
         "always_mean": np.full(len(truth), truth.mean()),
         "latitude_only": answers.get("by_latitude"),
-        "cell_average": answers.get(f"cell_mean{names.suffix}"),
+        "cell_average": answers.get(f"cell_mean{suffix}"),
     }
     if banded := distribution(answers):
         estimates["right_band"] = bands.right_band(truth, banded[1])
-    mae_mean = run.tiles.mean_deviation(truth)
     return {
         name: None
         if estimate is None
-        else _compare(run, names, estimate, mae_mean, draws=not wanted[name].ceiling)
+        else _compare(run, estimate, suffix, draws=not wanted[name].ceiling)
         for name, estimate in estimates.items()
         if name in wanted
     }

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import ConfigDict
 
 from landwater.base.options import ScoreOptions
+from landwater.base.settings import Settings
 from landwater.errors import InputError
 from landwater.geo.worlds import EARTH
 from landwater.questions import bands
@@ -18,17 +20,33 @@ from landwater.questions.units import same_unit
 from landwater.scoring.baselines import Reference
 from landwater.scoring.joined import JoinedRun
 from landwater.scoring.layers import Scale
-from landwater.scoring.metrics import Form, Metric, Scores, percent, show, show_interval
-from landwater.scoring.quadrants import QuadrantRow, quadrant_means
+from landwater.scoring.metrics import (
+    Form,
+    Metric,
+    QuadrantRow,
+    Scores,
+    percent,
+    show,
+    show_interval,
+)
 from landwater.scoring.task import Baseline, Columns, Layers, Statistics, Task
 from landwater.store.answers import Answers
 from landwater.store.variables import Variable
 from landwater.tasks.numbers import maps
 from landwater.tasks.numbers import scores as number_scores
-from landwater.tasks.numbers.scores import PEARSON, SKILL, SPEARMAN, Naming, distribution, with_unit
-from landwater.tasks.numbers.truth import OnLand, TruthSettings
-from landwater.truth.choose import NAMED, Truth, from_file
-from landwater.truth.numbers import NumberMap, Range, open_numbers
+from landwater.tasks.numbers.scores import PEARSON, SKILL, SPEARMAN, distribution, with_unit
+from landwater.truth.choose import NAMED, Truth, from_file, open_land_mask
+from landwater.truth.numbers import Range, open_numbers
+
+
+class TruthSettings(Settings):
+    """The `[truth]` table of a task file, without its `file`."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    column: str | None = None
+    layer: str | None = None
+    land_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,8 +65,10 @@ class Numbers(Task):
     edges: tuple[float, ...] | None = field(default=None, compare=False)
     rating: tuple[int, int] | None = field(default=None, compare=False)
 
-    names: ClassVar[Naming] = Naming(ESTIMATE)
     column = ESTIMATE
+    truth_column: ClassVar[str] = "truth"
+    suffix: ClassVar[str] = ""  # It ends each column and key that has the unit.
+    partial_truth = True
 
     @property
     def form(self) -> Form:
@@ -61,7 +81,7 @@ class Numbers(Task):
 
     @property
     def change(self) -> Metric:
-        key = f"mean_change{self.names.suffix}"
+        key = f"mean_change{self.suffix}"
         form = with_unit("") if self.rating else self.form
         return Metric(key, "Mean change", form, "The mean distance between answers.")
 
@@ -97,26 +117,27 @@ class Numbers(Task):
     def open_truth(self, spec: str | None) -> Truth:
         if spec in NAMED:
             raise InputError("this number needs its truth; set file in [truth], or give --truth")
-
-        def read(path: Path) -> NumberMap:
-            chosen = self.settings.model_dump(include={"column", "layer"})
-            source = open_numbers(path, world=str(self.world), possible=self.range, **chosen)
-            return OnLand(source) if self.settings.land_only else source
-
+        chosen = self.settings.model_dump(include={"column", "layer"})
+        read = partial(open_numbers, world=str(self.world), possible=self.range, **chosen)
         return from_file(str(spec), read)
 
-    def covers(self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        return ~np.isnan(truth.reader.values(lat=lat, lon=lon))
+    def true_values(
+        self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray, lakes: str = "land"
+    ) -> np.ndarray:
+        values = truth.reader.values(lat=lat, lon=lon)
+        if self.settings.land_only:
+            return np.where(open_land_mask().reader.land(lat=lat, lon=lon), values, np.nan)
+        return values
 
     def join(self, truth: Truth, answers: Answers, options: ScoreOptions) -> Columns:
-        values = truth.reader.values(**answers.where)
+        values = self.true_values(truth, lat=answers["lat"], lon=answers["lon"])
         self._require_unit(truth, values)
         if truth.points:
             reference = Reference(**truth.points, step_deg=10).within(answers.region)
         else:
             reference = Reference.of(answers.region or truth.reader.box)
-        known = truth.reader.values(**reference.where)
-        columns = {self.names.truth: values}
+        known = self.true_values(truth, lat=reference.lat, lon=reference.lon)
+        columns = {self.truth_column: values}
         if (filled := ~np.isnan(known)).any():
             lat = answers.centres["lat"]
             columns["by_latitude"] = reference.keeping(filled).by_latitude(known[filled], lat=lat)
@@ -138,28 +159,23 @@ class Numbers(Task):
     def true_answers(
         self, truth: Truth, *, lat: np.ndarray, lon: np.ndarray
     ) -> tuple[np.ndarray, Sequence[str]]:
-        return truth.reader.values(lat=lat, lon=lon), ()
-
-    def true_map(
-        self, truth: Truth, options: ScoreOptions, *, lat: np.ndarray, lon: np.ndarray
-    ) -> np.ndarray | None:
-        return None if truth.points else truth.reader.values(lat=lat[:, None], lon=lon[None, :])
+        return self.true_values(truth, lat=lat, lon=lon), ()
 
     def statistics(self, run: JoinedRun) -> Statistics:
-        return number_scores.statistics(run, self.names, in_unit=not self.rating)
+        return number_scores.statistics(run, run[self.column], self.suffix, in_unit=not self.rating)
 
     def baseline_statistics(self, run: JoinedRun) -> dict[str, Statistics | None]:
-        return number_scores.baselines(run, self.names, self.baselines)
+        return number_scores.baselines(run, self.suffix, self.baselines)
 
     def worst_answers(self, table: pd.DataFrame) -> pd.DataFrame:
         """Fill each gap with the highest or lowest true value or rating, whichever is worse."""
-        truth = table[self.names.truth].fillna(table[self.names.truth].mean())
+        truth = table[self.truth_column].fillna(table[self.truth_column].mean())
         low, high = self.rating or (truth.min(), truth.max())
         middle = truth.median() if self.rating else (low + high) / 2
         said = table[self.column]
         said = said.where(said.notna(), np.where(truth > middle, low, high))
         table = table.drop(columns=bands.find_columns(table.columns)[0])
-        return table.assign(**{self.names.truth: truth, self.column: said})
+        return table.assign(**{self.truth_column: truth, self.column: said})
 
     def details(self, run: JoinedRun, scores: Scores) -> Scores:
         return {"unit": self.unit} | number_scores.details(run, scores, in_unit=not self.rating)
@@ -174,14 +190,14 @@ class Numbers(Task):
         return None if np.ptp(said) else self.change.form(said[0])
 
     def quadrants(self, run: JoinedRun) -> Scores:
-        said, true = run[self.column], run[self.names.truth]
+        said, true = run[self.column], run[self.truth_column]
         error = (said - true) * (np.nan if self.rating else 1)
         values = error, np.abs(error), maps.percentile_errors(said, true)
         rows = zip(self.quadrant_rows(), values, strict=True)
-        return {row.metric.key: quadrant_means(run, each) for row, each in rows}
+        return {row.metric.key: run.quadrant_means(each) for row, each in rows}
 
     def quadrant_rows(self) -> list[QuadrantRow]:
-        suffix, in_unit = self.names.suffix, not self.rating
+        suffix, in_unit = self.suffix, not self.rating
         in_rank = Metric("percentile_bias", "mean error in percentile", "{:z.0f}".format)
         return [
             QuadrantRow(Metric(f"bias{suffix}", "mean error", self.form), charted=in_unit),
@@ -190,7 +206,7 @@ class Numbers(Task):
         ]
 
     def probe_targets(self, table: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({self.column: table[self.names.truth].astype(float)})
+        return pd.DataFrame({self.column: table[self.truth_column].astype(float)})
 
     def read_predictions(self, predicted: np.ndarray) -> tuple[Self, Columns]:
         """Predictions are in the truth's unit, even where the model is asked for a rating."""
@@ -198,14 +214,14 @@ class Numbers(Task):
 
     def layers(self, run: JoinedRun) -> Layers:
         unit = self.unit or ""
-        fitted = Scale.fitted("", run[self.names.truth])
+        fitted = Scale.fitted("", run[self.truth_column])
         low, high = self.range or (fitted.low, fitted.high)
         scale = Scale(maps.labelled(self.quantity, unit), "viridis", low, high, self.form)
         rating = None
         if self.rating:
             label = "Rating, {} to {}".format(*self.rating)
             rating = Scale(label, "viridis", *self.rating, with_unit(""))
-        return maps.layers(run, self.names, scale, unit, rating)
+        return maps.layers(run, run[self.column], run[self.truth_column], scale, unit, rating)
 
     def headline(self, scores: Scores) -> str:
         latitude = SPEARMAN.show(scores["baselines"]["latitude_only"] or {})
@@ -213,7 +229,7 @@ class Numbers(Task):
         return line if self.rating else f"{line}, MAE {show(scores['mae'], self.form)}"
 
     def remarks(self, run: JoinedRun, scores: Scores, layers: Layers) -> list[str]:
-        lines, suffix = [], self.names.suffix
+        lines, suffix = [], self.suffix
         if scores[f"crps{suffix}"] is not None:
             crps = Metric(f"crps{suffix}", "CRPS", self.form).with_interval(scores)
             width = show(scores[f"width_80{suffix}"], self.form)
@@ -234,12 +250,12 @@ class Numbers(Task):
         return ["A rating is not in the truth's unit, so it has no MAE or skill."] * unitless
 
     def variables(self, answers: Answers) -> dict[str, Variable]:
-        unit, suffix = self.unit or "1", self.names.suffix
+        unit, suffix = self.unit or "1", self.suffix
         what = "the model's " + ("expected rating" if self.rating else self.quantity.lower())
         variables = {
             self.column: Variable.of(answers[self.column], what, "1" if self.rating else unit)
         } | super().variables(answers)
-        if (truth := self.names.truth) in answers:
+        if (truth := self.truth_column) in answers:
             variables[truth] = Variable.of(answers[truth], "the truth in the answers file", unit)
         if banded := distribution(answers):
             (shares, edges), (low, high) = banded, bands.central_range(*banded)
