@@ -49,8 +49,8 @@ class Batch:
     check: SelfCheck | None = None
     address: str = ""
     arithmetic: str | None = None
-    usage: Usage | None = None  # Of the whole run so far.
-    thoughts: Sequence[Thought] = ()  # Those of all its points.
+    usage: Usage | None = None  # The whole run's total so far.
+    thoughts: Sequence[Thought] = ()
     has_overhead: bool = False  # Whether its time includes a block's start or self-check.
 
 
@@ -79,7 +79,7 @@ class Asker(ABC):
     """Asks one model one question. Making it checks the options, and fetches nothing."""
 
     kind: ClassVar[str]
-    # Options that it has no use for, and that a sweep may hold for the sake of its other models.
+    # Options that do not apply to it. A sweep may still set them, for its other models.
     unused: ClassVar[tuple[str, ...]]
     takes_seed: ClassVar[bool] = False  # Whether --seed decides its sampled replies.
 
@@ -110,7 +110,7 @@ class Asker(ABC):
 
     @abstractmethod
     def count_tokens(self, points: Sequence[Point]) -> int:
-        """The tokens in the prompts for these points."""
+        """Count the prompt tokens at these points."""
 
     @abstractmethod
     def close(self) -> None:

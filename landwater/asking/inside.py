@@ -38,7 +38,7 @@ def refuse_unsuited(options: RunOptions, readout: Readout) -> None:
         )
     if options.experts and options.think and (options.samples or 1) > 1:
         raise InputError(
-            "--experts stores one routing a point, and each thought has its own; drop --samples"
+            "--experts stores one routing a point, but it differs between thoughts; drop --samples"
         )
 
 
@@ -95,7 +95,7 @@ class InsideReader:
 
     @cached_property
     def _after_coordinate(self) -> str:
-        """The end that all prompts share. Zero has no letter, so these coordinates end unalike."""
+        """The text that ends all prompts. Zero has no compass letter, so these two end unalike."""
         messages = map(self._record.question.message_at, (EXAMPLE, Point(0, 0)))
         backwards = [self._model.text(self._prompter.tokens(m))[::-1] for m in messages]
         return commonprefix(backwards)[::-1]  # noqa: RUF071

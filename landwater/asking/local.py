@@ -24,7 +24,7 @@ from landwater.asking.requests import REPLY_TOKENS
 from landwater.asking.weights import describe_weights, is_pinned_to
 from landwater.backends.base import Backend, Cache
 from landwater.backends.choose import choose_backend
-from landwater.backends.llama.sampler import UNCHANGED
+from landwater.backends.sampler import UNCHANGED
 from landwater.base.files import read_text
 from landwater.base.options import RunOptions
 from landwater.base.settings import Compute, PromptOptions, Sampling
@@ -97,7 +97,7 @@ class LocalAsker(Asker):
         return record.model_copy(update=self._inside(record))
 
     def _inside(self, record: Record) -> dict[str, object]:
-        """The record's `layers` and `experts`. A stored run has them without loading the model."""
+        """Find the record's `layers` and `experts`, from the stored run if there is one."""
         wanted, stored = self.options.pick("layers", "experts"), self._stored
         if stored and all(bool(getattr(stored, name)) == on for name, on in wanted.items()):
             return {name: getattr(stored, name) for name in wanted}
@@ -115,7 +115,7 @@ class LocalAsker(Asker):
         return Prompter(model, options, question, thinks=thinks, first_rules=first_rules)
 
     def _prompt_options(self, stored: Record | None) -> PromptOptions:
-        """The user's options, and the catalog's for those that the user did not set."""
+        """Merge the user's prompt options over the catalog's."""
         options, base, usual = self._given, self.backend.source.prompt, PromptOptions()
         if options.completion:
             return options

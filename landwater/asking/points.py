@@ -33,7 +33,7 @@ _AUDITED_TOGETHER = 256
 
 
 def in_arithmetic_of(record: Record, backend: Backend) -> Backend:
-    """A run that began with the stock kernels goes on with them."""
+    """Switch the back end to the stock kernels, if the run began with them."""
     return backend.using(kernels="stock") if record.arithmetic == STOCK else backend
 
 

@@ -17,7 +17,7 @@ from landwater.base.settings import Sampling
 from landwater.errors import LandwaterError
 from landwater.readouts.base import Reply
 
-HEIGHT_TOKENS, NUMBER_TOKENS, REPLY_TOKENS = 13, 31, 64  # The most in each.
+HEIGHT_TOKENS, NUMBER_TOKENS, REPLY_TOKENS = 13, 31, 64  # The most tokens in each.
 # The beginnings of a height in metres and of any other number, with every digit as 0.
 _HEIGHT = re.compile(r" ?[-+−]?(0{1,3},0{0,2}|(0{1,3},000|0{1,6})(\.0{0,3})?)?")
 _ANY_NUMBER = re.compile(
@@ -56,7 +56,7 @@ def score_answers(
     The reply also lists the `keep_top` likeliest first tokens. With `by_layer`, it has each
     layer's shares among the answers, scaled to the probability that the model gives them in all.
     """
-    # The model's own come first, and then those of each layer before the last.
+    # Tree 0 has the model's log-probabilities, and tree n those of layer n, before the last.
     trees: defaultdict[int, dict[Tokens, float]] = defaultdict(lambda: {(): 0.0})
     branches = _branches(answers)
     for start, following in branches:
@@ -66,7 +66,7 @@ def score_answers(
         if by_layer:
             if head is None or activations is None:
                 raise LandwaterError(f"the layers of {model.name} cannot be read; drop --layers")
-            # Answers of one token need only their own rows of the head, which is far quicker.
+            # Answers of one token need only their rows of the head, which is far quicker.
             if len(branches) == 1:
                 for layer, values in enumerate(head(activations[:-1], following).tolist(), 1):
                     trees[layer] = dict(zip(zip(following), values, strict=True))

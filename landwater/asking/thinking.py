@@ -16,7 +16,7 @@ from landwater.store.thoughts import Thought
 
 
 class Redrawn(NamedTuple):
-    """Of a stored thought's `draws`, the `mismatches` gave another token than the stored one."""
+    """How many tokens of a stored thought were drawn again, and how many came out different."""
 
     thought: Thought
     draws: int
@@ -101,7 +101,7 @@ class Thinker:
         return token, self.closings[_overlap(tail, before)]
 
     def _closing_at_budget(self, written: Tokens) -> Tokens:
-        """An end mark that the model is in the middle of is finished for it."""
+        """Close a thought that ran out of tokens, completing an end mark that it had begun."""
         begun = _overlap(self._tail(written), self.channel.end)
         return self.closings[len(self.channel.before) + begun] if begun > 1 else self.time_up
 

@@ -42,7 +42,7 @@ class Output(NamedTuple):
     activations: np.ndarray | None = None  # (layer, width).
     # The final norm and output head: from activations to the logits of some tokens, or of all.
     head: Callable[[np.ndarray, Tokens | None], np.ndarray] | None = None
-    experts: dict[int, np.ndarray] | None = None  # Those chosen, by layer from 1, the best first.
+    experts: dict[int, np.ndarray] | None = None  # The chosen ones, best first, by layer from 1.
 
 
 # Yields a step, is sent the model's output for it, and so on until it returns its result.

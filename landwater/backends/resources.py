@@ -12,7 +12,7 @@ import psutil
 DEFAULT_LANES = 32
 DEVICES = Path("/sys/devices")
 _MAC_FAST_CORES = ("/usr/sbin/sysctl", "-n", "hw.perflevel0.physicalcpu")
-_SLOW_SHARE = 0.6  # Of the fastest core's capacity.
+_SLOW_SHARE = 0.6  # An efficiency core has less than this share of the fastest's capacity.
 
 
 def usable_cores() -> int:

@@ -10,7 +10,7 @@ from landwater.backends.base import Exponentiate
 from landwater.base.settings import Sampling
 from landwater.errors import LandwaterError
 
-UNCHANGED = Sampling(temperature=1, top_p=1, top_k=0)  # The model's own distribution.
+UNCHANGED = Sampling(temperature=1, top_p=1, top_k=0)  # Samples the model's distribution.
 
 
 def not_finite(value: float) -> LandwaterError:

@@ -47,7 +47,5 @@ def catalog() -> dict[str, HubModel]:
     return {name: HubModel.of(entry, name) for name, entry in entries.items()}
 
 
-def format_size(size: int | None) -> str:
-    if size is None:
-        return "size unknown"
+def format_size(size: int) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

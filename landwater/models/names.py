@@ -90,7 +90,7 @@ def locate_model(model: str, folder: Path) -> str:
         return model
     if name := parse_hub_name(model, folder):
         return model if parse_hub_name(model) else str(name)
-    path = str(folder / Path(model).expanduser())
+    path = str(folder / os.path.expanduser(model))  # noqa: PTH111  (as in `require_known`)
     return f"./{path}" if parse_hub_name(path) else path
 
 

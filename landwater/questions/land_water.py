@@ -5,6 +5,7 @@ how `names` was chosen.
 """
 
 import re
+from functools import cache
 
 from landwater.errors import require_choice
 from landwater.questions.candidates import Words
@@ -51,6 +52,7 @@ def is_published(question: Question) -> bool:
     return any(wording == land_water_question(name).model_dump(exclude=other) for name in names)
 
 
+@cache
 def land_water_question(phrasing: str = "hemisphere") -> Question:
     require_choice("phrasing", phrasing, [*PHRASINGS, ALL])
     if (usual := phrasing.removesuffix(REVERSED)) in _MESSAGES:

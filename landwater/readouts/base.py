@@ -35,7 +35,7 @@ class Reply:
 
 
 class Fault(NamedTuple):
-    """Stored rows that are at odds with themselves."""
+    """Stored rows whose columns contradict each other. `rows` is a mask."""
 
     rows: np.ndarray
     problem: str
@@ -43,7 +43,7 @@ class Fault(NamedTuple):
 
 
 class Distance(NamedTuple):
-    """Between two tables of rows for the same points. Each has one value a point."""
+    """How far apart two tables of rows are. Each field has one value for each point."""
 
     largest: np.ndarray  # In any log-probability, or in the log-odds of any two candidates.
     other_texts: np.ndarray  # The share of the generated texts that differ.
@@ -58,7 +58,7 @@ class Readout(ABC):
     has_logits: bool = True
 
     label: str  # `readout` in the scores.
-    columns: dict[str, Kind]  # Of answers.csv, after lat and lon.
+    columns: dict[str, Kind]  # The columns of answers.csv after lat and lon.
 
     def __init__(self, question: Question) -> None:
         self.question = question
@@ -93,14 +93,6 @@ class Readout(ABC):
         """Whether a reply can be scored, rightly or wrongly, and so need not be asked again."""
         return len(reply.logp) > 0
 
-    def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The rows that this release would store for the same replies."""
-        return table
-
-    def stored_readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        """`readings` from the rows as they were counted when stored, for an audit."""
-        return self.readings(table)
-
 
 class CandidateReadout(Readout):
     """A readout that weighs the question's candidates."""
@@ -122,7 +114,7 @@ class CandidateReadout(Readout):
 
 
 def as_stored(value: float | str) -> float | str:
-    """Nine digits tell any two float32 logits apart."""
+    """Round a number to nine digits, which tell any two float32 logits apart."""
     return value if isinstance(value, str) else float(f"{value + 0.0:.9g}")
 
 

@@ -23,7 +23,7 @@ from landwater.readouts.base import (
 
 
 def average(logp: np.ndarray) -> np.ndarray:
-    """Of (samples, candidates): its softmax is the mean softmax, and its sum the mean mass."""
+    """Average (samples, candidates) log-probabilities, keeping the mean shares and mean mass."""
     mass = log_sum_exp(logp)[:, None]
     return log_sum_exp(logp - mass, axis=0) + log_sum_exp(mass, axis=0) - 2 * log(len(logp))
 

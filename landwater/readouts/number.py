@@ -30,10 +30,10 @@ _NUMBER = re.compile(r" ?([-+−]?)(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?")
 
 def parse_number(text: str) -> float:
     """The number that a generated text begins with: `1,250.` is 1250. NaN if there is none."""
-    if not (found := _NUMBER.match(text)):
+    if not (match := _NUMBER.match(text)):
         return math.nan
-    value = float(found[2].replace(",", "") + (found[3] or ""))
-    return -value if found[1] in ("-", "−") else value
+    value = float(match[2].replace(",", "") + (match[3] or ""))
+    return -value if match[1] in ("-", "−") else value
 
 
 def split_texts(cell: str) -> list[str]:

@@ -12,7 +12,7 @@ from landwater.questions import places
 from landwater.questions.question import Question
 from landwater.questions.words import folded
 
-READ_CHARACTERS = 2000  # Of a reply, after its thought.
+READ_CHARACTERS = 2000  # Only this much of a reply is read, after its thought.
 
 _TAG = r"(?:\w{1,9}[:|])?(?:think|thought|reasoning|scratchpad)\w{0,9}"
 _THOUGHT_START = re.compile(

@@ -13,7 +13,7 @@ from landwater.readouts.choice import FirstToken
 
 _UNRANKED = -9999  # What OpenAI gives for "very unlikely".
 _SHOWN = 10
-PRECISION = 1e-6  # Of a server's float32 probabilities.
+PRECISION = 1e-6  # The rounding error of a server's float32 probabilities.
 
 
 class TopK(FirstToken):
@@ -95,19 +95,6 @@ class TopK(FirstToken):
         listed = np.where(self.bounded(table) | blank, -np.inf, logp)
         yield too_probable(listed - 0.01)  # Servers round theirs.
         yield self._check_derived(table)
-
-    def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Scale down the unlisted candidates of an earlier release's rows that total over 1."""
-        logp, bounded = table[self._logp].to_numpy(), self.bounded(table)
-        unlisted = (np.exp(logp) * bounded).sum(axis=1)
-        left_over = np.maximum(1 - (np.exp(logp) * ~bounded).sum(axis=1), PRECISION)
-        if not (wrong := unlisted > left_over + 100 * PRECISION).any():
-            return table
-        logp = logp[wrong] + bounded[wrong] * np.log(left_over[wrong] / unlisted[wrong])[:, None]
-        table = table.copy()
-        table.loc[wrong, self._logp] = logp
-        table.loc[wrong, self.candidates.derived] = self.candidates.derive(logp)
-        return table
 
     def bounded(self, table: pd.DataFrame) -> np.ndarray:
         """Whether each row's `bounded` names each candidate."""

@@ -20,10 +20,9 @@ from landwater.readouts.base import (
     as_stored,
     check_derived_column,
 )
-from landwater.readouts.earlier_votes import earlier_reader
 from landwater.readouts.replies import READ_CHARACTERS, ReplyReader, drop_thought
 
-_KEPT_CHARACTERS = 200  # Of a reply, unless its vote depends on the rest.
+_KEPT_CHARACTERS = 200  # A reply is cut to this, unless its vote depends on the rest.
 
 
 def vote_readings(candidates: Candidates, counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -112,25 +111,15 @@ class Votes(CandidateReadout):
             for row, value, cell in zip(counts.tolist(), derived, cells, strict=True)
         ]
 
-    def recounted(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(**pd.DataFrame(self.rows_of(list(table["replies"])), table.index))
-
     def faults(self, table: pd.DataFrame, first_tokens: Sequence[str]) -> Iterator[Fault]:
         stored, name = table[self.count_columns].to_numpy(), self.candidates.derived
         wrong = (self.stored_counts(table["replies"]) != stored).any(axis=1)
-        if wrong.any():
-            earlier = Votes(self.question)
-            earlier.read = earlier_reader(self.candidates)
-            wrong &= (earlier.stored_counts(table["replies"]) != stored).any(axis=1)
         yield Fault(wrong, "does not give the votes of its row", "replies")
         derived = self.readings_of(stored)[name]
         yield check_derived_column(table, name, derived, self.candidates.slack)
 
     def readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         return self._readings(self.counts(table["replies"]))
-
-    def stored_readings(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        return self.readings_of(table[self.count_columns].to_numpy())
 
     def _readings(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         mass = counts[:, :-2].sum(axis=1) / counts.sum(axis=1).clip(min=1)

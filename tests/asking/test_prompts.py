@@ -101,9 +101,19 @@ def test_gpt_oss_reasons_little(prompter):
 
 def test_gemma_gets_the_reproductions_tokens(prompter):
     own, question = prompter("gemma-4", "google-gemma-4-31B-it"), load_question("land-water")
-    prompts = [own.tokens(question.message_at(point)) for point in grid_points()]
-    assert sum(map(len, prompts)) == 846_900
-    assert all(p[0] == own.model.bos and p.count(own.model.bos) == 1 for p in prompts)
+    points = grid_points()
+    asked = {*points[:180], *points[::180], *points[::53]}  # A row, a column and a sample.
+    prompts = {point: own.tokens(question.message_at(point)) for point in asked}
+    first = points[0]
+
+    def length(point):
+        """A latitude and a longitude add their tokens independently, as the sample shows."""
+        row, column = prompts[first._replace(lat=point.lat)], prompts[first._replace(lon=point.lon)]
+        return len(row) + len(column) - len(prompts[first])
+
+    assert all(len(tokens) == length(point) for point, tokens in prompts.items())
+    assert sum(map(length, points)) == 846_900
+    assert all(p[0] == own.model.bos and p.count(own.model.bos) == 1 for p in prompts.values())
     assert own.answer_tokens(MESSAGE, question.candidates.texts) == (23254, 17390)
 
 

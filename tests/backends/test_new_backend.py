@@ -8,6 +8,10 @@ import pandas as pd
 import pytest
 
 from landwater.backends.choose import BACKENDS
+from landwater.base.options import RunOptions
+from landwater.geo.grid import Point
+from landwater.store.record import TruthUsed
+from landwater.workflows.spec import RunSpec
 
 
 @pytest.fixture
@@ -44,3 +48,12 @@ def test_it_is_asked_scored_and_verified(cli, model, tmp_path, options):
     assert audit["verdict"] == "exact"
     np.save(model, np.load(model) + 1)
     assert cli("verify", "run", "--model", model).code == 1
+
+
+def test_its_notice_is_shown_once_for_all_wordings(model, caplog, monkeypatch):
+    spec = RunSpec(RunOptions(model, phrasing="all"))
+    asker = spec.asker
+    monkeypatch.setattr(type(asker.backend), "notice", "Not portable.")
+    record = asker.prepare(spec.grid, TruthUsed(source="builtin", name="none"))
+    assert len(asker.preview(record, [Point(1, 2)])) == 10
+    assert caplog.messages == ["Not portable."]

@@ -76,3 +76,12 @@ def test_a_settings_file_names_paths_from_its_folder(tmp_path):
 )
 def test_a_files_quantization(file, quantization):
     assert quantization_of(file) == quantization and is_language_model(file)
+
+
+@pytest.mark.parametrize("model", ["", "llama3:8b", "~nobody-at-all/m.gguf", "m" * 300])
+def test_a_name_of_nothing_is_refused_in_one_line(cli, model):
+    cli("models", "pull", model).refused("neither a file nor a catalog model")
+
+
+def test_a_path_in_a_settings_file_may_start_with_an_unknown_user():
+    assert locate_model("~nobody-at-all/m.gguf", Path("a")) == "a/~nobody-at-all/m.gguf"

@@ -63,7 +63,7 @@ class ServedAsker(Asker):
         self.questions = [best, self._in_text] if may_differ else [best]
 
     def _plan(self, question: Question) -> list[_Wording]:
-        """How each wording may be asked. The first decides between bands and written numbers."""
+        """List each wording's readouts. The first wording decides between bands and numbers."""
         texts = [self._in_text.each_wording[0]]
         texts += [q.read_with("votes") if q.candidates else q for q in question.wordings[1:]]
         pairs = zip(question.each_wording, texts, strict=True)
@@ -120,7 +120,7 @@ class ServedAsker(Asker):
         return self._resume(wording, to, stored[min(index, len(stored) - 1)])
 
     def _resume(self, wording: _Wording, to: Destination, stored: Record) -> QuestionTemplate:
-        """The template that the run began with, or else one whose differences can be reported."""
+        """Return the stored run's template, or else one whose differences can be reported."""
         readout = stored.question.readout_name
         question = next((q for q in wording.questions if q.readout_name == readout), None)
         if not (question and isinstance(began := stored.model, Served)):
@@ -159,7 +159,7 @@ class ServedAsker(Asker):
         return self.backend.ledger.usage
 
     def count_tokens(self, points: Sequence[Point]) -> int:
-        """As the server counted them, so only of the points that it has answered."""
+        """Add up the prompt tokens that the server reported. Unanswered points count as 0."""
         replies = (self._replies(t, point) for point in points for t in self._chosen)
         return sum(max((r.input_tokens or 0 for r in some), default=0) for some in replies)
 

@@ -20,7 +20,7 @@ _THINKS = "the model thinks before it answers"
 def negotiate(
     listing: Sequence[QuestionTemplate], text: Sequence[QuestionTemplate], ask: Ask, *, insist: bool
 ) -> QuestionTemplate:
-    """The first of `listing` that gives the answers' log-probabilities, or else of `text`.
+    """Choose the first of `listing` that gives the answers' log-probabilities, or else of `text`.
 
     With `insist`, replies may not be read as text.
     """

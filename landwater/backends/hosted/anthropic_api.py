@@ -8,7 +8,7 @@ from anthropic.types.messages import MessageBatch
 from landwater.backends.hosted.client import ApiClient, BatchState, Json
 from landwater.store.replies import CUT_OFF, REFUSED
 
-_MAX_TOKENS = 16_000  # Of thought and answer together, as MoonMapBench has it.
+_MAX_TOKENS = 16_000  # For thought and answer together, as MoonMapBench has it.
 _PROBLEMS = {"end_turn": None, "stop_sequence": None, "refusal": REFUSED}
 
 

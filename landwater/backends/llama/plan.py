@@ -12,7 +12,7 @@ from landwater.backends.tokenizer import Tokens
 
 # A decode reads the weights once whatever its size. The plan counts that as this many tokens.
 DECODE_COST_TOKENS = 24
-_SORTED_IF_UNDER = 0.95  # Of the cost in the given order.
+_SORTED_IF_UNDER = 0.95  # As a share of the cost in the given order.
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from landwater.readouts import earlier
 from landwater.readouts.top_k import TopK
 from landwater.store.read import read_run
 from landwater.store.record import read_record
@@ -199,9 +200,9 @@ def test_stored_rows_that_total_over_one_verify_and_are_scored_as_corrected(
 
     read = TopK.reply
     service.top = lambda body: [(service.say(body), math.log(0.7)), ("x", math.log(0.1))]
-    with monkeypatch.context() as earlier:
-        earlier.setattr(TopK, "reply", each_at_the_last_entry)
-        earlier.setattr(TopK, "recounted", lambda _, table: table)
+    with monkeypatch.context() as patch:
+        patch.setattr(TopK, "reply", each_at_the_last_entry)
+        patch.setattr(earlier, "recounted", lambda _, table: table)
         stored = ask("openai:m", "--task", "moon", whole=True).json
     assert np.exp(table().filter(like="logp_")).sum(axis=1).tolist() == pytest.approx([1.8] * 72)
     scores = cli("score", RUN, "--json").json
