@@ -16,7 +16,7 @@ from landwater.figures.page.grids import colours, grid_data
 from landwater.figures.page.packing import pack
 from landwater.figures.page.provenance import provenance
 from landwater.scoring.layers import Scale
-from landwater.scoring.leaderboard import Leaderboard
+from landwater.scoring.leaderboard import Leaderboard, leaderboards
 from landwater.scoring.scored import ScoredRun
 
 Strides = Sequence[ScoredRun]  # One run: whole, and then at each stride that the page offers.
@@ -24,9 +24,13 @@ _DIFFERENCE = Scale("Difference", "RdBu_r", -1, 1)
 
 
 def render(runs: Sequence[Strides], boards: Sequence[Leaderboard]) -> str:
-    """Each run is on one of `boards`. The page opens on the first board's best run."""
+    """Write the page. Each run is on one of `boards`, and the first board's best run opens."""
     named = {strides[0].name: strides for strides in runs}
-    ranked = [(i, named[row["run"]]) for i, b in enumerate(boards) for row in b.scores["runs"]]
+    tasks: dict[str, list[dict[str, Any]]] = {}
+    for board in boards:
+        its_runs = [named[row["run"]][0] for row in board.scores["runs"]]
+        tasks.setdefault(board.task.title, []).append(_board(board, its_runs))
+    ranked = [named[row["run"]] for board in boards for row in board.scores["runs"]]
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
         autoescape=True,
@@ -35,26 +39,27 @@ def render(runs: Sequence[Strides], boards: Sequence[Leaderboard]) -> str:
     )
     return templates.get_template("report.html").render(
         data=pack(_data(ranked)),
-        boards=list(map(_board, boards)),
-        runs=[_run(strides) for _, strides in ranked],
+        tasks=tasks,
+        runs=list(map(_run, ranked)),
         by_area=any(strides[0].weighting != "equal" for strides in runs),
         version=version("landwater"),
     )
 
 
-def _board(board: Leaderboard) -> dict[str, Any]:
-    first, scores = board.task.metrics[0], board.scores
-    rows, points = scores["runs"], f"{scores['points']:,}"
-    who = f"{len(rows)} runs on {points} shared" if rows[1:] else f"{rows[0]['run']}, on {points}"
+def _board(board: Leaderboard, runs: Sequence[ScoredRun]) -> dict[str, Any]:
+    first, scores, lattice = board.task.metrics[0], board.scores, runs[0].answers.lattice
     where = f" in {scores['region']}" if scores["region"] else ""
+    # A headline gives the run's score on all its points, as the figures beside its map do.
+    alone = [leaderboards([run])[0] for run in runs] if runs[1:] else [board]
     return {
-        "task": board.task.title,
-        "about": f"{who} points{where}. Truth: {scores['truth']['name']}.",
-        "verdict": board.verdict,
+        "verdicts": {each.scores["runs"][0]["run"]: each.verdict for each in alone},
+        "sizes": {run.name: len(run) for run in runs},
+        "points": scores["points"],
+        "label": f"{lattice.label} grid{where}" if lattice else f"No grid{where}",
+        "truth": scores["truth"]["name"],
         "metric": first.label(scores["weights"]),
         "meaning": first.meaning,
         "entries": entries(board),
-        "apart": scores["apart"],
         "tables": ranking.tables(board),
     }
 
@@ -74,19 +79,18 @@ def _comparable(run: ScoredRun) -> object:
     return run.task, run.layers["map"].scale.label
 
 
-def _data(ranked: Sequence[tuple[int, Strides]]) -> dict[str, Any]:
-    wholes = [strides[0] for _, strides in ranked]
+def _data(ranked: Sequence[Strides]) -> dict[str, Any]:
+    wholes = [strides[0] for strides in ranked]
     tasks = list(dict.fromkeys(map(_comparable, wholes)))
     thinking = sum(len(run) for run in wholes if thoughts.thinks(run))
     runs, coasts = [], {}
-    for board, strides in ranked:
+    for strides in ranked:
         box = maps.window([whole := strides[0]])
         if (coast := repr((whole.task.name, whole.truth.used, box))) not in coasts:
             coasts[coast] = coastline(whole, box)
         runs.append(
             {
                 "name": whole.name,
-                "board": board,
                 "task": tasks.index(_comparable(whole)),
                 "box": box.model_dump(exclude={"name"}),
                 "coast": list(coasts).index(coast),

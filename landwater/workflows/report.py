@@ -10,6 +10,7 @@ from landwater.base.options import ScoreOptions
 from landwater.base.outputs import staging
 from landwater.errors import InputError
 from landwater.figures import report
+from landwater.questions.land_water import LAND_WATER
 from landwater.scoring.leaderboard import leaderboards
 from landwater.scoring.scored import ScoredRun
 from landwater.scoring.task import Task
@@ -35,6 +36,7 @@ def write_report(
         for whole, source in zip(wholes, opened, strict=True)
     ]
     boards = leaderboards(wholes, nested=False)  # So that a run's rank and card show one score.
+    boards.sort(key=lambda b: (b.task.name != LAND_WATER, b.scores["uneven"], -b.scores["points"]))
     with staging(out.parent, overwrite=overwrite, redraw=True) as staged:
         write_text(staged / out.name, report.render(runs, boards))
 

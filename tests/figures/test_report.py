@@ -1,30 +1,33 @@
 """What the page says, against what the commands say."""
 
 import json
-import shutil
 from functools import reduce
-from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from landwater import score
+from landwater import compare, score
 from landwater.base.options import ScoreOptions
 from landwater.figures import tables
 from landwater.figures.page import thoughts
 from landwater.scoring.layers import difference
 from landwater.scoring.pairing import on_shared_points
+from landwater.tasks import TASKS
 from landwater.tasks.land_water.maps import ERRORS
-from landwater.workflows.report import write_report
 from landwater.workflows.score import open_one, open_scored
 from tests.support.browser import (
     HOSTILE,
+    LONG,
+    THOUGHT,
+    address,
     colour_at_pin,
     figures,
+    middle,
     open_view,
     readings,
+    spot,
     table_rows,
     texts,
 )
@@ -82,25 +85,54 @@ def test_the_map_follows_the_controls(visit, atlas, name, stride, threshold):
     assert "km apart, so coast reaches that far inland" in page.inner_text("figcaption")
 
 
-def test_it_opens_on_the_leaderboard_and_its_best_run(visit, atlas, cli):
-    # The page ranks the two runs of one grid first, and each other grid apart.
-    together = [path for name, path in atlas[1].items() if name not in ("fine", "coarse")]
-    boards = cli("compare", *together, "--json").json
-    page, best = visit(atlas[0]), boards[0]["runs"][0]
-    assert texts(page, ".verdict") == [boards[0]["verdict"]]
-    assert page.input_value("#run") == best["run"] == texts(page, "[aria-current] .name")[0]
-    everyone = [*boards[0]["runs"], *boards[0]["baselines"].values()]
+def test_it_opens_on_the_finest_land_or_water_map_with_other_tasks_in_sight(visit, atlas):
+    page, title = visit(atlas[0]), TASKS["land-water"].title
+    assert page.input_value("#run") == "fine"  # The Moon was given first.
+    assert texts(page, "header .tab") == [f"{title} 4 runs", "Elevation of the Moon 1 run"]
+    assert texts(page, "#leaderboard .tab") == [
+        "15° grid 1 run",
+        "30° grid 2 runs",
+        "45° grid 1 run",
+    ]
+    assert texts(page, ".tab[aria-current]") == [f"{title} 4 runs", "15° grid 1 run"]
+    for menu in "run", "versus":
+        options = page.locator(f"#{menu} optgroup[label='Elevation of the Moon'] option")
+        assert options.all_text_contents() == ["moon"]
+        assert page.locator(f"#{menu} optgroup[label='{title}'] option").count() == 4
+    page.click("header .tab:has-text('Moon')")
+    assert address(page) == {"run": "moon"} and "tiny" in texts(page, ".facts")[0]
+
+
+def test_the_headline_and_leaderboard_follow_the_run_and_give_it_one_figure(visit, atlas):
+    page = visit(atlas[0])
+    for name, path in atlas[1].items():
+        page.select_option("#run", name)
+        assert texts(page, ".verdict") == [compare(path)[0]["verdict"]]
+        assert texts(page, ".entry[aria-current] .name") == [name]
+        [[figure, _], *_] = figures(page)[0].values()
+        assert f" {figure} against" in texts(page, ".verdict")[0]
+        assert table_rows(page, ".card")[0][1] == figure
+        if name == "votes":  # The other run of its grid lacks a point.
+            assert "On the 71 of its 72 points" in texts(page, ".entry[aria-current]")[0]
+        else:
+            assert texts(page, ".entry[aria-current] .score") == [figure]
+
+
+def test_a_leaderboard_is_that_of_compare(visit, atlas, cli):
+    page, together = visit(atlas[0]), [atlas[1]["votes"], atlas[1][HOSTILE]]
+    page.click(".tab:has-text('30° grid')")
+    [board] = cli("compare", *together, "--json").json
+    assert page.input_value("#run") == board["runs"][0]["run"]
+    everyone = [*board["runs"], *board["baselines"].values()]
     ranked = sorted((row["auc_weighted"] for row in everyone), reverse=True)
     assert texts(page, ".entry .score") == [f"{auc:.3f}" for auc in ranked]
     assert len(texts(page, "div.entry.baseline")) == 3
-    assert "ranked apart: fine, coarse." in page.inner_text("nav")
-    printed = cli("compare", *together, "--format", "markdown").out
-    assert all(" | ".join(row[1:]) in printed for row in table_rows(page, ".board"))
+    printed, rows = (
+        cli("compare", *together, "--format", "markdown").out,
+        table_rows(page, ".board"),
+    )
+    assert len(rows) == 5 and all(" | ".join(row[1:]) in printed for row in rows)
     assert "The chance that a land point is ranked above" in texts(page, ".card")[0]
-    page.get_by_text("Elevation of the Moon", exact=True).click()
-    page.click("a.entry[data-name=moon]")
-    assert texts(page, ".verdict") == [boards[-1]["verdict"]]
-    assert "tiny" in texts(page, ".facts")[0]
 
 
 def test_a_change_of_run_keeps_the_degrees_and_a_stride_says_what_it_is(visit, atlas):
@@ -126,8 +158,7 @@ def test_two_runs_side_by_side_and_as_a_difference(visit, atlas):
     shown = one["P(Land)"], other["P(Land)"], gap["Difference in P(Land)"]
     assert list(map(float, shown)) == pytest.approx([*p, p.iloc[0] - p.iloc[1]], abs=0.005)
     page.select_option("#layer", "answers")
-    flips = ((both["log_odds_x"] > 0) != (both["log_odds_y"] > 0)).sum()
-    assert f"differ at {flips} of the 32 points" in page.inner_text("figcaption")
+    assert "differ at 7 of the 32 points" in page.inner_text("figcaption")
     page.select_option("#spacing", "45")
     assert "share no point" in page.inner_text("figcaption")
     page.select_option("#versus", "moon")
@@ -150,7 +181,6 @@ def test_votes_and_a_one_sided_run_with_a_gap_and_a_hostile_name(visit, atlas):
     assert texts(page, ".panel h3") == ["P(Land)", "Log-odds, on their own colour scale"]
     assert "says Land nearly everywhere" in texts(page, "figcaption")[1]
     assert all(end in texts(page, ".legend")[1] for end in ("or less", "or more", "No answer"))
-    assert "No answer here" in page.inner_text("#readings")
     assert texts(page, "#warnings p")[0].startswith(f"{HOSTILE}: Partial: 71 of 72")
     assert page.input_value("#run") == HOSTILE and page.locator("img").count() == 0
     page.select_option("#layer", label="P(Land)")
@@ -174,54 +204,76 @@ def test_dots_with_equal_weights(visit, cli, tmp_path):
     assert page.is_hidden("#spacing")
 
 
-def test_classes_thoughts_and_jitter_in_a_region_across_180(
-    visit, cli, tiny, tmp_path, monkeypatch
-):
-    where = ["--region=120,-60,-120,0", "--step", 30, "--jitter", "--task", "continents"]
-    how = ["--think", 3, "--samples", 2, "--force", "--threads", 1]
-    cli("run", "--model", tiny(), "--out", "run", *where, *how).ok()
-    file = tmp_path / "run" / "thoughts.jsonl"
-    lines = list(map(json.loads, file.read_text().splitlines()))
-    thought = "</script>" + HOSTILE
-    written = [line | {"text": f"{thought} {line['lon']} {'x' * 500}"} for line in lines]
-    file.write_text("".join(json.dumps(line) + "\n" for line in written))
-    monkeypatch.setattr(thoughts, "MAX_CHARACTERS", 8 * 400)
-    cli("report", "run").ok()
-    row = pd.read_csv("run/answers.csv").query("lon < -150 and lat > -30").iloc[0]
-    page = visit(tmp_path / "report.html", "pin=-15,-165")
+def test_where_there_is_no_answer_it_points_to_the_nearest(visit, atlas):
+    page = visit(atlas[0], f"run={quote(HOSTILE)}&layer=answers&pin=46,-106")
+    assert "No answer here" in page.inner_text("#readings")
+    # This far north, 29° to the west is nearer than 29° to the north.
+    assert middle(page, ".nearest") == pytest.approx(spot(page, 45, -135), abs=1)
+    page.get_by_role("button", name="Pin 45°N, 135°W").click()
+    assert address(page)["pin"] == "45,-135" and readings(page) and not texts(page, ".nearest")
+
+
+def test_a_users_own_points(visit, asked):
+    page = visit(asked[0], "run=own&layer=truth&pin=47,0")
+    assert "5 points, on no grid" in page.inner_text("#figures") and page.is_hidden("#spacing")
+    assert_figures_are(figures(page)[0], score(asked[1]["own"]))
+    assert "180°" not in texts(page, ".lon") and "10°E" in texts(page, ".lon")
+    page.get_by_role("button", name="Pin 48.9°N, 2.3°E").click()
+    assert (readings(page)[0]["Truth"], colour_at_pin(page)) == ("Land", "#e3b448")
+    page.keyboard.press("ArrowLeft")
+    assert (address(page)["pin"], readings(page)[0]["Truth"]) == ("45.1,-8.6", "Water")
+
+
+def test_wordings(visit, asked):
+    page, run = visit(asked[0], f"run={LONG}&pin=45,45"), open_one(asked[1][LONG], ScoreOptions())
+    layer = run.layers["disagreement"]
+    assert_figures_are(figures(page)[0], run.scores)
+    assert texts(page, ".panel h3")[-1] == layer.title
+    [share] = layer.values[(run["lat"] == 45) & (run["lon"] == 45)]
+    assert readings(page)[0][layer.scale.label] == f"{share:.1%}"
+    rows = table_rows(page, ".card")
+    assert len(wordings := run.wordings.table().rows[1:]) > 2
+    assert all(row in rows for row in wordings)
+
+
+def test_classes_thoughts_and_jitter_in_a_region_across_180(visit, asked):
+    run = asked[1]["thinks"]
+    row = pd.read_csv(run / "answers.csv").query("lon < -150 and lat > -30").iloc[0]
+    page = visit(asked[0], "run=thinks&pin=-15,-165")
     [found] = readings(page)
     assert found["Likeliest class"] == row["answer"]
     assert found["Asked at"] == f"{-row['lat']}°S, {-row['lon']}°W"
-    [about], [text] = texts(page, ".thoughts small"), texts(page, ".thoughts p")
-    assert text.startswith(f"{thought} {row['lon']}") and page.locator("img").count() == 0
-    assert about.startswith("Thought 1 of 2") and "shortened here" in about and len(text) <= 400
+    opening = "Let's think step by step. First,"
+    assert json.loads((run / "run.json").read_text())["prompt"]["text"].endswith(opening)
+    assert texts(page, ".thoughts p") == [f"{opening} {row['lon']} {THOUGHT}"] * 2
+    assert texts(page, ".thoughts small")[1].startswith("Thought 2 of 2")
+    cut = "all => all.filter(part => part.clientHeight && part.scrollHeight > part.clientHeight)"
+    assert page.eval_on_selector_all("#readings, #readings *", cut) == []
     labels = texts(page, ".panel:first-child .lon")
     assert (labels[0], labels[len(labels) // 2], labels[-1]) == ("120°E", "180°", "120°W")
-    assert row["answer"] in texts(page, ".legend")[0]
-    assert_figures_are(figures(page)[0], score("run"))
+    assert row["answer"] in texts(page, ".legend")[0] and page.locator("img").count() == 0
+    assert_figures_are(figures(page)[0], score(run))
 
 
-def test_the_same_answers_on_two_grids_have_the_same_errors(visit):
-    fine = noisy(5)
-    coarse = pd.merge(fine, noisy(15)[["lat", "lon"]])
-    flipped = coarse.assign(log_odds=coarse["log_odds"] * np.where(coarse.index < 7, -1, 1))
-    tables = {"fine": fine, "coarse": coarse, "flipped": flipped}
-    paths = [saved(table, f"{name}.csv") for name, table in tables.items()]
-    write_report(paths, ScoreOptions(), out := Path("report.html"))
-    runs = open_scored(paths, ScoreOptions())
-    for other, count in zip(runs[1:], (0, 7), strict=True):
-        page = visit(out, f"run=fine&versus={other.name}&mode=difference&layer=errors")
-        assert f"differ at {count} of the 288 points" in page.inner_text("figcaption")
-        one, two = (run.layers for run in on_shared_points([runs[0], other])[0])
-        assert difference(one["errors"], two["errors"], one["truth"]).values.sum() == count
+def test_thoughts_that_a_page_cannot_hold_are_shortened_and_say_so(asked):
+    run = open_one(asked[1]["thinks"], ScoreOptions())
+    [thought], *others = thoughts.thought_data(run, 400).values()
+    assert thought["about"].startswith("Thought 1 of 2") and "shortened here" in thought["about"]
+    assert thought["text"].startswith("Let's think") and len(thought["text"]) <= 400
+    assert len(others) == 7
 
 
-def test_a_layer_that_depends_on_all_points_is_not_compared_across_grids(visit, stored):
-    paths = [
-        shutil.copytree(stored(task="continents", step=step), Path(name))
-        for name, step in {"fine": 60, "coarse": 90, "copy": 90}.items()
-    ]
-    write_report(paths, ScoreOptions(), out := Path("report.html"))
-    for other, said in {"fine": "have different points", "copy": "differ at 0 of the 8"}.items():
-        page = visit(out, f"run=coarse&versus={other}&mode=difference&layer=centred")
+def test_the_same_answers_on_two_grids_have_the_same_errors(visit, atlas):
+    page = visit(atlas[0], "run=fine&versus=coarse&mode=difference&layer=errors")
+    assert "differ at 7 of the 32 points" in page.inner_text("figcaption")
+    runs = open_scored([atlas[1]["fine"], atlas[1]["coarse"]], ScoreOptions())
+    one, two = (run.layers for run in on_shared_points(runs)[0])
+    assert difference(one["errors"], two["errors"], one["truth"]).values.sum() == 7
+    assert (one["errors"].values != two["errors"].values).sum() > 7  # The coasts do differ.
+
+
+def test_a_layer_that_depends_on_all_points_is_not_compared_across_grids(visit, asked):
+    page = visit(asked[0], "run=coarse&mode=difference&layer=centred")
+    for other, said in {"thinks": "have different points", "copy": "differ at 0 of the 8"}.items():
+        page.select_option("#versus", other)
         assert said in page.inner_text("figcaption")

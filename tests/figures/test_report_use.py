@@ -1,17 +1,20 @@
 """The page under a mouse, keys and fingers."""
 
-from urllib.parse import parse_qs, urlsplit
+from itertools import product
 
 import pytest
 
-from tests.support.browser import figures, middle, open_view, readings, spot, texts
-
-
-def address(page):
-    """Once a gesture has rested."""
-    page.wait_for_timeout(200)
-    url = page.evaluate("location.href")
-    return {key: value for key, [value] in parse_qs(urlsplit(url).fragment).items()}
+from tests.support.browser import (
+    LONG,
+    address,
+    boxes,
+    figures,
+    middle,
+    open_view,
+    readings,
+    spot,
+    texts,
+)
 
 
 def view(page):
@@ -69,12 +72,10 @@ def test_a_mouse_pins_zooms_and_pans_and_the_address_keeps_it(visit, atlas):
 
 def test_keys_do_all_that_a_mouse_does(visit, atlas):
     page = visit(atlas[0], "run=fine&versus=coarse&mode=difference")
-    for name in ["Run", "Compare with", "As", "Layer", "Spacing"]:
+    for name in ["Run", "Compare with", "As", "Show", "Spacing"]:
         assert page.get_by_role("combobox", name=name, exact=True).is_visible()
     assert page.get_by_role("slider", name="Land if P(Land) is above").is_visible()
-    page.press("nav details:has([data-name=coarse]) summary", "Enter")
-    page.focus("a.entry[data-name=coarse]")
-    page.keyboard.press("Enter")
+    page.press(".tab:has-text('45° grid')", "Enter")
     assert (address(page)["run"], address(page)["versus"]) == ("coarse", "fine")
     page.get_by_label("Pin a place").fill("20S 160 E")
     for key in ["Enter", "Tab", "Tab", "Tab", "Tab", "ArrowRight", "ArrowUp"]:
@@ -89,13 +90,52 @@ def test_keys_do_all_that_a_mouse_does(visit, atlas):
     for key in ["Enter", "ArrowDown", "ArrowDown"]:
         page.keyboard.press(key)
     assert address(page)["pin"].startswith("-67.5,")
-    assert 0 < middle(page, ".pin")[1] < page.locator("#point").bounding_box()["y"]
+    assert is_in_window(page, ".pin") and is_in_window(page, "#point")
+
+
+def test_a_link_skips_to_the_map_and_enter_keeps_the_pin(visit, atlas):
+    page = visit(atlas[0], "run=fine&pin=52.5,97.5")
+    page.keyboard.press("Tab")
+    assert texts(page, ":focus") == ["Skip to the map"]
+    page.keyboard.press("Enter")
+    assert page.locator("canvas:focus").count() == 1
+    page.keyboard.press("Enter")
+    assert address(page) == {"run": "fine", "pin": "52.5,97.5"}
+
+
+def test_moving_through_the_runs_leaves_the_second_alone(visit, atlas):
+    page, seen = visit(atlas[0], "versus=coarse"), ["fine"]
+    for _ in range(4):
+        page.press("#run", "ArrowDown")
+        seen.append(page.input_value("#run"))
+        assert page.input_value("#versus") == "coarse"
+        assert len(figures(page)) == (1 if seen[-1] == "coarse" else 2)
+    assert sorted(seen) == sorted(atlas[1]) and seen[-1] != "coarse"
+
+
+@pytest.mark.parametrize("view", [f"run={LONG}&versus=inside", "run=thinks&versus=coarse"])
+def test_at_any_width_names_and_legends_fit_and_the_pins_readings_cover_no_map(visit, asked, view):
+    page = visit(asked[0], f"{view}&pin=-15,-165")
+    for width in 360, 700, 900, 1100, 1400:
+        page.set_viewport_size({"width": width, "height": 768})
+        page.press("canvas", "Enter")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        for panel in page.locator(".panel").all():
+            left, _, right, _ = boxes(panel, ":scope")[0]
+            keys = boxes(panel, ".legend *")
+            assert keys and all(left <= key[0] and key[2] <= right + 1 for key in keys)
+        assert is_in_window(page, ".pin") and is_in_window(page, ".reading p")
+        for a, b in product(boxes(page, "#point"), boxes(page, ".panel")):
+            assert a[0] >= b[2] or a[1] >= b[3] or a[3] <= b[1]
+        assert texts(page, "#run + span") == [page.input_value("#run")]
+        [menu], [name] = boxes(page, "#run"), boxes(page, "#run + span")
+        assert menu[1] <= name[1] and name[2] <= menu[2] and name[3] <= menu[3]
 
 
 def test_fingers_do_too_and_a_phone_hides_no_column(visit, atlas):
     page = visit(atlas[0], "run=fine", phone=True)
-    page.tap("nav details:has([data-name=coarse]) summary")
-    page.tap("a.entry[data-name=coarse]")
+    page.tap(".tab:has-text('45° grid')")
+    page.tap("a.entry[aria-current]")
     assert is_in_window(page, "canvas")
     page.touchscreen.tap(*spot(page, -20, -60))
     assert texts(page, ".reading p") == ["22.5°S, 67.5°W · coarse"]

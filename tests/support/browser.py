@@ -1,12 +1,30 @@
 """Reading the report's page in a browser."""
 
+from urllib.parse import parse_qs, urlsplit
+
 HOSTILE = "<img src=x onerror=alert(1)> & {{ 1 }} #'\""
+LONG = "a-model-with-a-very-long-name-land-water-all-90deg-think2048"
+THOUGHT = f"</script>{HOSTILE}" + " and so on" * 200 + ", to the end."
 
 
 def texts(page, selector):
     """Of the elements that are shown, with plain spaces."""
     found = page.locator(f"{selector} >> visible=true").all_inner_texts()
     return [" ".join(text.split()) for text in found]
+
+
+def boxes(page, selector):
+    """The left, top, right and bottom of each element that is shown, in the window."""
+    return page.locator(f"{selector} >> visible=true").evaluate_all(
+        """parts => parts.map(part => part.getBoundingClientRect()).map(
+            ({ left, top, right, bottom }) => [left, top, right, bottom])"""
+    )
+
+
+def address(page):
+    """The choices in the address, once a gesture has rested."""
+    url = page.evaluate("new Promise(done => setTimeout(() => done(location.href), 101))")
+    return {key: value for key, [value] in parse_qs(urlsplit(url).fragment).items()}
 
 
 def figures(page):

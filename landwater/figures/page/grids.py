@@ -21,6 +21,10 @@ from landwater.scoring.scored import ScoredRun
 
 THRESHOLDS = [percent / 100 for percent in range(1, 100)]
 _MASS = Scale("Mass", "viridis", 0, 1, "{:.2f}".format)
+_EXPLAINS = (
+    "These are shares of the variation in whether the expert is chosen. A quadrant is a quarter "
+    "of the globe, such as the north-east, and a tile is a block of nearby points."
+)
 _RAMP_COLOURS = 129
 _MOST_LAYER_POINTS = 600_000  # A larger run offers fewer of its layers.
 
@@ -28,7 +32,9 @@ _MOST_LAYER_POINTS = 600_000  # A larger run offers fewer of its layers.
 def grid_data(run: ScoredRun, whole: ScoredRun) -> dict[str, Any]:
     """`run` is `whole`, or `whole` at a stride."""
     answers, lattice, layers = run.answers, run.answers.lattice, _layers(run)
-    layers |= whole.routing.layers(run) if whole.routing else {}
+    for key, layer in whole.routing.layers(run).items() if whole.routing else ():
+        scale = replace(layer.scale, label=layer.title)
+        layers[key] = replace(layer, scale=scale, meaning=f"{layer.meaning}. {_EXPLAINS}")
     return {
         "stride": run.options.stride,
         "label": lattice and lattice.label,

@@ -1,5 +1,6 @@
 """A run's thoughts, cut to a size that a page can hold."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,12 @@ def thought_data(run: ScoredRun, characters: int) -> dict[str, list[dict[str, An
     samples = record.thoughts_a_point or 1
     shown = max(1, min(samples, characters // _SHORTEST))
     limit = max(3, characters // shown)
+    # The prompt may begin the thought for the model, in words after its last line break or marker.
+    opening = re.split(r"[\n>\]]", record.prompt.text)[-1]
     by_place: dict[str, list[dict[str, Any]]] = {}
     for thought in read_thoughts(folder):
         if thought.sample < shown:
-            text = thought.text.strip()
+            text = (opening + thought.text).strip()
             about = [
                 f"Thought {thought.sample + 1} of {samples:,}" if samples > 1 else "Thought",
                 f"{thought.length:,} tokens",

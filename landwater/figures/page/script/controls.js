@@ -1,16 +1,27 @@
 // The menus, slider and buttons, and the leaderboard's rows.
 
-/** `options` are [value, text] or [value, text, disabled]. */
-function offer(id, options, chosen) {
+/** `options` are [value, text] or [value, text, disabled]. `groups` holds more, by heading. */
+function offer(id, options, chosen, groups = new Map()) {
   const select = byId(id);
-  const made = options.map(([value, text, disabled]) =>
-    element("option", { value, disabled }, text),
-  );
+  const option = ([value, text, disabled]) => element("option", { value, disabled }, text);
+  const made = [
+    ...options.map(option),
+    ...[...groups].map(([label, own]) => element("optgroup", { label }, ...own.map(option))),
+  ];
   const same =
-    made.length === select.length && made.every((option, i) => option.isEqualNode(select[i]));
+    made.length === select.children.length &&
+    made.every((part, i) => part.isEqualNode(select.children[i]));
   if (!same) select.replaceChildren(...made);
   select.value = chosen;
-  select.parentElement.hidden = options.length < 2;
+  select.parentElement.hidden = select.length < 2;
+}
+
+/** The template wrote these menus' options. */
+function showRunMenu(id, name) {
+  const select = byId(id);
+  select.value = name;
+  select.nextElementSibling.textContent = select.selectedOptions[0].text;
+  select.parentElement.hidden = data.runs.length < 2;
 }
 
 /** Those that a stride gives either run. A run that lacks the chosen one keeps all its points. */
@@ -31,10 +42,8 @@ function depthsOf(sides) {
 
 function showControls({ sides, keys, key, featured, comparable, difference }) {
   const [{ run, layers }, other] = sides;
-  const names = data.runs.map(({ name }) => [name, name]);
-  const others = names.filter(([name]) => name !== run.name);
-  offer("run", names, run.name);
-  offer("versus", [["", "Nothing"], ...others], other?.run.name ?? "");
+  showRunMenu("run", run.name);
+  showRunMenu("versus", runNamed(choices.versus)?.name ?? "");
 
   const modes = [
     ["", "Side by side"],
@@ -44,8 +53,11 @@ function showControls({ sides, keys, key, featured, comparable, difference }) {
 
   // With no featured layer, the overview is the answers alone, and stands in their place.
   const choiceOf = (own) => (own === "map" && !featured.length ? "" : own);
-  const titles = keys.map((own) => [choiceOf(own), layers[own].title]);
-  offer("layer", featured.length ? [["", "Overview"], ...titles] : titles, choiceOf(key ?? ""));
+  const titles = (some) => some.map((own) => [choiceOf(own), layers[own].title]);
+  const experts = keys.filter(isExpert);
+  const usual = titles(keys.filter((own) => !isExpert(own)));
+  const groups = new Map(experts.length ? [["Where an expert is chosen", titles(experts)]] : []);
+  offer("layer", featured.length ? [["", "Overview"], ...usual] : usual, choiceOf(key ?? ""), groups);
 
   const isThinned = sides.some(({ grid }) => grid.stride > 1);
   offer("spacing", spacings(sides), isThinned ? choices.spacing : "");
@@ -55,20 +67,17 @@ function showControls({ sides, keys, key, featured, comparable, difference }) {
   Object.assign(byId("depth"), { max: depths.length - 1, value: at });
   byId("depth-value").textContent = byId("depth").ariaValueText = `${depths[at]} of ${depths.at(-1)}`;
 
-  const slider = sides.find(({ grid, depth }) => grid.threshold && !depth)?.grid.threshold;
-  const threshold = (choices.threshold ?? USUAL_THRESHOLD).toFixed(2);
+  // An earlier layer has one threshold. Hiding this slider would move the other under the pointer.
+  const slider = sides.find(({ grid }) => grid.threshold)?.grid.threshold;
+  const isFixed = !sides.some(({ grid, depth }) => grid.threshold && !depth);
+  const threshold = ((!isFixed && choices.threshold) || USUAL_THRESHOLD).toFixed(2);
+  byId("threshold").disabled = isFixed;
   byId("threshold").parentElement.hidden = !slider;
   byId("threshold").value = byId("threshold-value").textContent = threshold;
   byId("threshold-label").textContent = slider?.label;
 }
 
-/** Choosing the run that is being compared with swaps the two. */
-function openRun(run) {
-  choose(run === choices.versus ? { run, versus: scene.sides[0].run.name } : { run });
-}
-
-byId("run").onchange = ({ target }) => openRun(target.value);
-for (const key of ["versus", "mode", "layer", "spacing"]) {
+for (const key of ["run", "versus", "mode", "layer", "spacing"]) {
   byId(key).onchange = ({ target }) => choose({ [key]: target.value || null });
 }
 byId("threshold").oninput = ({ target: { valueAsNumber } }) =>
@@ -96,11 +105,18 @@ byId("unpin").onclick = () => {
   choose({ pin: null });
   panels[0].canvas.focus({ preventScroll: true });
 };
-for (const link of all("a.entry")) {
+byId("skip").onclick = (event) => {
+  event.preventDefault(); // The address holds the view, so it must not change.
+  panels[0].canvas.focus({ preventScroll: true });
+  panels[0].root.scrollIntoView({ block: "nearest" });
+};
+// A link to the run that is being compared with swaps the two.
+for (const link of all("a[data-runs]")) {
   link.onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    openRun(link.dataset.name);
-    panels[0].root.scrollIntoView({ block: "nearest" });
+    const [run] = JSON.parse(link.dataset.runs);
+    choose(run === choices.versus ? { run, versus: scene.sides[0].run.name } : { run });
+    if (link.matches(".entry")) panels[0].root.scrollIntoView({ block: "nearest" });
   };
 }

@@ -2,6 +2,7 @@
 
 const INK = "#1c2430";
 const HALO = "#ffffff55"; // Keeps the coast visible on dark cells.
+const FEW_KINDS = 12;
 const TURNS = [-360, 0, 360]; // What crosses 180° is drawn on both sides.
 
 function colourOf({ kinds, colours, low, high }, value) {
@@ -88,6 +89,24 @@ function drawCells(pen, map, { x, y, pixel }) {
   }
 }
 
+/** Lines between cells of different kinds, since among many kinds some colours are alike. */
+function drawBorders(pen, { grid, layer }, { x, y, pixel, scale }) {
+  const [{ lat, lon, latStep, lonStep }, cells] = [grid.lattice, cellsOf(grid)];
+  const [width, height] = [lonStep * scale, latStep * scale];
+  if (width < 6 * pixel) return;
+  const differ = (cell, next) => Math.abs(layer.values[cells[cell]] - layer.values[cells[next]]) > 0;
+  pen.fillStyle = "#fff";
+  for (const turn of TURNS) {
+    for (const cell of cells.keys()) {
+      const [row, column] = [Math.floor(cell / lon.length), cell % lon.length];
+      const left = Math.round(x(lon[column] + turn) - width / 2);
+      const top = Math.round(y(lat[row]) - height / 2);
+      if (column && differ(cell, cell - 1)) pen.fillRect(left, top, pixel, height);
+      if (row && differ(cell, cell - lon.length)) pen.fillRect(left, top, width, pixel);
+    }
+  }
+}
+
 function drawDots(pen, { grid, layer }, { x, y, pixel }, view, zoom) {
   const { width, height } = pen.canvas;
   const room = (zoom * width) / pixel / Math.sqrt(grid.lat.length);
@@ -135,6 +154,7 @@ function drawMap(canvas, map, box, view) {
   const y = (lat) => height / 2 - (lat - view.lat) * scale;
   const frame = { x, y, pixel, scale };
   if (!isDotted(map.grid)) drawCells(pen, map, frame);
+  if (!isDotted(map.grid) && map.layer.scale.kinds.length > FEW_KINDS) drawBorders(pen, map, frame);
   drawCoast(pen, map.run, frame, zoom);
   if (isDotted(map.grid)) drawDots(pen, map, frame, view, zoom);
 }

@@ -2,6 +2,7 @@
 
 const TAP_PX = 6; // A press that moves further is a drag.
 const REACH_PX = 16; // How near a dot must be.
+const READINGS_PX = 150; // How much of a pin's readings is brought into the window.
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const ZOOMS = { "+": 2, "=": 2, "-": 0.5, _: 0.5 };
 
@@ -19,20 +20,19 @@ function pointNear({ map, canvas }, place) {
   return pointAt(map.grid, place, (REACH_PX * currentView().span) / canvas.clientWidth);
 }
 
-/** Brings the place into the map, and out from under its own readings. */
+/** Brings the place into the map, and the map and the start of its readings into the window. */
 function pinAt(panel, pin, gesture) {
-  const view = currentView();
-  const seen = isSeen(scene.box, spotOf(view, pin));
+  const [view, top] = [currentView(), () => panel.canvas.getBoundingClientRect().top];
+  const [seen, before] = [isSeen(scene.box, spotOf(view, pin)), top()];
+  pinnedPanel = panel;
+  byId("side").scrollTop = 0;
   choose(seen ? { pin } : { pin, view: within(scene.box, { ...view, ...pin }) }, gesture);
+  scrollBy(0, top() - before); // Readings that were above this map have moved below it.
   const mark = panel.marks.querySelector(".pin")?.getBoundingClientRect();
-  if (mark)
-    scrollBy(
-      0,
-      Math.min(
-        mark.top - 12,
-        Math.max(0, mark.bottom + 12 - (innerHeight - byId("point").offsetHeight)),
-      ),
-    );
+  if (!mark) return; // The place is outside a region's map.
+  const readings = byId("point").getBoundingClientRect();
+  const bottom = Math.max(mark.bottom, Math.min(readings.bottom, readings.top + READINGS_PX));
+  scrollBy(0, Math.min(mark.top - 12, Math.max(0, bottom + 12 - innerHeight)));
 }
 
 function onKey(event, panel) {
@@ -45,7 +45,7 @@ function onKey(event, panel) {
     const next = pointToward(grid, own < 0 ? choices.pin : placeOf(grid, own), ...ARROWS[key]);
     if (next >= 0) pinAt(panel, placeOf(grid, next), "pin");
   } else if (ARROWS[key] || key === "Enter") {
-    pinAt(panel, placeOf(grid, pointToward(grid, currentView(), 0, 0)), "pin");
+    pinAt(panel, choices.pin ?? placeOf(grid, nearestPoint(grid, currentView())), "pin");
   } else if (ZOOMS[key]) zoomBy(ZOOMS[key]);
   else if (key === "0") choose({ view: null });
   else if (key === "Escape") choose({ pin: null });

@@ -16,7 +16,7 @@ function kindKeys({ scale, values }) {
   return rest ? [...keys, element("span", {}, `and ${rest} rarer ones, named when pinned`)] : keys;
 }
 
-function rampKeys({ scale, values }) {
+function rampKeys({ title, scale, values }) {
   // The values are in single precision, so the ends are rounded as they were.
   const below = values.some((value) => value < Math.fround(scale.low));
   const above = values.some((value) => value > Math.fround(scale.high));
@@ -24,7 +24,7 @@ function rampKeys({ scale, values }) {
     element("span", { className: "end" }, numberText(scale, value, 20), beyond);
   const ramp = swatch(`linear-gradient(to right, ${scale.colours})`, "ramp");
   return [
-    element("span", {}, scale.label),
+    element("span", { hidden: title.startsWith(scale.label) }, scale.label),
     element(
       "span",
       {},
@@ -39,10 +39,5 @@ function legendOf({ grid, layer, missing }) {
   const keys = layer.scale.kinds.length ? kindKeys(layer) : rampKeys(layer);
   const unasked = !isDotted(grid) && cellsOf(grid).includes(-1);
   const gaps = layer.values.some(Number.isNaN) ? "No value" : unasked && "No answer, or not asked";
-  return element(
-    "div",
-    { className: "legend" },
-    ...keys,
-    gaps && element("span", {}, swatch("", "missing"), missing ?? gaps),
-  );
+  return gaps ? [...keys, element("span", {}, swatch("", "missing"), missing ?? gaps)] : keys;
 }

@@ -3,6 +3,7 @@
 const panels = [];
 let choices = {};
 let scene = null;
+let pinnedPanel = null; // The one in which the pin was last set.
 
 const currentView = () => within(scene.box, choices.view);
 
@@ -38,10 +39,11 @@ function showSections({ sides }) {
     const earlier = part.querySelector("[data-earlier]");
     if (earlier) earlier.hidden = !side?.depth;
   }
-  for (const part of all("[data-board]")) part.hidden = Number(part.dataset.board) !== run.board;
-  for (const link of all("a.entry"))
-    link.ariaCurrent = link.dataset.name === run.name ? "true" : null;
-  all("[data-list]")[run.board].open = true;
+  for (const part of all("[data-runs]")) {
+    const isOpen = JSON.parse(part.dataset.runs).includes(run.name);
+    if (part.href) part.ariaCurrent = isOpen ? "true" : null;
+    else part.hidden = !isOpen;
+  }
   document.title = `${run.name} · landwater report`;
 }
 
@@ -53,16 +55,28 @@ function showScene() {
     ...warnings.map((text) => element("p", { className: "warning" }, text)),
   );
   byId("figures").replaceChildren(...sides.map(figuresOf));
-  byId("explorer").classList.toggle("paired", sides.length > 1);
   byId("figures").style = `--columns: ${sides.length}`;
   byId("panels").style = `--columns: ${Math.min(2, maps.length)}; --shape: ${shapeOf(box)}`;
   while (panels.length > maps.length) panels.pop().root.remove();
   while (panels.length < maps.length) {
     panels.push(newPanel());
     listenTo(panels.at(-1));
-    byId("panels").append(panels.at(-1).root);
+    if (panels[1]) panels.at(-2).root.after(panels.at(-1).root);
+    else byId("panels").append(panels[0].root);
   }
+  byId("side").prepend(byId("point")); // So that it splits no row of maps.
   panels.forEach((panel, i) => fillPanel(panel, maps[i], sides.length > 1));
+}
+
+/** The pin's readings go beside the maps, or where there is no room, under the one pinned. */
+function placeReadings() {
+  const [point, side] = [byId("point"), byId("side")];
+  const top = ({ root }) => root.offsetTop;
+  const pinned = panels.includes(pinnedPanel) ? pinnedPanel : panels[0];
+  const { root } = panels.findLast((panel) => top(panel) === top(pinned));
+  if (side.offsetLeft > byId("explorer").offsetLeft) {
+    if (point.parentElement !== side) side.prepend(point);
+  } else if (root.nextElementSibling !== point) root.after(point);
 }
 
 function showPin() {
@@ -75,6 +89,7 @@ function showPin() {
 function drawPanels() {
   const view = currentView();
   byId("panels").classList.toggle("zoomed", view.span < wholeView(scene.box).span);
+  placeReadings();
   for (const panel of panels) drawPanel(panel, scene.box, view, choices.pin);
 }
 
@@ -95,10 +110,10 @@ function choose(changes, gesture = null) {
   writeAddress(before, choices, gesture);
 }
 
-for (const list of all("[data-list]")) list.open = false;
 byId("explorer").hidden = false;
 show(readAddress());
 onAddress(show);
 if (location.hash && byId("panels").offsetTop > scrollY + innerHeight)
   byId("explorer").scrollIntoView();
-new ResizeObserver(drawPanels).observe(byId("panels"));
+// Their width follows the window, and the scroll bar when that comes or goes.
+new ResizeObserver(drawPanels).observe(byId("tools"));

@@ -7,15 +7,18 @@ function newPanel() {
   const marks = element("div", { className: "marks", ariaHidden: "true" });
   const tip = element("div", { className: "tip", hidden: true });
   const frame = element("div", { className: "frame" }, canvas, marks, tip);
-  const root = element("figure", { className: "panel" }, title, frame, caption);
-  return { root, title, canvas, marks, tip, caption, map: null };
+  const legend = element("div", { className: "legend" });
+  const heading = element("div", { className: "heading" }, title, legend);
+  const root = element("figure", { className: "panel" }, heading, frame, caption);
+  return { root, title, legend, canvas, marks, tip, caption, map: null };
 }
 
 function fillPanel(panel, map, isNamed) {
   const { layer, name } = (panel.map = map);
   panel.title.replaceChildren(layer.title, isNamed ? element("span", {}, ` · ${name}`) : "");
   panel.canvas.ariaLabel = `Map: ${layer.title}, ${name}`;
-  panel.caption.replaceChildren(legendOf(map), element("p", {}, layer.meaning));
+  panel.legend.replaceChildren(...legendOf(map));
+  panel.caption.textContent = layer.meaning === `${layer.scale.label}.` ? "" : layer.meaning;
 }
 
 function axisLabels(view, shape, widthPx) {
@@ -36,10 +39,14 @@ function axisLabels(view, shape, widthPx) {
 function drawPanel({ canvas, marks, map }, box, view, pin) {
   drawMap(canvas, map, box, view);
   marks.replaceChildren(...axisLabels(view, shapeOf(box), canvas.clientWidth));
-  const spot = pin && spotOf(view, pin);
-  if (spot && isSeen(box, spot)) {
+  if (!pin) return;
+  const { grid } = map;
+  const nearest = pointAt(grid, pin) < 0 && placeOf(grid, nearestPoint(grid, pin));
+  for (const [className, place] of Object.entries({ pin, nearest })) {
+    const spot = place && spotOf(view, place);
+    if (!spot || !isSeen(box, spot)) continue;
     const style = `left: ${50 + 100 * spot.x}%; top: ${50 + (100 * spot.y) / shapeOf(box)}%`;
-    marks.append(element("span", { className: "pin", style }));
+    marks.append(element("span", { className, style }));
   }
 }
 

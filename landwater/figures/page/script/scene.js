@@ -3,12 +3,14 @@
 const AGREEMENT = { kinds: ["The same", "Different"], colours: ["#f1efe8", "#5b3794"] };
 
 const runNamed = (name) => data.runs.find((run) => run.name === name);
+const isExpert = (key) => key.startsWith("expert-");
 const spacingOf = (grid) => grid.label?.replaceAll("°", "") ?? "";
 
 /** A run as one of the model's layers answered it, at the usual threshold. */
 function earlierSide(run, grid, { depth, layers, scores }) {
   const shown = Object.entries(grid.layers).map(([key, own]) => {
     const title = `${own.title} · layer ${depth}`;
+    if (key === "mass") return [key, { ...own, title: `${own.title} · last layer`, reading: null }];
     return [key, layers[key] ? { ...layers[key], title, featured: own.featured } : own];
   });
   return { run, grid, layers: Object.fromEntries(shown), scores, depth };
