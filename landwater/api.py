@@ -11,11 +11,11 @@ from landwater.base.options import (
     CompareOptions,
     PathLike,
     PlotOptions,
+    ProbeOptions,
     RunOptions,
     ScoreOptions,
     VerifyOptions,
 )
-from landwater.base.probe_options import ProbeOptions
 from landwater.errors import InputError
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from landwater.audit.answers import AnswersAudit
 from landwater.audit.checks import Audit, Check, Finding, mismatches
-from landwater.base.probe_options import PROBE_PROMPT
+from landwater.base.options import PROBE_PROMPT
 from landwater.errors import LandwaterError, brief
 from landwater.probes.places import BUILTIN, places_sha256, read_places
 from landwater.probes.results import Probe

@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from landwater.asking.points import PointAsker
-from landwater.asking.wordings import point_asker
 from landwater.audit.agreement import Outcome, Verdict, compare_arrays, compare_rows, worst
 from landwater.audit.answers import AnswersAudit
 from landwater.backends.base import Backend
@@ -36,7 +35,7 @@ def ask_again(audit: AnswersAudit, backend: Backend) -> Outcome:
     chosen = sorted(random.SystemRandom().sample(range(total), count))
     index, stored = rows.index[chosen], rows.table.iloc[chosen]
     points, portable = rows.points.at(index), record.arithmetic == PORTABLE
-    asker = point_asker(backend, record)
+    asker = PointAsker(backend, record)
     here, notice = asker.backend.origin, asker.backend.notice
     if here.arithmetic != record.arithmetic:
         return Outcome(

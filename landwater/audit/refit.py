@@ -18,11 +18,11 @@ from landwater.probes.results import Probe, layer_fits, rounded
 from landwater.readouts.base import Row
 from landwater.store.activations import Activations
 from landwater.store.arithmetic import PORTABLE, STOCK
-from landwater.store.folder import Folder
 from landwater.store.record import ProbeRecord
 from landwater.workflows.collect import progress_bar
 from landwater.workflows.probe import fit_places
 from landwater.workflows.probe_activations import read_activations
+from landwater.workflows.probe_folder import ProbeFolder
 from landwater.workflows.probe_task import fit_points
 
 # The fit is made by the linear algebra library, which rounds by the CPU and the number of threads.
@@ -37,7 +37,7 @@ def fit_again(audit: ProbeAudit, backend: Backend) -> Outcome:
         engine="shared", kernels="stock" if record.arithmetic == STOCK else "own"
     )
     with tempfile.TemporaryDirectory() as scratch:
-        again = Folder(Path(scratch), ProbeRecord(model=record.model, inputs=record.inputs))
+        again = ProbeFolder(Path(scratch), ProbeRecord(model=record.model, inputs=record.inputs))
         activations = read_activations(again, places, backend)
         portable = record.arithmetic == again.record.arithmetic == PORTABLE
         if portable and again.record.reading != record.reading:

@@ -1,6 +1,7 @@
 """Reading text within a limit, and writing files whole or not at all."""
 
 import errno
+import json
 import os
 import uuid
 from collections.abc import Iterator
@@ -72,6 +73,10 @@ def remove_partial_files(folder: Path) -> None:
     """Remove the temporary files that `replacing` left when its process was killed."""
     for path in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
         path.unlink()
+
+
+def to_json(values: object) -> str:
+    return json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -17,6 +17,7 @@ from landwater.errors import InputError
 PathLike = str | os.PathLike[str]
 MAX_SAMPLES = 4096
 MAX_EXAMPLES = 1000
+PROBE_PROMPT = "What are the lat/lon coordinates of"  # Gurnee and Tegmark's, to the letter.
 MODEL = (
     "OWNER/REPO[:QUANT][@REVISION] on Hugging Face, a name from `landwater models list`, "
     "a GGUF's path, or a safetensors folder."
@@ -86,65 +87,80 @@ Truth = Annotated[
 Threads = Annotated[
     int | None, Flag("Default: the performance cores that this process may use.", "N")
 ]
-Kernels = Annotated[
-    str, Flag("own, which give the same bits on every CPU, or stock for llama.cpp's.", "NAME")
-]
-Lanes = Annotated[int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")]
-Numa = Annotated[str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")]
 Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th row and column.", "K")]
 OVERWRITE = "Replace what is at --out, even if landwater did not write it or it differs."
 Overwrite = Annotated[bool, Flag(OVERWRITE)]
 Region = Annotated[
     str | None, Flag("Only a box, as W,S,E,N in degrees, or a continent or country.", "REGION")
 ]
-Phrasing = Annotated[
-    str | None,
-    Flag(
-        "hemisphere (default), signed or all; land-water: nsew, deg, names; elevation: "
-        "insistent. NAME-reversed gives the answers in reverse order.",
-        "P",
-    ),
-]
-Readout = Annotated[
-    str | None,
-    Flag("whole, first-token or votes. For elevation also bands or number.", "KIND"),
-]
-Step = Annotated[float, Flag("Grid spacing in degrees. It must divide 180.", "DEG")]
-PointCount = Annotated[int | None, Flag("Ask a random sample of N points.", "N")]
-At = Annotated[
-    PathLike | None, Flag("Ask at the points of a CSV or vector file, not on a grid.", "FILE")
-]
-Jitter = Annotated[bool, Flag("Ask at a random point inside each grid cell.")]
-Force = Annotated[bool, Flag("Go on when the answers hold almost no probability.")]
-Completion = Annotated[bool, Flag("Use no chat template, as for a base model.")]
-Template = Annotated[
-    PathLike | None, Flag("A Jinja chat template to use instead of the GGUF's.", "FILE")
-]
-TemplateVars = Annotated[
-    Mapping[str, Any] | None,
-    Flag("A template variable: JSON, or else text. Repeatable.", "NAME=VALUE", "template-var"),
-]
-System = Annotated[str | None, Flag("A system message.", "TEXT")]
-Prefill = Annotated[str | None, Flag("Text that the model's reply starts with.", "TEXT")]
-Date = Annotated[
-    datetime.date | str | None,
-    Flag("The date that templates see, instead of the fixed one.", "YYYY-MM-DD"),
-]
 
 
-@dataclass(frozen=True)
-class RunOptions(Options):
-    """What `landwater run` takes."""
-
-    model: Annotated[PathLike, Flag(f"{MODEL} Or openai:NAME, anthropic:NAME or xai:NAME.", "M")]
-    _: KW_ONLY
+@dataclass(frozen=True, kw_only=True)
+class AskOptions(Options):
+    """The options that `run` and `probe` share: the question, points, prompt and computing."""
 
     task: Annotated[
         PathLike,
         Flag("land-water, continents, countries, earth, moon, mars, mercury or a TOML file.", "T"),
     ] = "land-water"
-    phrasing: Phrasing = None
-    readout: Readout = None
+    phrasing: Annotated[
+        str | None,
+        Flag(
+            "hemisphere (default), signed or all; land-water: nsew, deg, names; elevation: "
+            "insistent. NAME-reversed gives the answers in reverse order.",
+            "P",
+        ),
+    ] = None
+    readout: Annotated[
+        str | None,
+        Flag("whole, first-token or votes. For elevation also bands or number.", "KIND"),
+    ] = None
+
+    step: Annotated[float, Flag("Grid spacing in degrees. It must divide 180.", "DEG")] = 2
+    stride: Stride = 1
+    points: Annotated[int | None, Flag("Ask a random sample of N points.", "N")] = None
+    region: Region = None
+    at: Annotated[
+        PathLike | None, Flag("Ask at the points of a CSV or vector file, not on a grid.", "FILE")
+    ] = None
+    jitter: Annotated[bool, Flag("Ask at a random point inside each grid cell.")] = False
+    truth: Truth = None
+    force: Annotated[bool, Flag("Go on when the answers hold almost no probability.")] = False
+
+    completion: Annotated[bool, Flag("Use no chat template, as for a base model.")] = False
+    template: Annotated[
+        PathLike | None, Flag("A Jinja chat template to use instead of the GGUF's.", "FILE")
+    ] = None
+    template_vars: Annotated[
+        Mapping[str, Any] | None,
+        Flag("A template variable: JSON, or else text. Repeatable.", "NAME=VALUE", "template-var"),
+    ] = None
+    system: Annotated[str | None, Flag("A system message.", "TEXT")] = None
+    prefill: Annotated[str | None, Flag("Text that the model's reply starts with.", "TEXT")] = None
+    date: Annotated[
+        datetime.date | str | None,
+        Flag("The date that templates see, instead of the fixed one.", "YYYY-MM-DD"),
+    ] = None
+
+    kernels: Annotated[
+        str, Flag("own, which give the same bits on every CPU, or stock for llama.cpp's.", "NAME")
+    ] = "own"
+    threads: Threads = None
+    lanes: Annotated[
+        int | None, Flag("Prompts decoded together. Default: sized to memory.", "N")
+    ] = None
+    numa: Annotated[
+        str | None, Flag("llama.cpp's NUMA mode: distribute, isolate or numactl.", "MODE")
+    ] = None
+
+
+@dataclass(frozen=True)
+class RunOptions(AskOptions):
+    """What `landwater run` takes."""
+
+    model: Annotated[PathLike, Flag(f"{MODEL} Or openai:NAME, anthropic:NAME or xai:NAME.", "M")]
+    _: KW_ONLY
+
     examples: Annotated[
         int | None,
         Interval(ge=1, le=MAX_EXAMPLES),
@@ -175,35 +191,14 @@ class RunOptions(Options):
     ] = None
     layers: Annotated[bool, Flag("Also store each layer's answer (the logit lens).")] = False
     experts: Annotated[bool, Flag("Also store which experts each point is routed to.")] = False
-
-    step: Step = 2
-    stride: Stride = 1
-    points: PointCount = None
-    region: Region = None
-    at: At = None
-    jitter: Jitter = False
     seed: Annotated[
         int, Flag("Seeds --points, --jitter, --examples and every sampled reply.", "N")
     ] = 0
-
-    truth: Truth = None
     out: Annotated[PathLike | None, Flag("The run folder. Default: under runs/.", "DIR")] = None
     reuse: Annotated[PathLike | None, Flag("Take the points that this run has.", "RUN")] = None
-    force: Force = False
 
     engine: Annotated[str, Flag("shared, or plain to ask each prompt alone.", "NAME")] = "shared"
-    kernels: Kernels = "own"
-    threads: Threads = None
-    lanes: Lanes = None
-    numa: Numa = None
     scheduler: Annotated[str | None, Flag("Ask on the Dask cluster at this address.", "URL")] = None
-
-    completion: Completion = False
-    template: Template = None
-    template_vars: TemplateVars = None
-    system: System = None
-    prefill: Prefill = None
-    date: Date = None
 
     base_url: Annotated[
         str | None, Flag("The server of a model such as openai:NAME. Default: the maker's.", "URL")
@@ -232,6 +227,43 @@ class RunOptions(Options):
     ] = None
     price: Annotated[
         str | None, Flag("Dollars a million tokens in and out. Default: the list price.", "IN,OUT")
+    ] = None
+
+
+@dataclass(frozen=True)
+class ProbeOptions(AskOptions):
+    """What `landwater probe` takes."""
+
+    model: Annotated[PathLike | None, Flag(MODEL, "M")] = None
+    _: KW_ONLY
+
+    task: Annotated[
+        PathLike | None,
+        Flag("Probe this task's question at the grid's points, not names. As for `run`.", "T"),
+    ] = None  # type: ignore[assignment]
+    places: Annotated[
+        PathLike | None,
+        Flag("A table with name, lat and lon. Default: Natural Earth's populated places.", "FILE"),
+    ] = None
+    prompt: Annotated[
+        str | None, Flag(f"The text before each name. Default: {PROBE_PROMPT}", "TEXT")
+    ] = None
+    region_first: Annotated[bool, Flag('Write "Erie, Ohio" as "Ohio\'s Erie".')] = False
+
+    hold_out: Annotated[
+        Literal["names", "countries", "file"] | None,
+        Flag("names, countries, or file for its is_test. Default: file if it has one.", "KIND"),
+    ] = None
+    target: Annotated[
+        Literal["degrees", "sphere"], Flag("Fit degrees, or sphere for a unit vector.", "KIND")
+    ] = "degrees"
+    mlp: Annotated[bool, Flag("Also fit a small neural network to the best layer.")] = False
+    seed: Annotated[int, Interval(ge=0, lt=2**32), Flag("Seeds the split and the fits.", "N")] = 0
+
+    out: Annotated[PathLike | None, Flag("The probe folder. Default: under runs/.", "DIR")] = None
+    overwrite: Annotated[bool, Flag("Replace a different fit that the folder holds.")] = False
+    reuse: Annotated[
+        PathLike | None, Flag("Fit this probe's stored activations, with no model.", "DIR")
     ] = None
 
 

@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 from landwater import __version__
-from landwater.cli import ask, assets, probe, results
+from landwater.cli import ask, assets, results
 from landwater.errors import LandwaterError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -32,7 +32,7 @@ for command in (
     results.export,
     results.verify,
     ask.sweep,
-    probe.probe,
+    ask.probe,
 ):
     app.command()(command)
 app.add_typer(assets.models, name="models")

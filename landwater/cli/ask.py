@@ -1,20 +1,18 @@
-"""Commands that ask a model: run, prompt and sweep."""
+"""Commands that ask a model: run, prompt, sweep and probe."""
 
 import sys
 from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from landwater.base.options import RunOptions, ScoreOptions
+from landwater.base.options import PathLike, ProbeOptions, RunOptions, ScoreOptions
+from landwater.cli import output
 from landwater.cli.options import Json, flags, option
 from landwater.errors import InputError, LandwaterError
-
-if TYPE_CHECKING:
-    from landwater.asking.base import Preview
-    from landwater.workflows.spec import RunSpec
+from landwater.scoring.metrics import Table
 
 _POINTS = ("step", "stride", "points", "region", "at", "jitter")
 _WHOLE_RUN = ("truth", "out", "reuse", "force", "lanes", "scheduler", "batch", "concurrency")
@@ -36,6 +34,14 @@ _SWEPT = (
 )
 
 
+def _require_model(model: PathLike | None) -> None:
+    """Refuse an unknown model before a workflow's slow imports."""
+    from landwater.backends.choose import require_model
+
+    if model:
+        require_model(model)
+
+
 @flags(RunOptions)
 def run(
     options: RunOptions,
@@ -51,16 +57,16 @@ def run(
     landwater run --model smollm2-1.7b --task continents --step 10
     landwater run --model my.gguf --task moon --truth builtin --step 10
     """
-    from landwater.cli import output
+    _require_model(options.model)
+    if dry_run:
+        _print_dry_run(options, as_json)
+        return
     from landwater.figures import tables
     from landwater.store.record import MAP
     from landwater.workflows import run as workflow
     from landwater.workflows.score import open_scored
     from landwater.workflows.spec import RunSpec
 
-    if dry_run:
-        _print_dry_run(RunSpec(options), as_json)
-        return
     folder = workflow.run(RunSpec(options))
     [scored] = open_scored([folder], ScoreOptions())
     if as_json:
@@ -71,14 +77,15 @@ def run(
     print(done, file=sys.stderr if as_json else sys.stdout)
 
 
-def _print_dry_run(spec: "RunSpec", as_json: bool) -> None:
+def _print_dry_run(options: RunOptions, as_json: bool) -> None:
     from landwater.asking.local import LocalAsker
     from landwater.backends.memory import require_memory
-    from landwater.cli import output
     from landwater.models.catalog import format_size
     from landwater.workflows.forecast import forecast
-    from landwater.workflows.pace import format_duration
+    from landwater.workflows.progress import format_duration
+    from landwater.workflows.spec import RunSpec
 
+    spec = RunSpec(options)
     run, asker = forecast(spec), spec.asker
     lines = {"Run": output.inert(str(spec.folder)), "Points": f"{run.points:,} to ask"}
     lines["Download"] = format_size(run.download_bytes) if run.download_bytes else "none"
@@ -110,9 +117,8 @@ def prompt(
     \b
     landwater prompt --model smollm2-135m --lat -33 --lon 151
     """
-    from landwater.cli import output
+    _require_model(options.model)
     from landwater.geo.grid import Point
-    from landwater.scoring.metrics import Table
     from landwater.workflows.preview import concern, preview_at
     from landwater.workflows.spec import RunSpec
 
@@ -120,9 +126,6 @@ def prompt(
     shown, pieces, warning = preview.prompt, preview.pieces, concern([preview])
     first_tokens = zip_longest(preview.answers, shown.answer_tokens)  # A server's are not known.
     answers = [(piece, token, p) for (piece, p), token in first_tokens]
-    if preview.reply is not None and not as_json:
-        _print_reply(preview, warning)
-        return
     if as_json:
         output.print_json(
             {
@@ -138,6 +141,18 @@ def prompt(
             }
         )
         return
+    likeliest = [
+        ["Likeliest", "Probability"],
+        *([repr(t), f"{p:.2%}"] for t, p in preview.likeliest),
+    ]
+    if preview.reply is not None:
+        reply = (
+            output.as_text(Table([], likeliest))
+            if preview.likeliest
+            else f"The reply: {preview.reply!r}"
+        )
+        print(shown.text, reply, *[f"Warning: {warning}."] * bool(warning), sep="\n\n")
+        return
     written = "\n".join(map(output.inert, preview.thought_as_read.split("\n")))
     print(f"{shown.text}{written}█\n")
     if thought := preview.thought:
@@ -149,27 +164,13 @@ def prompt(
         end="\n\n",
     )
     rows = [[repr(piece), str(token), f"{p:.2%}"] for piece, token, p in answers]
-    likeliest = [[repr(piece), f"{p:.2%}"] for piece, p in preview.likeliest]
     note = (
         f"Warning: {warning}."
         if warning
         else f"Allowed answers hold {preview.mass:.1%} of the probability."
     )
     allowed = [Table([], [["Answer", "Token", "Probability"], *rows])] if rows else []
-    output.print_tables([*allowed, Table([], [["Likeliest", "Probability"], *likeliest], [note])])
-
-
-def _print_reply(preview: "Preview", warning: str | None) -> None:
-    from landwater.cli import output
-    from landwater.scoring.metrics import Table
-
-    print(preview.prompt.text, end="\n\n")
-    if likeliest := [[repr(piece), f"{p:.2%}"] for piece, p in preview.likeliest]:
-        output.print_tables([Table([], [["Likeliest", "Probability"], *likeliest])])
-    else:
-        print(f"The reply: {preview.reply!r}")
-    if warning:
-        print(f"\nWarning: {warning}.")
+    output.print_tables([*allowed, Table([], likeliest, [note])])
 
 
 @flags(RunOptions, only=_SWEPT)
@@ -187,7 +188,6 @@ def sweep(
     \b
     landwater sweep configs/sweep-sizes.toml --dry-run
     """
-    from landwater.cli import output
     from landwater.workflows import sweep as sweeps
     from landwater.workflows.sweep_file import read_sweep
 
@@ -205,17 +205,13 @@ def sweep(
 
 
 def _print_forecast(runs: list[dict[str, Any]], as_json: bool) -> None:
-    from landwater.cli import output
     from landwater.models.catalog import format_size
-    from landwater.scoring.metrics import Table
 
     def row(name: str, some: list[dict[str, Any]]) -> list[str]:
         points, tokens = (sum(run[key] for run in some) for key in ("points", "prompt_tokens"))
-        sizes = [run["download_bytes"] for run in some]
-        known = sum(filter(None, sizes))
-        download = [format_size(known)] * bool(known) + [format_size(None)] * (None in sizes)
+        size = sum(run["download_bytes"] for run in some)
         about = "~" * any(run["estimated"] for run in some)
-        return [name, f"{points:,}", f"{about}{tokens:,}", " + ".join(download)]
+        return [name, f"{points:,}", f"{about}{tokens:,}", format_size(size) if size else ""]
 
     possible = [run for run in runs if "error" not in run]
     if as_json:
@@ -228,3 +224,37 @@ def _print_forecast(runs: list[dict[str, Any]], as_json: bool) -> None:
         output.print_tables([Table([], rows, notes)])
     if errors := [run["error"] for run in runs if "error" in run]:
         raise InputError("; ".join(dict.fromkeys(errors)))
+
+
+@flags(ProbeOptions)
+def probe(
+    options: ProbeOptions,
+    config: Annotated[
+        Path | None, option("A TOML file of these options. Flags beat it.", "FILE")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a linear map from activations to coordinates, or to a task's truth. Repeat to resume.
+
+    \b
+    landwater probe --model smollm2-135m
+    landwater probe --model my.gguf --places towns.csv --out towns
+    landwater probe --reuse towns --hold-out countries --out by-country
+    landwater probe --model smollm2-135m --task land-water --step 10
+    """
+    _require_model(options.model)
+    from landwater.figures import probe_task, probes
+    from landwater.probes.task_probe import TaskProbe
+    from landwater.store.record import MAP
+    from landwater.workflows import probe as workflow
+
+    result = workflow.probe(workflow.with_config(options, config) if config else options)
+    if as_json:
+        output.print_json(result.scores)
+    elif isinstance(result, TaskProbe):
+        output.print_tables([probe_task.summary(result)])
+    else:
+        output.print_tables([probes.summary(result)])
+    print(
+        f"\nDone. The picture is {result.folder / MAP}", file=sys.stderr if as_json else sys.stdout
+    )

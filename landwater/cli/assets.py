@@ -7,8 +7,10 @@ import typer
 
 from landwater.base.options import MODEL
 from landwater.base.outputs import staging
+from landwater.cli import output
 from landwater.cli.options import Json, Overwrite, option, was_typed
 from landwater.errors import InputError
+from landwater.scoring.metrics import Table
 
 models = typer.Typer(help="List and download weights.", rich_markup_mode=None)
 mask = typer.Typer(help="Build land masks and other truth files.", rich_markup_mode=None)
@@ -17,10 +19,8 @@ mask = typer.Typer(help="Build land masks and other truth files.", rich_markup_m
 @models.command("list")
 def list_models(as_json: Json = False) -> None:
     """List the catalog: sizes, published results, and what is already here."""
-    from landwater.cli import output
     from landwater.models.catalog import catalog, format_size
     from landwater.models.weights import find_source
-    from landwater.scoring.metrics import Table
 
     listed: list[dict[str, Any]] = [
         {"name": name, "bytes": entry.size, "downloaded": find_source(name).is_here}
@@ -52,24 +52,22 @@ def pull(name: Annotated[str, typer.Argument(metavar="NAME", help=MODEL)]) -> No
     print(find_source(name).fetch()[0])
 
 
-def _file_option(text: str) -> object:
-    return option(text, "FILE")
-
-
 @mask.command()
 def build(
     context: typer.Context,
     land: Annotated[
-        Path | None, _file_option("Natural Earth's land polygons (.shp or .zip).")
+        Path | None, option("Natural Earth's land polygons (.shp or .zip).", "FILE")
     ] = None,
-    lakes: Annotated[Path | None, _file_option("Natural Earth's lake polygons.")] = None,
+    lakes: Annotated[Path | None, option("Natural Earth's lake polygons.", "FILE")] = None,
     countries: Annotated[
-        Path | None, _file_option("Natural Earth's map subunits, for continents and countries.")
+        Path | None, option("Natural Earth's map subunits, for continents and countries.", "FILE")
     ] = None,
-    earth: Annotated[Path | None, _file_option("A global GeoTIFF of the Earth's relief.")] = None,
-    moon: Annotated[Path | None, _file_option("A global GeoTIFF or PDS label of the Moon.")] = None,
-    mars: Annotated[Path | None, _file_option("The same, of Mars.")] = None,
-    mercury: Annotated[Path | None, _file_option("The same, of Mercury.")] = None,
+    earth: Annotated[Path | None, option("A global GeoTIFF of the Earth's relief.", "FILE")] = None,
+    moon: Annotated[
+        Path | None, option("A global GeoTIFF or PDS label of the Moon.", "FILE")
+    ] = None,
+    mars: Annotated[Path | None, option("The same, of Mars.", "FILE")] = None,
+    mercury: Annotated[Path | None, option("The same, of Mercury.", "FILE")] = None,
     out: Annotated[Path, option("The folder to write to.", "DIR")] = Path("masks"),
     overwrite: Overwrite = False,
     step: Annotated[float, option("Grid spacing of the land mask's CSV.", "DEG")] = 2,

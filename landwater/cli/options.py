@@ -34,6 +34,7 @@ def flags(
     It is given a `kind`, or with `only` a dict of the flags that were on the command line.
     """
     chosen = [f for f in fields(kind) if f.name in (only or [f.name]) and f.name not in without]
+    chosen.sort(key=lambda field: field.kw_only is True)  # The model is listed first.
 
     def decorate(command: Command) -> Command:
         def call(context: Context, **given: Any) -> None:

@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import rich.table
 from rich import box
@@ -15,10 +15,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from landwater.figures import latex, ranking
-from landwater.scoring.leaderboard import Leaderboard
+from landwater.base.files import to_json
 from landwater.scoring.metrics import Table
-from landwater.store.record import to_json
+
+if TYPE_CHECKING:
+    from landwater.scoring.leaderboard import Leaderboard
 
 
 def print_json(values: Any) -> None:
@@ -68,7 +69,9 @@ def print_tables(tables: Iterable[Table], left: int = 1) -> None:
     print(*(as_text(table, left) for table in tables), sep="\n\n")
 
 
-def print_boards(boards: Sequence[Leaderboard], form: str) -> None:
+def print_boards(boards: Sequence["Leaderboard"], form: str) -> None:
+    from landwater.figures import latex, ranking
+
     tables = (table for board in boards for table in ranking.tables(board))
     if form == "json":
         print_json([board.scores for board in boards])

@@ -1,22 +1,14 @@
 """Commands that read stored answers."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from landwater.base.options import CompareOptions, PlotOptions, ScoreOptions, VerifyOptions
+from landwater.cli import output
 from landwater.cli.options import Json, Overwrite, Run, Runs, flags, option
 from landwater.errors import InputError, require_choice
-
-if TYPE_CHECKING:
-    from landwater.scoring.scored import ScoredRun
-
-
-def _open(runs: list[Path], options: ScoreOptions) -> list["ScoredRun"]:
-    from landwater.workflows.score import open_scored
-
-    return open_scored(runs, options)
 
 
 @flags(ScoreOptions)
@@ -24,11 +16,10 @@ def score(run: Run, options: ScoreOptions, as_json: Json = False) -> None:
     """Print the full score card. Changes no file.
 
     \b
-    landwater score runs/smollm2-135m-hemisphere --stride 5
-    landwater score runs/smollm2-135m-hemisphere --by continent
+    landwater score runs/smollm3-3b-land-water-hemisphere-4deg --stride 5
+    landwater score runs/smollm3-3b-land-water-hemisphere-4deg --by continent
     landwater score points.csv --task moon --truth builtin
     """
-    from landwater.cli import output
     from landwater.figures import groups, tables
     from landwater.workflows.score import open_one
 
@@ -52,12 +43,11 @@ def quadrants(
 
     For other tasks than land and water, it gives the errors in each quadrant.
     """
-    from landwater.cli import output
     from landwater.figures import tables
     from landwater.questions.land_water import LAND_WATER
-    from landwater.workflows.score import stored_runs
+    from landwater.workflows.score import open_scored, stored_runs
 
-    scored = _open(runs or stored_runs(Path("runs"), LAND_WATER), options)
+    scored = open_scored(runs or stored_runs(Path("runs"), LAND_WATER), options)
     if as_json:
         output.print_json([run.quadrants for run in scored])
     else:
@@ -83,7 +73,6 @@ def compare(
     require_choice("format", form := form.lower(), ["table", "markdown", "latex", "csv", "json"])
     if as_json and form not in ("table", "json"):
         raise InputError(f"--json and --format {form} ask for different output; drop one")
-    from landwater.cli import output
     from landwater.workflows.compare import compare as rank
 
     output.print_boards(rank(runs, options), "json" if as_json else form)
@@ -100,8 +89,8 @@ def methods(
     """Write a paper's methods paragraph from a run's record, with BibTeX for what it cites.
 
     \b
-    landwater methods runs/smollm2-135m-hemisphere
-    landwater methods runs/smollm2-135m-moon --format bibtex > landwater.bib
+    landwater methods runs/smollm3-3b-land-water-hemisphere-4deg
+    landwater methods my-run/ --format bibtex > landwater.bib
     """
     require_choice("format", form := form.lower(), ["text", "latex", "bibtex"])
     from landwater.figures import citations
@@ -171,10 +160,10 @@ def verify(
     """Audit runs: hashes, rows and scores, and with --model the answers themselves.
 
     \b
-    landwater verify runs/smollm2-135m-signed --model smollm2-135m
+    landwater verify runs/smollm3-3b-land-water-hemisphere-4deg
+    landwater verify my-run/ --model smollm2-135m
     """
     from landwater.audit.verify import verify as audit
-    from landwater.cli import output
 
     audits = audit(runs, options)
     if as_json:

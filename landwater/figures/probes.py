@@ -1,4 +1,4 @@
-"""A probe's map, and its scores against depth."""
+"""A probe of names beside its controls: as a table, as a map, and by layer."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,11 @@ from scipy.spatial import KDTree
 
 from landwater.figures import style
 from landwater.figures.frames import FRAMES
-from landwater.figures.probe_summary import COMPARISONS, km, ratio
 from landwater.figures.style import DEFAULT_STYLE, FigureStyle, shorten, styled, wrapped
 from landwater.geo.regions import GLOBE, Region
 from landwater.probes.results import Probe
-from landwater.probes.targets import unit_vectors
-from landwater.scoring.metrics import show
+from landwater.probes.scores import unit_vectors
+from landwater.scoring.metrics import Table, show
 from landwater.truth.places import OCEAN, builtin_classes
 
 _PIXELS = 720  # Across a picture of the land.
@@ -31,6 +30,62 @@ _COLOURS = {
     "South America": style.VERMILION,
     "Antarctica": style.INK,
 }
+_LABELS = {
+    "mlp": "MLP on the same layer",
+    "spelling": "Spelling alone, no model",
+    "shuffled": "Shuffled positions",
+}
+_HELD_OUT = {"names": "random names", "countries": "whole countries", "file": "the file's split"}
+ratio = "{:z.3f}".format
+
+
+def km(distance: float) -> str:
+    return f"{distance:,.0f} km" if distance >= 100 else f"{distance:.3g} km"
+
+
+def summary(probe: Probe) -> Table:
+    scores, inputs = probe.scores, probe.record.inputs
+    ends = scores["intervals"]
+    forms = {"r2": ratio, "spearman": ratio, "median_km": km}
+
+    def between(key: str, form: Any) -> str:
+        return " to ".join(map(form, ends[key])) if ends[key] else "none"
+
+    def row(name: str, values: dict[str, Any]) -> list[str]:
+        return [name, *(show(values[key], form) for key, form in forms.items())]
+
+    others = scores["comparisons"]
+    rows = [
+        ["", "R²", "Spearman", "Median error"],
+        row(f"Linear probe, layer {scores['best_layer']} of {len(scores['layers'])}", scores),
+        ["  95% interval", *(between(key, form) for key, form in forms.items())],
+        *(row(label, others[name]) for name, label in _LABELS.items() if name in others),
+    ]
+    heading = [
+        f"{scores['model']}: {scores['places']:,} places from {inputs.places.name}",
+        f"Fitted to {scores['train_places']:,} and tested on {scores['test_places']:,}, "
+        f"held out by {_HELD_OUT[scores['hold_out']]}",
+    ]
+    gain, interval = show(scores["r2_over_spelling"], ratio), ends["r2_over_spelling"]
+    if not interval:
+        reading = "Too few groups were held out to give an interval"
+    elif interval[0] > 0:
+        reading = "It places names better than their spelling does"
+    elif interval[1] < 0:
+        reading = "It places names worse than their spelling does"
+    else:
+        reading = "That does not show that it knows more than spelling"
+    notes = [
+        f"The model adds {gain} of R² to spelling (95% interval: "
+        f"{between('r2_over_spelling', ratio)}). {reading}.",
+        "The layer was chosen on the training places alone. The shuffled control's R² should be "
+        "near 0; its predictions barely move, so its Spearman is chance.",
+    ]
+    if unused := scores["unused_places"]:
+        notes.append(f"Left out of training for sharing a name with a test place: {unused:,}.")
+    if any(None in values.values() for values in (scores, *others.values())):
+        notes.append("A score is undefined where the positions do not vary.")
+    return Table(heading, rows, notes)
 
 
 class _Map:
@@ -139,7 +194,7 @@ def _depths(axes: Axes, probes: Sequence[Probe], styling: FigureStyle, inches: f
             axes.axhline(scores["r2_spelling"] or 0, color=colour, linestyle="--", linewidth=0.9)
     first = probes[0].scores
     if alike:
-        label = f"{COMPARISONS['spelling']}: {show(first['r2_spelling'], ratio)}"
+        label = f"{_LABELS['spelling']}: {show(first['r2_spelling'], ratio)}"
         axes.axhline(first["r2_spelling"] or 0, color=style.INK, ls="--", lw=0.9, label=label)
         title = f"{first['test_places']:,} test places. Dots: chosen layers"
     else:
@@ -147,7 +202,7 @@ def _depths(axes: Axes, probes: Sequence[Probe], styling: FigureStyle, inches: f
         axes.plot([], [], "--", color=style.INK, linewidth=0.9, label=label)
         title = "Not tested alike: read each against its own dashes"
     for i, probe in enumerate(probes):
-        label = "" if i else COMPARISONS["shuffled"]
+        label = "" if i else _LABELS["shuffled"]
         axes.axhline(probe.scores["r2_shuffled"] or 0, color=style.GREY, ls=":", lw=1, label=label)
     title = styling.title(title, inches - 0.7)
     axes.set(xlim=(0, 1.01), xlabel="Depth, as a share of the layers", ylabel="R²", title=title)

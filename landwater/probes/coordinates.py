@@ -15,7 +15,7 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from landwater.probes.folds import Reader
-from landwater.probes.targets import unit_vectors
+from landwater.probes.scores import unit_vectors
 from landwater.store.activations import Activations
 
 FEWEST_LANDMARKS = 1024

@@ -10,8 +10,8 @@ import pandas as pd
 from landwater.probes.comparisons import by_mlp, by_spelling
 from landwater.probes.places import same_name
 from landwater.probes.ridge import fit_ridge
+from landwater.probes.scores import unit_vectors
 from landwater.probes.splits import draw
-from landwater.probes.targets import TARGETS
 from landwater.store.activations import Activations
 
 _TUNING_SHARE = 0.15
@@ -25,6 +25,26 @@ class Fit:
     r2_train: list[float]  # Leave-one-out, of the fitted targets.
     alphas: list[float]
     comparisons: dict[str, np.ndarray]
+
+
+class _Targets:
+    """What is fitted: the two coordinates, z-scored, as Gurnee and Tegmark fit them.
+
+    With `sphere` it is a unit vector, which has no break at 180°, with variance 1 on average.
+    """
+
+    def __init__(self, positions: np.ndarray, *, sphere: bool) -> None:
+        self._sphere, raw = sphere, unit_vectors(positions) if sphere else positions
+        self._mean = raw.mean(axis=0)
+        self._spread = np.sqrt(raw.var(axis=0).mean()) if sphere else raw.std(axis=0)
+        self.values = (raw - self._mean) / self._spread
+
+    def positions(self, values: np.ndarray) -> np.ndarray:
+        raw = values * self._spread + self._mean
+        if not self._sphere:
+            return raw
+        x, y, z = raw.T
+        return np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]).T
 
 
 def best_layer(r2_train: Sequence[float]) -> int:
@@ -42,7 +62,7 @@ def fit_probes(
     advance: Callable[[], object] = lambda: None,
 ) -> Fit:
     """`train` has `name`, `lat` and `lon`. `advance` is called after each layer."""
-    targets = TARGETS[target](train[["lat", "lon"]].to_numpy())
+    targets = _Targets(train[["lat", "lon"]].to_numpy(), sphere=target == "sphere")
     shuffled = np.random.RandomState(seed).permutation(targets.values)
     both = np.stack([targets.values, shuffled], axis=1)
     rows, test_rows = activations.rows(train["name"].tolist()), activations.rows(test_names)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from landwater.base.files import write_text
 from landwater.errors import InputError
 from landwater.importers.table import read_table
 from landwater.probes import scores
@@ -34,8 +33,8 @@ def layer_fits(true: np.ndarray, fit: Fit) -> tuple[LayerFit, ...]:
     )
 
 
-def write_predictions(folder: Path, places: pd.DataFrame, sides: np.ndarray, fit: Fit) -> None:
-    """Every place is listed, so that the split can be audited. Test places have predictions."""
+def prediction_table(places: pd.DataFrame, sides: np.ndarray, fit: Fit) -> pd.DataFrame:
+    """Make predictions.csv. It lists every place, so that the split can be audited."""
     table = places[["name", "country", "lat", "lon"]].assign(split=sides)
     for column in ("name", "country"):
         table[column] = table[column].str.replace(_FORMULA, "'", regex=True)
@@ -43,7 +42,7 @@ def write_predictions(folder: Path, places: pd.DataFrame, sides: np.ndarray, fit
     true = places.loc[sides == TEST, ["lat", "lon"]].to_numpy()
     for name, positions in chosen.items():
         table.loc[sides == TEST, [f"{name}_lat", f"{name}_lon"]] = rounded(positions, true)
-    write_text(folder / PREDICTIONS, table.to_csv(index=False, lineterminator="\n"))
+    return table
 
 
 def _require(fields: Fields, *columns: str) -> None:

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.stats import rankdata
 
-from landwater.probes.targets import unit_vectors
-
 EARTH_RADIUS_KM = 6371.0088
 RESAMPLES = 1000
+
+
+def unit_vectors(positions: np.ndarray) -> np.ndarray:
+    lat, lon = np.radians(positions).T
+    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
 
 
 def r2(true: np.ndarray, predicted: np.ndarray) -> float:
@@ -32,10 +35,6 @@ def errors_km(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))
 
 
-def _or_none(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
-
-
 def _metrics(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     return {
         "r2": r2(true, predicted),
@@ -45,12 +44,12 @@ def _metrics(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
 
 
 def metrics(true: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
-    return {key: _or_none(value) for key, value in _metrics(true, predicted).items()}
+    return {key: None if np.isnan(v) else v for key, v in _metrics(true, predicted).items()}
 
 
 def intervals(
     true: np.ndarray, predicted: np.ndarray, spelling: np.ndarray, groups: np.ndarray
-) -> Mapping[str, list[float | None] | None]:
+) -> Mapping[str, list[float] | None]:
     """95% intervals, from resampling whole groups of places. None from fewer than five groups."""
     groups = np.unique(groups, return_inverse=True)[1]
     count, random = groups.max() + 1, np.random.RandomState(0)
@@ -62,6 +61,6 @@ def intervals(
         draws.append(draw | {"r2_over_spelling": draw["r2"] - r2(true[at], spelling[at])})
     ends = {key: np.percentile([draw[key] for draw in draws], [2.5, 97.5]) for key in draws[0]}
     return {
-        key: None if count < 5 or np.isnan(pair).any() else list(map(_or_none, pair))
+        key: None if count < 5 or np.isnan(pair).any() else pair.tolist()
         for key, pair in ends.items()
     }

@@ -4,7 +4,7 @@ import hashlib
 import io
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ class Activations:
     texts: Sequence[Any]  # Or the indices of a run's points.
     layers: int
     width: int
+    # The type and offset of each block that has been read. Parsing its header is slow.
+    _layouts: dict[int, tuple[np.dtype, int]] = field(default_factory=dict)
 
     def path(self, block: int) -> Path:
         return self.folder / f"{block:05d}.npy"
@@ -36,13 +38,13 @@ class Activations:
     def texts_of(self, block: int) -> Sequence[Any]:
         return self.texts[block * BLOCK : (block + 1) * BLOCK]
 
-    def _open(self, block: int) -> np.ndarray | None:
+    def _open(self, block: int) -> np.memmap | None:
         try:
             values = np.load(self.path(block), mmap_mode="r")
         except (OSError, ValueError, EOFError):
             return None
         whole = values.shape == (self.layers, len(self.texts_of(block)), self.width)
-        return values if whole else None
+        return values if whole and values.flags.c_contiguous else None
 
     def missing(self) -> list[int]:
         return [block for block in self.blocks if self._open(block) is None]
@@ -64,7 +66,8 @@ class Activations:
             )
 
     def write(self, block: int, values: np.ndarray) -> None:
-        np.save(buffer := io.BytesIO(), values)  # Given a file, NumPy may miss a failed write.
+        buffer = io.BytesIO()  # Given a file, NumPy may miss a failed write.
+        np.save(buffer, np.ascontiguousarray(values))
         write_bytes(self.path(block), buffer.getvalue())
 
     def rows(self, texts: Sequence[str]) -> np.ndarray:
@@ -74,6 +77,13 @@ class Activations:
         """Positions in `rows` and their activations, a block at a time. Layers count from 1."""
         for block in self.blocks:
             if len(at := np.flatnonzero(rows // BLOCK == block)):
-                if (values := self._open(block)) is None:
-                    raise InputError(f"{self.path(block)} has gone; repeat the command")
-                yield at, np.asarray(values[layer - 1, rows[at] % BLOCK])
+                yield at, self._layer(block, layer)[rows[at] % BLOCK]
+
+    def _layer(self, block: int, layer: int) -> np.ndarray:
+        if block not in self._layouts:
+            if (values := self._open(block)) is None:
+                raise InputError(f"{self.path(block)} has gone; repeat the command")
+            self._layouts[block] = values.dtype, values.offset
+        (kind, start), size = self._layouts[block], len(self.texts_of(block)) * self.width
+        start += (layer - 1) * size * kind.itemsize
+        return np.fromfile(self.path(block), kind, size, offset=start).reshape(-1, self.width)

@@ -6,7 +6,7 @@ asking does not show, and nothing is held in memory. Until then, every bit of an
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -90,17 +90,6 @@ class ArrayFile:
 def array_files(folder: Path, record: Record, points: int) -> dict[str, ArrayFile]:
     types = entry_types(record)
     return {name: ArrayFile(folder / name, entry, points) for name, entry in types.items()}
-
-
-def with_arrays(
-    rows: Sequence[Row], files: Mapping[str, ArrayFile], index: np.ndarray
-) -> list[Row]:
-    """Add to stored rows their entries, which are at `index` in the files."""
-    arrays = {name: file.read() for name, file in files.items()}
-    return [
-        row | {name: values[i] for name, values in arrays.items()}
-        for row, i in zip(rows, index, strict=True)
-    ]
 
 
 def array_of(answers: Answers, name: str) -> tuple[np.ndarray, np.ndarray]:

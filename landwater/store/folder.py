@@ -1,11 +1,12 @@
 """Write a run folder so that it can be resumed after anything."""
 
+import datetime
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Generic
+from typing import Any, Generic
 
 import filelock
 import numpy as np
@@ -32,6 +33,7 @@ from landwater.store.record import (
     TRUTH,
     AnyRecord,
     Record,
+    Worker,
     kind_of,
     read_record_as,
     write_record,
@@ -92,6 +94,8 @@ class Folder(Generic[AnyRecord]):
     def __init__(self, path: Path, record: AnyRecord) -> None:
         self.path, self.record = path, record
         self._saved_at = time.monotonic()
+        self._started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        self._workers: dict[str, int] = {}  # By address, their places in the record's `stints`.
 
     def note(self, **changes: Any) -> None:
         """Change the record. It reaches the disk at the next save."""
@@ -113,13 +117,20 @@ class Folder(Generic[AnyRecord]):
             self.record.origin.require_joinable(origin, self.path)
         self.note(arithmetic=origin.arithmetic)
 
+    def add_work(self, worker: Worker, points: int, address: str = "", **amounts: float) -> None:
+        """Add points to a worker, and `amounts` to the record's totals. A new worker is saved."""
+        stints = list(self.record.stints)
+        place = self._workers.setdefault(address, len(stints))
+        if is_new := place == len(stints):
+            stints.append(worker.model_copy(update={"started": self._started}))
+        stints[place] = stints[place].model_copy(update={"points": stints[place].points + points})
+        totals = {name: round(getattr(self.record, name) + n, 6) for name, n in amounts.items()}
+        (self.save if is_new else self.note)(stints=tuple(stints), **totals)
+
     def forget_workers(self) -> None:
         """Clear the record of who answered, when none of their results is left."""
+        self._workers.clear()
         self.note(stints=(), reused=(), self_check=None, decoded_tokens=0, seconds=0)
-
-
-def _lines(path: Path, mode: str) -> IO[str]:
-    return path.open(mode, encoding="utf-8", newline="")
 
 
 class RunFolder(Folder[Record]):
@@ -201,9 +212,8 @@ class RunFolder(Folder[Record]):
         self.note(sha256={k: v for k, v in self.record.sha256.items() if k not in derived})
 
     def _rewrite(self) -> None:
-        with replacing(self.path / ANSWERS) as temporary, _lines(temporary, "w") as file:
-            file.write(header_line(self._columns))
-            file.writelines(self.lines)
+        with replacing(self.path / ANSWERS) as temporary, temporary.open("wb") as file:
+            file.writelines(map(str.encode, [header_line(self._columns), *self.lines]))
         self._thoughts.rewrite(self.lines != "")
 
     @contextmanager
@@ -221,12 +231,7 @@ class RunFolder(Folder[Record]):
                 file.create()
         self._rewrite()  # Drops a torn last line.
         try:
-            self._file = _lines(self.path / ANSWERS, "a")
-            try:
-                yield
-            finally:
-                with with_filename(self.path / ANSWERS):
-                    self._file.close()
+            yield
         except BaseException:
             with suppress(OSError):  # On a full disk the older record still serves.
                 self.save()
@@ -245,10 +250,10 @@ class RunFolder(Folder[Record]):
         for file in self._arrays.values():
             file.write(index, rows, sync=sync)
         lines = format_lines(self._columns, self.points.at(index), rows)
-        with with_filename(self.path / ANSWERS):
-            self._file.write("".join(lines))
-            self._file.flush()
+        with with_filename(self.path / ANSWERS), (self.path / ANSWERS).open("ab") as answers:
+            answers.write("".join(lines).encode())
+            answers.flush()
             self.lines[index] = lines
             if sync:
-                os.fsync(self._file.fileno())
+                os.fsync(answers.fileno())
                 self.save()

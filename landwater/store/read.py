@@ -15,12 +15,20 @@ from landwater.geo.grid import Grid
 from landwater.geo.lattice import Lattice
 from landwater.geo.points import Points
 from landwater.questions.question import Question
-from landwater.readouts import readout_of
+from landwater.readouts import earlier, readout_of
 from landwater.store.answers import Answers
 from landwater.store.arrays import array_files
 from landwater.store.columns import stored_points
 from landwater.store.fields import MAX_TABLE_MB
-from landwater.store.record import ANSWERS, SCORES, THOUGHTS, BaseRecord, Record, read_record
+from landwater.store.record import (
+    ANSWERS,
+    RECORD,
+    SCORES,
+    THOUGHTS,
+    BaseRecord,
+    Record,
+    read_record,
+)
 from landwater.store.rows import header_line, parse_lines
 from landwater.store.thoughts import ThoughtFile
 from landwater.store.upgrade import is_same_header
@@ -71,14 +79,22 @@ def read_rows(folder: Path, record: Record) -> Rows:
     fields.refuse(index < 0, "the point is not one of this run's")
     fields.refuse(pd.Series(index).duplicated().to_numpy(), "the point is there twice")
     single = (record.samples or 1) == 1
-    for fault in readout.faults(table, record.prompt.answer_pieces if single else ()):
+    for fault in earlier.faults(readout, table, record.prompt.answer_pieces if single else ()):
         fields.refuse(*fault)
     sha256 = text_sha256(text)
     changed = record.sha256.get(ANSWERS, sha256) != sha256
     others = [THOUGHTS, *record.arrays]
     edited = ANSWERS if changed else next(iter(edited_files(folder, record, others)), None)
     table = table.set_axis(numbers)
-    return Rows(points, index, lines, readout.recounted(table), table, edited, sha256)
+    return Rows(points, index, lines, earlier.recounted(readout, table), table, edited, sha256)
+
+
+def missing_points(folder: Path, points: Points) -> np.ndarray:
+    """The indices of the points that have no row in `folder`, which may not exist yet."""
+    missing = np.arange(len(points))
+    if (folder / RECORD).exists():
+        return np.setdiff1d(missing, read_rows(folder, read_record(folder)).index)
+    return missing
 
 
 def unread_answers(grid: Grid, points: Points) -> Answers:
@@ -89,14 +105,16 @@ def unread_answers(grid: Grid, points: Points) -> Answers:
     return Answers("", "", "", table, lattice, len(points), region=grid.region)
 
 
-def read_run(folder: Path, *, recount: bool = True) -> Answers:
-    """Without `recount`, the replies count as they did when stored, which an audit needs."""
+def read_run(folder: Path) -> Answers:
     record = read_record(folder)
-    return answers_of(folder, record, read_rows(folder, record), recount=recount)
+    return answers_of(folder, record, read_rows(folder, record))
 
 
 def answers_of(folder: Path, record: Record, rows: Rows, *, recount: bool = True) -> Answers:
-    """The run in `folder`, as if it held these rows."""
+    """The run in `folder`, as if it held these rows.
+
+    Without `recount`, the replies count as they did when stored, which an audit needs.
+    """
     readout = readout_of(record.question)
     if not rows.lines:
         raise InputError(f"{folder} holds no answers yet; repeat its `landwater run` command")
@@ -105,7 +123,7 @@ def answers_of(folder: Path, record: Record, rows: Rows, *, recount: bool = True
     if recount:
         readings = readout.readings(rows.table.iloc[order])
     else:
-        readings = readout.stored_readings(rows.stored.iloc[order])
+        readings = earlier.stored_readings(readout, rows.stored.iloc[order])
     if record.usage and not readout.has_logits:  # Unusable replies were asked again, not counted.
         readings.pop("mass", None)
     if "top_token" in rows.table:

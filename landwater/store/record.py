@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
-from landwater.base.files import read_text, write_text
+from landwater.base.files import read_text, to_json, write_text
 from landwater.base.options import MAX_SAMPLES
 from landwater.base.settings import PromptOptions, Sampling, Settings, optional
 from landwater.errors import InputError
@@ -314,10 +314,6 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} holds no JSON object; restore it from a copy")
     return values
-
-
-def to_json(values: object) -> str:
-    return json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def kind_of(path: Path) -> type[BaseRecord]:

@@ -1,11 +1,11 @@
 """Collect rows into a run folder, from an earlier run and from a model, keeping its record true."""
 
-import datetime
 import logging
 import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 from tqdm import tqdm
@@ -15,77 +15,64 @@ from landwater.errors import InputError
 from landwater.geo.points import Points
 from landwater.scoring.scored import ScoredRun
 from landwater.store.arithmetic import STOCK, Origin
-from landwater.store.arrays import ArrayFile, array_files, with_arrays
+from landwater.store.arrays import ArrayFile, array_files
 from landwater.store.folder import RunFolder
-from landwater.store.read import Rows, read_rows
-from landwater.store.record import Record, Reuse, SelfCheck, Worker, read_record
+from landwater.store.read import read_rows
+from landwater.store.record import Record, Reuse, SelfCheck, read_record
 from landwater.store.thoughts import ThoughtFile
-from landwater.workflows.pace import Pace
-from landwater.workflows.progress import Progress
+from landwater.workflows.progress import Pace, Progress
 
 log = logging.getLogger(__name__)
-
-Reusable = tuple[Reuse, np.ndarray, Rows, ThoughtFile, dict[str, ArrayFile]]
 
 
 class SelfCheckError(Exception):
     """The shared engine is not exact here. The record says by how much."""
 
 
-def reusable(path: Path, record: Record, points: Points, origin: Origin) -> Reusable:
-    """The rows of the run at `path`, their places among `points` or -1, and its thoughts.
+class EarlierRun:
+    """The run that --reuse names. `origin` is what computes the rest of the run of `record`."""
 
-    `origin` is what computes the rest.
-    """
-    other = read_record(path)
-    if differences := record.differences(other):
-        raise InputError(
-            f"cannot reuse {path}: it differs in {', '.join(differences)}; drop --reuse"
-        )
-    if conflict := other.origin.conflict(origin):
-        stock = other.arithmetic == STOCK != origin.arithmetic
-        raise InputError(
-            f"cannot reuse {path}: it was computed {conflict}; drop --reuse to ask every point anew"
-            + ", or add --kernels stock" * stock
-        )
-    rows = read_rows(path, other)
-    if rows.edited:
-        raise InputError(f"cannot reuse {path}: its answers have been edited; drop --reuse")
-    if other.self_check and not other.self_check.passed:
-        raise InputError(f"cannot reuse {path}: it failed its self-check; drop --reuse")
-    index = points.find(lat=rows.table["lat"].to_numpy(), lon=rows.table["lon"].to_numpy())
-    thoughts = ThoughtFile(path, other, rows.points)
-    if not thoughts.complete[rows.index].all():
-        raise InputError(f"cannot reuse {path}: some of its thoughts are missing; drop --reuse")
-    arrays = array_files(path, other, len(rows.points))
-    if lacking := [name for name, file in arrays.items() if not file.complete[rows.index].all()]:
-        raise InputError(f"cannot reuse {path}: its {lacking[0]} lacks points; drop --reuse")
-    if not (index >= 0).any():
-        raise InputError(
-            f"cannot reuse {path}: none of its points is one of this run's; drop --reuse"
-        )
-    name, machines = path.resolve().name, tuple(other.origin.machines)
-    reuse = Reuse(run=name, answers_sha256=rows.sha256, points=0, machines=machines)
-    return reuse, index, rows, thoughts, arrays
+    def __init__(self, path: Path, record: Record, points: Points, origin: Origin) -> None:
+        def refuse(problem: str, advice: str = "") -> NoReturn:
+            raise InputError(f"cannot reuse {path}: {problem}; drop --reuse{advice}")
 
+        self._name, other = path.resolve().name, read_record(path)
+        if differences := record.differences(other):
+            refuse(f"it differs in {', '.join(differences)}")
+        if conflict := other.origin.conflict(origin):
+            stock = ", or add --kernels stock" * (other.arithmetic == STOCK != origin.arithmetic)
+            refuse(f"it was computed {conflict}", f" to ask every point anew{stock}")
+        self._machines = tuple(other.origin.machines)
+        self._rows = rows = read_rows(path, other)
+        if rows.edited:
+            refuse("its answers have been edited")
+        if other.self_check and not other.self_check.passed:
+            refuse("it failed its self-check")
+        self._thoughts = ThoughtFile(path, other, rows.points)
+        self._arrays = array_files(path, other, len(rows.points))
+        files: list[ThoughtFile | ArrayFile] = [self._thoughts, *self._arrays.values()]
+        for file in files:
+            if not file.complete[rows.index].all():
+                refuse(f"its {file.path.name} lacks points")
+        self._index = points.find(**rows.points.keeping(rows.index).where)
+        if not (self._index >= 0).any():
+            refuse("none of its points is one of this run's")
 
-def take_over(
-    folder: RunFolder,
-    reuse: Reuse,
-    index: np.ndarray,
-    rows: Rows,
-    thoughts: ThoughtFile,
-    arrays: dict[str, ArrayFile],
-) -> None:
-    new = np.flatnonzero(np.isin(index, folder.missing))
-    if not len(new):
-        return
-    if all(known.answers_sha256 != reuse.answers_sha256 for known in folder.record.reused):
-        folder.note(reused=(*folder.record.reused, reuse.model_copy(update={"points": len(new)})))
-        folder.save()
-    stored = with_arrays(rows.table.iloc[new].to_dict("records"), arrays, rows.index[new])
-    folder.append(index[new], stored, thoughts.of(rows.index[new]))
-    log.info("Reused %s points of %s", f"{len(new):,}", reuse.run)
+    def copy_to(self, folder: RunFolder) -> None:
+        """Append the rows that the folder lacks, with their thoughts and arrays."""
+        rows, reused = self._rows, folder.record.reused
+        if not len(new := np.flatnonzero(np.isin(self._index, folder.missing))):
+            return
+        if all(known.answers_sha256 != rows.sha256 for known in reused):
+            source = {"run": self._name, "answers_sha256": rows.sha256, "machines": self._machines}
+            folder.save(reused=(*reused, Reuse.of(source | {"points": len(new)})))
+        stored = rows.table.iloc[new].to_dict("records")
+        for name, file in self._arrays.items():
+            entries = file.read()
+            for row, i in zip(stored, rows.index[new], strict=True):
+                row[name] = entries[i]
+        folder.append(self._index[new], stored, self._thoughts.of(rows.index[new]))
+        log.info("Reused %s points of %s", f"{len(new):,}", self._name)
 
 
 def store(folder: RunFolder, batches: Iterable[Batch], score: Callable[[], ScoredRun]) -> None:
@@ -93,46 +80,35 @@ def store(folder: RunFolder, batches: Iterable[Batch], score: Callable[[], Score
 
     A new machine and a self-check reach the disk before the lines that they speak of.
     """
-    started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    earlier, pace = folder.record.stints, Pace(folder.record, time.perf_counter())
-    workers: dict[str, Worker] = {}
+    pace = Pace(folder.record, time.perf_counter())
     with Progress(folder, pace, score) as progress:
         for batch in batches:
-            seconds = pace.add(batch, time.perf_counter())
-            record, new = folder.record, batch.address not in workers
-            machine = batch.worker.machine
-            if (
-                new
-                and machine
-                and (conflict := record.origin.conflict(Origin(batch.arithmetic, [machine])))
-            ):
+            record, machine = folder.record, batch.worker.machine
+            if conflict := machine and record.origin.conflict(Origin(batch.arithmetic, [machine])):
                 raise InputError(
                     f"worker {batch.address} cannot join a run computed {conflict}; the rows so "
                     "far are kept, so remove that worker and repeat the command"
                 )
-            worker = workers.get(batch.address, batch.worker)
-            workers[batch.address] = worker.model_copy(
-                update={"started": started, "points": worker.points + len(batch.rows)}
+            folder.note(usage=batch.usage)
+            folder.add_work(
+                batch.worker,
+                len(batch.rows),
+                batch.address,
+                prompt_tokens=batch.prompt_tokens,
+                decoded_tokens=batch.decoded_tokens,
+                seconds=pace.add(batch, time.perf_counter()),
             )
-            folder.note(
-                stints=(*earlier, *workers.values()),
-                prompt_tokens=record.prompt_tokens + batch.prompt_tokens,
-                decoded_tokens=record.decoded_tokens + batch.decoded_tokens,
-                seconds=round(record.seconds + seconds, 6),
-                usage=batch.usage,
-                self_check=_combined(record.self_check, batch.check),
-            )
-            if new or batch.check:
-                folder.save()
-            if batch.check and not batch.check.passed:
-                raise SelfCheckError
+            if batch.check:
+                folder.save(self_check=_combined(record.self_check, batch.check))
+                if not batch.check.passed:
+                    raise SelfCheckError
             folder.append(batch.index, batch.rows, batch.thoughts)
             progress.done += len(batch.rows)
 
 
-def _combined(one: SelfCheck | None, other: SelfCheck | None) -> SelfCheck | None:
-    if one is None or other is None:
-        return one or other
+def _combined(one: SelfCheck | None, other: SelfCheck) -> SelfCheck:
+    if one is None:
+        return other
     return SelfCheck(
         points=one.points + other.points,
         largest_difference=max(one.largest_difference, other.largest_difference),

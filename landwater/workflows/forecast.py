@@ -1,20 +1,25 @@
 """What a run would take, found without downloading or writing anything."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import psutil
 
-from landwater.asking.base import Batch, Destination
+from landwater.asking.base import Destination
 from landwater.asking.local import SELF_CHECK_POINTS, LocalAsker
+from landwater.asking.points import PointAsker
+from landwater.backends.base import Backend, Request, Steps
 from landwater.backends.memory import least_memory
-from landwater.store.read import read_rows
+from landwater.geo import order
+from landwater.geo.grid import Point
+from landwater.geo.points import Points
+from landwater.store.read import missing_points
 from landwater.store.record import RECORD, Record, read_record
 from landwater.workflows import run
-from landwater.workflows.pace import Pace
 from landwater.workflows.score import Scorer
 from landwater.workflows.spec import RunSpec
 
@@ -37,36 +42,79 @@ def forecast(spec: RunSpec) -> Forecast:
     stored = read_record(path) if (path / RECORD).exists() else None
     truth = run.open_truth(spec, stored, Scorer())
     grid, points, _ = run.plan(spec, truth)
-    missing = np.arange(len(points))
+    destination = Destination(path, stored, points)
     if stored:
-        wanted = stored.model_copy(update=run.record_of_points(grid, points))
-        missing = np.setdiff1d(missing, read_rows(path, run.resumed(stored, wanted, path)).index)
+        run.record_for(destination, grid, stored)
+    missing = missing_points(path, points)
     if not isinstance(asker, LocalAsker):  # Timing a served model would cost money.
         return Forecast(len(missing), None, 0, 0)
     source = asker.backend.source
     if not source.is_here:
         return Forecast(len(missing), None, least_memory(source), source.download_bytes)
     with closing(asker):
-        record = asker.prepare(grid, truth.used, Destination(path, stored, points))
-        record = record.model_copy(update=run.record_of_points(grid, points))
-        record = run.resumed(stored, record, path) if stored else record
-        asker.preview(record, points.spread(1))  # Loading the weights is no part of asking.
-        seconds, memory = _measure(asker.answer(record, points, missing), record, len(missing))
+        record = run.record_for(destination, grid, asker.prepare(grid, truth.used, destination))
+        # Without the coordinates that its grid has cached, since it may go to a cluster.
+        task = partial(_measure, Record.of(record.model_dump()), points, missing)
+        [(seconds, memory)] = asker.backend.execute([task])
+        seconds /= asker.backend.cluster_size() or 1
     return Forecast(len(missing), round(seconds, 1), max(memory, least_memory(source)), 0)
 
 
-def _measure(batches: Iterator[Batch], record: Record, points: int) -> tuple[float, int]:
-    """Begin the run, and return the seconds of all of it and the most memory that it held."""
-    pace, process, memory = Pace(record, time.perf_counter()), psutil.Process(), 0
-    checks, tokens = SELF_CHECK_POINTS, 0
-    for batch in batches:
-        pace.add(batch, time.perf_counter())
-        memory = max(memory, process.memory_info().rss)
-        points, tokens = points - len(batch.rows), tokens + batch.decoded_tokens
-        checks -= batch.check.points if batch.check else 0
-        if points and pace.rate and pace.seconds >= _MEASURED_S:
-            # The self-check decodes whole prompts, which is much of a short run.
-            checked = checks * batch.prompt_tokens / len(batch.rows)
-            checked *= batch.worker.engine == "shared"
-            return pace.seconds * (1 + checked / tokens) + points / pace.rate, memory
-    return pace.seconds, memory
+def _measure(
+    record: Record, points: Points, missing: np.ndarray, backend: Backend
+) -> Iterator[tuple[float, int]]:
+    """Begin the run, and yield the seconds of all of it and the memory that it holds."""
+    asker, engine = PointAsker(backend, record), backend.compute.engine
+    signed = record.question.coordinates == "signed"
+    seconds, left, until = 0.0, len(missing), time.perf_counter() + _MEASURED_S
+    for block in order.blocks(points, missing, rows=asker.points_at_once, sign_first=signed):
+        taken = _time(asker, points.at(block), engine, _MEASURED_S)
+        seconds, left = seconds + taken, left - len(block)
+        if time.perf_counter() > until:
+            seconds += taken / len(block) * left
+            break
+    memory = psutil.Process().memory_info().rss
+    # The self-check decodes a few points alone, which is much of a short run. It does not think.
+    if engine == "shared" and len(missing) and not record.think:
+        alone = _time(asker, points.at(missing[:1]), "plain", _MEASURED_S / 5)
+        seconds += alone * min(SELF_CHECK_POINTS, len(missing))
+    yield seconds, memory
+
+
+def _time(asker: PointAsker, points: Sequence[Point], engine: str, limit_s: float) -> float:
+    """Estimate the seconds that these points take, from about `limit_s` of asking them.
+
+    Fixed answers are read in a known number of steps, which for countries is hundreds a point, so
+    the steps are timed. Other replies have no known length, so whole requests are.
+    """
+    started, record = time.perf_counter(), asker.record
+    requests = [r for each in asker.wordings for point in points for r in each.requests_at(point)]
+    times: list[float]  # When each step or request ended.
+    fixed = asker.readout.request not in ("number", "text") and not record.think
+    if fixed:  # A step for each proper prefix of an answer.
+        answers = (each.prompt.answers for each in record.each_wording)
+        steps = sum(len({a[:i] for a in each for i in range(len(a))}) for each in answers)
+        total, fewest, times = steps * len(points), 2, []
+    else:
+        total, fewest, times = len(requests) + 1, 2 * asker.lanes + 1, [started]
+
+    def is_over() -> bool:
+        return len(times) >= fewest and times[-1] - times[0] > limit_s
+
+    def timed(request: Request) -> Steps[None]:
+        while request.tokens and not is_over():
+            request.send((yield request.step))
+            if (fixed or not request.tokens) and not is_over():
+                times.append(time.perf_counter())
+
+    timers = [
+        Request(
+            timed(r), r.room, open_ended=r.open_ended, activations=r.activations, prompt=r.prompt
+        )
+        for r in requests
+    ]
+    for _ in asker.backend.run(timers, engine):
+        if is_over():
+            break
+    each_s = (times[-1] - times[0]) / max(1, len(times) - 1)
+    return times[-1] - started + each_s * (total - len(times))

@@ -1,6 +1,5 @@
-"""Fill a probe's activations/ folder, and open it again."""
+"""Read a model's activations at place names into a probe's folder, and open them again."""
 
-import datetime
 import logging
 import time
 from pathlib import Path
@@ -9,18 +8,21 @@ import pandas as pd
 
 from landwater.asking.activations import ActivationReader
 from landwater.backends.base import Backend
-from landwater.base.files import write_text
-from landwater.errors import InputError
+from landwater.base.files import to_json, write_text
 from landwater.probes.places import prompted, read_places, with_region_first
 from landwater.store.activations import Activations
 from landwater.store.arithmetic import STOCK
-from landwater.store.folder import Folder
 from landwater.store.probe_settings import Inputs, Reading
-from landwater.store.record import ProbeRecord, Worker, read_json, to_json
+from landwater.store.record import ProbeRecord, Worker, read_json
 from landwater.workflows.collect import progress_bar
+from landwater.workflows.probe_folder import (
+    ACTIVATIONS,
+    ProbeFolder,
+    lacks_activations,
+    require_no_activations,
+)
 
 log = logging.getLogger(__name__)
-ACTIVATIONS = "activations"
 _NAMES, _PLACES = Path(ACTIVATIONS, "names.json"), Path(ACTIVATIONS, "places.csv")
 
 
@@ -28,16 +30,9 @@ def shown_names(places: pd.DataFrame, inputs: Inputs) -> pd.Series:
     return places["name"].map(with_region_first) if inputs.region_first else places["name"]
 
 
-def _incomplete(folder: Path) -> InputError:
-    return InputError(
-        f"{folder} does not hold all of its activations; to read them, repeat its "
-        "`landwater probe` command with --model, and with another --out if it is finished"
-    )
-
-
 def stored_places(folder: Path) -> pd.DataFrame:
     if not (folder / _PLACES).is_file():
-        raise _incomplete(folder)
+        raise lacks_activations(folder)
     return read_places(folder / _PLACES)
 
 
@@ -47,41 +42,21 @@ def _stored(folder: Path, record: ProbeRecord) -> Activations | None:
     return Activations(path.parent, read_json(path)["names"], reading.layers, reading.width)
 
 
-def open_activations(source: Path, folder: Folder[ProbeRecord]) -> Activations:
+def open_activations(source: Path, folder: ProbeFolder[ProbeRecord]) -> Activations:
     """Open the activations in `source`. Their hash is checked against `folder`'s, or recorded."""
-    reading, activations = folder.record.reading, _stored(source, folder.record)
-    if not (reading and activations) or activations.missing():
-        raise _incomplete(source)
-    sha256 = checked_sha256(activations, reading.sha256)
-    folder.note(reading=reading.model_copy(update={"sha256": sha256}))
+    if not (activations := _stored(source, folder.record)):
+        raise lacks_activations(source)
+    folder.check(activations)
     return activations
 
 
-def checked_sha256(activations: Activations, recorded: str | None) -> str:
-    """Hash the activations, and raise if another hash is recorded."""
-    if recorded not in (None, sha256 := activations.sha256()):
-        raise InputError(
-            f"{activations.folder} has changed since it was read; restore it, or delete it and "
-            "repeat the probe with --model"
-        )
-    return sha256
-
-
-def require_no_others(folder: Path) -> None:
-    """Raise if a new probe would write over someone's files."""
-    if any((path := folder / ACTIVATIONS).glob("[!.]*")):
-        raise InputError(
-            f"{path} holds files that are not this probe's; move them, or choose another --out"
-        )
-
-
 def read_activations(
-    folder: Folder[ProbeRecord], places: pd.DataFrame, backend: Backend
+    folder: ProbeFolder[ProbeRecord], places: pd.DataFrame, backend: Backend
 ) -> Activations:
     """Read the blocks that the folder lacks. If it lacks none, no model is loaded."""
     stored = _stored(folder.path, folder.record)
     if not stored:
-        require_no_others(folder.path)
+        require_no_activations(folder.path)
     if not stored or stored.missing():
         _read_missing(folder, stored, places, backend)
     write_text(folder.path / _PLACES, places.to_csv(index=False, lineterminator="\n"))
@@ -89,7 +64,7 @@ def read_activations(
 
 
 def _read_missing(
-    folder: Folder[ProbeRecord],
+    folder: ProbeFolder[ProbeRecord],
     activations: Activations | None,
     places: pd.DataFrame,
     backend: Backend,
@@ -118,12 +93,10 @@ def _read_missing(
         write_text(folder.path / _NAMES, to_json({"names": names}))
         activations = Activations(folder.path / _NAMES.parent, names, layers, width)
     folder.admit(origin)
-    before, missing = folder.record, activations.missing()
+    missing = activations.missing()
     left = sum(len(activations.texts_of(block)) for block in missing)
     activations.require_room(left)
-    now, started = datetime.datetime.now(datetime.UTC), time.perf_counter()
     worker = Worker(
-        started=now.isoformat(timespec="seconds"),
         engine=backend.compute.engine,
         threads=backend.threads,
         lanes=backend.lanes(max(map(len, reader.tokens.values()))),
@@ -132,12 +105,10 @@ def _read_missing(
     log.info("Reading %d layers at %s names into %s", layers, f"{len(texts):,}", folder.path)
     with progress_bar(len(texts), done=len(texts) - left, unit="names") as bar:
         for block in missing:
+            started, decoded = time.perf_counter(), backend.decoded_tokens
             values = reader.read([texts[name] for name in activations.texts_of(block)])
-            worker = worker.model_copy(update={"points": worker.points + values.shape[1]})
-            folder.save(  # First, so that no block is stored without its machine.
-                stints=(*before.stints, worker),
-                decoded_tokens=before.decoded_tokens + backend.decoded_tokens,
-                seconds=round(before.seconds + time.perf_counter() - started, 1),
-            )
+            seconds, tokens = time.perf_counter() - started, backend.decoded_tokens - decoded
+            folder.add_work(worker, values.shape[1], seconds=seconds, decoded_tokens=tokens)
+            folder.save()  # First, so that no block is stored without its record.
             activations.write(block, values)
             bar.update(values.shape[1])

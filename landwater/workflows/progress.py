@@ -7,6 +7,7 @@ import logging
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
@@ -15,6 +16,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from landwater.asking.base import Batch
 from landwater.errors import LandwaterError
 from landwater.figures import maps
 from landwater.figures.draft import Draft
@@ -23,8 +25,7 @@ from landwater.scoring.bootstrap import summarise
 from landwater.scoring.scored import ScoredRun
 from landwater.store.draft import write_draft
 from landwater.store.folder import RunFolder
-from landwater.store.record import MAP
-from landwater.workflows.pace import Pace, format_duration
+from landwater.store.record import MAP, Record
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,44 @@ _MAP_WITHIN_POINTS = 700  # A run of more points shows a whole map as soon as it
 _TICK_S, _PICTURE_S = 0.1, 0.15
 _TERMINAL_EVERY_S, _LINE_EVERY_S = 2, 15
 _MOST_COLUMNS, _TEXT_LINES = 90, 7
+
+
+class Pace:
+    """Points a second, leaving out the batches that also paid for starting or checking a block.
+
+    At first much of the work done is still in the lanes, or on a cluster's other workers. So there
+    is no `rate` until one worker has reported twice and has filled its lanes twice.
+    """
+
+    def __init__(self, record: Record, started: float) -> None:
+        self._started, self._thoughts_a_point = started, record.thoughts_a_point or 1
+        self.seconds = 0.0
+        self.rate: float | None = None
+        self._overhead_s = 0.0
+        self._done: Counter[str] = Counter()
+        self._rates: dict[str, float] = {}
+
+    def add(self, batch: Batch, now: float) -> float:
+        """Count a batch, and return the seconds since the one before."""
+        seconds, self.seconds = now - self._started - self.seconds, now - self._started
+        if batch.has_overhead:
+            self._overhead_s += seconds
+            return seconds
+        worker, again = batch.address, batch.address in self._done
+        self._done[worker] += len(batch.rows)
+        if (steady_s := self.seconds - self._overhead_s) > 0:
+            self._rates[worker] = self._done[worker] / steady_s
+        filled = self._done[worker] * self._thoughts_a_point >= 2 * batch.worker.lanes
+        if self.rate or (again and filled):
+            self.rate = sum(self._rates.values()) or None
+        return seconds
+
+
+def format_duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} second" + "s" * (round(seconds) != 1)
 
 
 def _score_lines(run: ScoredRun) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from landwater.asking.base import Asker, Destination
-from landwater.base.files import write_text
+from landwater.base.files import to_json, write_text
 from landwater.base.hashing import text_sha256
 from landwater.base.options import ScoreOptions
 from landwater.errors import InputError
@@ -25,7 +25,7 @@ from landwater.store.columns import format_points
 from landwater.store.fields import MAX_TABLE_MB
 from landwater.store.folder import RunFolder, claim
 from landwater.store.read import answers_of, read_rows, unread_answers
-from landwater.store.record import ANSWERS, MAP, SCORES, TRUTH, Record, to_json
+from landwater.store.record import ANSWERS, MAP, SCORES, TRUTH, Record
 from landwater.truth.choose import Truth
 from landwater.workflows import collect, preview
 from landwater.workflows.points import choose_points
@@ -50,25 +50,26 @@ def run(spec: RunSpec, *, finished: bool = False) -> Path:
         truth = open_truth(spec, stored, scorer)
         grid, points, true_columns = plan(spec, truth)
         destination = Destination(path, stored, points)
-        record = stored if stored and finished else asker.prepare(grid, truth.used, destination)
-        record = record.model_copy(update=record_of_points(grid, points))
-        kept = resumed(stored, record, path) if stored else record
-        folder = RunFolder(path, kept, points, true_columns)
+        wanted = stored if stored and finished else asker.prepare(grid, truth.used, destination)
+        folder = RunFolder(path, record_for(destination, grid, wanted), points, true_columns)
         if "kernels" in options.given and len(folder.missing) < len(points):
             folder.record.origin.require_kernels(options.kernels, path)
         if folder.inexact:
             _fall_back(folder, asker)
 
         if len(folder.missing) or not folder.record.finished:
-            folder.require_replaceable(*_derived_files(record, truth))
+            folder.require_replaceable(*_derived_files(folder.record, truth))
             origin = _settle_arithmetic(folder, asker)
-            record = record.model_copy(update={"arithmetic": origin.arithmetic})
-            reused = options.reuse and collect.reusable(Path(options.reuse), record, points, origin)
+            record, reuse = folder.record, options.reuse
+            earlier = collect.EarlierRun(Path(reuse), record, points, origin) if reuse else None
             previews = asker.preview(record, points.spread(preview.PREVIEW_POINTS))
             preview.require_answers(previews, force=options.force)
             score = partial(_score_so_far, folder, spec.task, truth, true_columns)
-            while not _fill(folder, asker, reused or None, score):
+            try:
+                _fill(folder, asker, earlier, score)
+            except collect.SelfCheckError:
                 _fall_back(folder, asker)
+                _fill(folder, asker, earlier, score)  # The plain engine has no self-check.
         else:
             log.info("%s is finished; nothing to ask", path)
         _score_and_draw(folder, spec, scorer, truth)
@@ -78,11 +79,6 @@ def run(spec: RunSpec, *, finished: bool = False) -> Path:
 def open_truth(spec: RunSpec, stored: Record | None, scorer: Scorer) -> Truth:
     recorded = stored.truth if stored and stored.question.task == spec.question.task else None
     return scorer.truth(spec.task, spec.truth, recorded)
-
-
-def record_of_points(grid: Grid, points: Points) -> dict[str, object]:
-    listed = not grid.is_plain or not np.array_equal(points.ids, Points.of_grid(grid).ids)
-    return {"grid": grid, "points_sha256": text_sha256(format_points(points)) if listed else None}
 
 
 def plan(spec: RunSpec, truth: Truth) -> tuple[Grid, Points, Columns]:
@@ -105,8 +101,13 @@ def plan(spec: RunSpec, truth: Truth) -> tuple[Grid, Points, Columns]:
     return grid, points, task.join(truth, unread_answers(grid, points), ScoreOptions())
 
 
-def resumed(stored: Record, wanted: Record, path: Path) -> Record:
-    """Return the stored record, or raise if it is not that of the wanted run."""
+def record_for(to: Destination, grid: Grid, wanted: Record) -> Record:
+    """Return the stored record, or else `wanted` with its points. Raise if the two differ."""
+    listed = not grid.is_plain or not np.array_equal(to.points.ids, Points.of_grid(grid).ids)
+    sha256 = text_sha256(format_points(to.points)) if listed else None
+    wanted = wanted.model_copy(update={"grid": grid, "points_sha256": sha256})
+    if not (stored := to.stored):
+        return wanted
     differences = stored.differences(wanted)
     if stored.grid.label != wanted.grid.label:
         differences.append(f"grid ({stored.grid.label}, not {wanted.grid.label})")
@@ -114,7 +115,7 @@ def resumed(stored: Record, wanted: Record, path: Path) -> Record:
         differences.append("points (those of --at, or those that the truth covers)")
     if differences:
         raise InputError(
-            f"{path} holds a run that differs in {', '.join(differences)}; "
+            f"{to.folder} holds a run that differs in {', '.join(differences)}; "
             "repeat its options to resume it, or choose another --out"
         )
     return stored
@@ -151,28 +152,23 @@ def _fall_back(folder: RunFolder, asker: Asker) -> None:
 
 
 def _fill(
-    folder: RunFolder, asker: Asker, reused: collect.Reusable | None, score: Callable[[], ScoredRun]
-) -> bool:
-    """Whether the answers are now final, as they are unless a self-check fails."""
-    try:
-        with folder.appending():
-            if reused:
-                collect.take_over(folder, *reused)
-            _ask(folder, asker, score)
-    except collect.SelfCheckError:
-        return False
-    return True
-
-
-def _ask(folder: RunFolder, asker: Asker, score: Callable[[], ScoredRun]) -> None:
-    record, missing = folder.record, folder.missing
-    held = folder.points.at(np.flatnonzero(folder.lines != ""))
-    # Counted again, since a killed process leaves more rows than its record knows of.
-    folder.note(prompt_tokens=asker.count_tokens(held), usage=asker.usage())
-    if len(missing):
-        kept = f" ({len(held):,} already answered)" if held else ""
-        log.info("Asking %s at %s points%s", record.model.name, f"{len(missing):,}", kept)
-        collect.store(folder, asker.answer(record, folder.points, missing), score)
+    folder: RunFolder,
+    asker: Asker,
+    earlier: collect.EarlierRun | None,
+    score: Callable[[], ScoredRun],
+) -> None:
+    """Give each missing point a row, from an earlier run or else from the model."""
+    with folder.appending():
+        if earlier:
+            earlier.copy_to(folder)
+        record, missing = folder.record, folder.missing
+        held = folder.points.at(np.flatnonzero(folder.lines != ""))
+        # Counted again, since a killed process leaves more rows than its record knows of.
+        folder.note(prompt_tokens=asker.count_tokens(held), usage=asker.usage())
+        if len(missing):
+            kept = f" ({len(held):,} already answered)" if held else ""
+            log.info("Asking %s at %s points%s", record.model.name, f"{len(missing):,}", kept)
+            collect.store(folder, asker.answer(record, folder.points, missing), score)
 
 
 def _score_so_far(folder: RunFolder, task: Task, truth: Truth, columns: Columns) -> ScoredRun:
@@ -200,14 +196,12 @@ def _score_and_draw(folder: RunFolder, spec: RunSpec, scorer: Scorer, truth: Tru
     folder.require_replaceable(*names)
     folder.remove_derived()
     question = record.question.model_copy(update={"truth": spec.question.truth})
-    folder.note(truth=truth.used, question=question)
-    folder.save()
+    folder.save(truth=truth.used, question=question)
     if TRUTH in names:
         folder.write_truth()
     [scored] = scorer.open([path], ScoreOptions())
     write_text(path / SCORES, to_json(scored.scores))
-    save = style.save_small if scored.layers["map"].scale.kinds else style.save
-    save(maps.beside_truth(scored), path / MAP)
+    style.save_small(maps.beside_truth(scored), path / MAP)
     for name, figure in inside.figures(scored):
-        style.save(figure, path / f"{name}.png")
+        style.save_small(figure, path / f"{name}.png")
     folder.seal(*names)

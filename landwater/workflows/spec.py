@@ -1,7 +1,9 @@
 """What a user asks for, checked before anything slow begins."""
 
 import re
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from landwater.asking.base import Asker
 from landwater.asking.local import LocalAsker
@@ -11,15 +13,34 @@ from landwater.base.options import RunOptions
 from landwater.base.settings import Sampling
 from landwater.errors import InputError
 from landwater.geo.grid import Grid
+from landwater.models.names import locate_model
 from landwater.questions.question import Question
 from landwater.readouts import readout_of
 from landwater.store.record import RECORD
-from landwater.tasks.choose import choose_task
+from landwater.tasks.choose import choose_task, is_task_file
 from landwater.truth.choose import NAMED, Truth
 from landwater.truth.regions import find_region
 from landwater.workflows.examples import draw_examples
 
 RUNS = Path("runs")
+
+
+def slug(*parts: str | None) -> str:
+    """Join the parts into a folder's name."""
+    return re.sub(r"[^\w.]+", "-", "-".join(filter(None, parts))).strip("-.").lower()
+
+
+def locate_files(options: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Rewrite the paths among the options of a file in `folder`, to mean the same from here."""
+
+    def located(key: str, text: str) -> str:
+        if key == "model":
+            return locate_model(text, folder)
+        is_path = key in ("at", "out", "places", "reuse", "template")
+        is_path |= (key == "task" and is_task_file(text)) or (key == "truth" and text not in NAMED)
+        return str(folder / Path(text).expanduser()) if is_path else text
+
+    return options | {k: located(k, v) for k, v in options.items() if v and isinstance(v, str)}
 
 
 def _choose_asker(
@@ -108,9 +129,9 @@ class RunSpec:
         parts += [
             f"{key.replace('_', '')}{value:g}" for key, value in drawn.items() if value is not None
         ]
-        text = "-".join(filter(None, [*parts, samples and f"{samples}samples"]))  # type: ignore[list-item]
-        return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()
+        return slug(*parts, f"{samples}samples" if samples else None)
 
-    @property
+    @cached_property
     def folder(self) -> Path:
+        """The run folder. A sweep or a probe sets another."""
         return Path(self.options.out or RUNS / self.name)

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from landwater.asking.local import LocalAsker
-from landwater.base.options import RunOptions, ScoreOptions
+from landwater.base.options import ScoreOptions
 from landwater.errors import LandwaterError
 from landwater.scoring.leaderboard import Leaderboard, leaderboards
-from landwater.store.read import read_rows
+from landwater.store.read import missing_points
 from landwater.store.record import ANSWERS, RECORD, read_record
 from landwater.truth.choose import NAMED
 from landwater.workflows.points import choose_points
@@ -26,19 +24,14 @@ _MOST_COUNTED = 1000  # Prompts of one run that a dry run tokenizes.
 _CHARACTERS_PER_TOKEN = 3  # For a model that is not here to tokenize with.
 
 
-def _placed(planned: Planned, out: Path) -> RunSpec:
-    spec = planned.spec
-    spec.options = RunOptions.of(spec.options.given | {"out": out / planned.name})
-    return spec
-
-
 def sweep(runs: Sequence[Planned], out: Path) -> tuple[list[Path], list[str]]:
     """The folders of the runs that are finished, and why each of the others failed."""
     finished, failures = [], []
     for number, planned in enumerate(runs, 1):
-        name = planned.spec.options.model
+        spec, name = planned.spec, planned.spec.options.model
         try:
-            spec, name = _placed(planned, out), planned.name
+            name = planned.name
+            spec.folder = out / name
             log.info("Run %d of %d: %s", number, len(runs), name)
             run(spec, finished=_needs_no_download(spec))
             finished.append(spec.folder)
@@ -74,9 +67,10 @@ def forecast(runs: Sequence[Planned], out: Path) -> Iterator[dict[str, Any]]:
     """What each run would ask and download. Nothing is fetched or written."""
     counted = set()
     for planned in runs:
-        model = planned.spec.options.model
+        spec, model = planned.spec, planned.spec.options.model
         try:
-            row = _work(spec := _placed(planned, out))
+            spec.folder = out / planned.name
+            row = _work(spec)
         except LandwaterError as error:
             yield {"run": model, "error": str(error)}
             continue
@@ -90,9 +84,7 @@ def _work(spec: RunSpec) -> dict[str, Any]:
     truth = spec.task.open_truth("builtin" if spec.truth in NAMED else spec.truth)
     grid = spec.grid_for(truth)
     points = choose_points(grid, spec.task, truth, spec.options.at)
-    left = np.arange(len(points))
-    if (spec.folder / RECORD).exists():
-        left = np.setdiff1d(left, read_rows(spec.folder, read_record(spec.folder)).index)
+    left = missing_points(spec.folder, points)
     sample, asker = points.keeping(left).spread(_MOST_COUNTED), spec.asker
     if exact := isinstance(asker, LocalAsker) and asker.download_bytes == 0:
         tokens = asker.count_tokens(sample)

@@ -2,11 +2,10 @@
 
 import json
 import math
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -16,12 +15,10 @@ from landwater.base.hashing import text_sha256
 from landwater.base.options import RunOptions
 from landwater.base.settings import read_toml
 from landwater.errors import InputError, LandwaterError
-from landwater.models.names import locate_model
 from landwater.questions.land_water import LAND_WATER
 from landwater.tasks import TASKS
 from landwater.tasks.choose import choose_task, is_task_file
-from landwater.truth.choose import NAMED
-from landwater.workflows.spec import RunSpec
+from landwater.workflows.spec import RunSpec, locate_files, slug
 
 MAX_RUNS = 1000
 _PLURALS = {"models": "model", "tasks": "task", "phrasings": "phrasing", "readouts": "readout"}
@@ -42,7 +39,7 @@ class _Setting:
     suffix: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Planned:
     spec: RunSpec
     suffix: str
@@ -51,7 +48,7 @@ class Planned:
     @property
     def name(self) -> str:
         """Raises if the model cannot be found."""
-        return _slug("-".join([self.prefix, self.spec.name, self.suffix]))
+        return slug(self.prefix, self.spec.name, self.suffix)
 
 
 def read_sweep(path: Path, given: Values) -> list[Planned]:
@@ -60,7 +57,7 @@ def read_sweep(path: Path, given: Values) -> list[Planned]:
     Files are found from the config's folder. Each model's runs are together, so it loads once.
     """
     try:
-        axes = _axes({k: v for k, v in read_toml(path).items() if k not in given}, path.parent)
+        axes = _axes({k: v for k, v in read_toml(path).items() if k not in given})
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
@@ -68,10 +65,13 @@ def read_sweep(path: Path, given: Values) -> list[Planned]:
     cache, runs = Cache(), []
     for settings in product(*axes):
         values = {key: value for setting in settings for key, value in setting.values.items()}
-        spec = RunSpec(RunOptions.of(values | given, path), cache)
+        # TOML has no null, so `false` leaves an option unset.
+        values = {key: value for key, value in values.items() if value is not False}
+        spec = RunSpec(RunOptions.of(locate_files(values, path.parent) | given, path), cache)
         runs.append(Planned(spec, "-".join(setting.suffix for setting in settings)))
     _refuse_unused([run.spec for run in runs])
-    return _disambiguate(runs, path)
+    _disambiguate(runs, path)
+    return runs
 
 
 def _refuse_unused(specs: Sequence[RunSpec]) -> None:
@@ -83,24 +83,22 @@ def _refuse_unused(specs: Sequence[RunSpec]) -> None:
         spec.unused.clear()
 
 
-def _axes(config: Values, folder: Path) -> list[list[_Setting]]:
+def _axes(config: Values) -> list[list[_Setting]]:
     """Where two set one option, the later holds."""
     tables = {key: _listed(key, config.pop(key, {})) for key in ("grids", "variants")}
     lists = {key: _listed(key, value) for key, value in _normalize_keys(config, _PLURALS).items()}
     if "model" not in lists:
         raise ValueError("the key 'models' is missing; add it")
     models = [m if isinstance(m, dict) else {"model": m} for m in lists.pop("model")]
-    axes = [
-        [_setting(_normalize_keys(model, {}), folder, named="name" in model) for model in models]
-    ]
-    axes.append([_Setting(_resolve_paths(values, folder)) for values in _questions(lists)])
+    axes = [[_setting(_normalize_keys(model, {}), named="name" in model) for model in models]]
+    axes.append([_Setting(values) for values in _questions(lists)])
     for key, values in lists.items():
-        axes.append([_setting({key: value}, folder, named=len(values) > 1) for value in values])
+        axes.append([_setting({key: value}, named=len(values) > 1) for value in values])
     for key, listed in tables.items():
         if not all(isinstance(table, dict) for table in listed):
             raise ValueError(f"{key} must list tables of options, such as [{{ step = 10 }}]")
         axes.append(
-            [_setting(_normalize_keys(table, {}), folder, named=key != "grids") for table in listed]
+            [_setting(_normalize_keys(table, {}), named=key != "grids") for table in listed]
         )
     return axes
 
@@ -148,7 +146,7 @@ def _questions(lists: dict[str, list[Any]]) -> list[Values]:
     return questions
 
 
-def _setting(values: Values, folder: Path, *, named: bool) -> _Setting:
+def _setting(values: Values, *, named: bool) -> _Setting:
     name = values.pop("name") if named and "name" in values else None
     parts = [
         key if value is True else f"{key}-{_short(value)}"
@@ -156,53 +154,27 @@ def _setting(values: Values, folder: Path, *, named: bool) -> _Setting:
         if named and key not in _IN_NAME and value not in (None, _DEFAULTS.get(key))
         if value is not False
     ]
-    return _Setting(_resolve_paths(values, folder), "-".join(parts) if name is None else str(name))
-
-
-def _slug(text: str) -> str:
-    return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()
+    return _Setting(values, "-".join(parts) if name is None else str(name))
 
 
 def _short(value: Any) -> str:
     """Text that a folder's name cannot hold whole ends in a hash of it."""
     text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)
-    slug = _slug(text)[:_LONGEST_VALUE]
-    return slug if slug == text else f"{slug}-{text_sha256(text)[:6]}"
+    short = slug(text)[:_LONGEST_VALUE]
+    return short if short == text else f"{short}-{text_sha256(text)[:6]}"
 
 
-def _resolve_paths(values: Values, folder: Path) -> Values:
-    """TOML has no null, so `false` leaves an option unset."""
-
-    def is_path(key: str, text: str) -> bool:
-        return {
-            "task": is_task_file(text),
-            "truth": text not in NAMED,
-        }.get(key, key in ("at", "reuse", "template"))
-
-    def located(key: str, value: Any) -> Any:
-        if isinstance(value, str) and key == "model":
-            return locate_model(value, folder)
-        if isinstance(value, str) and is_path(key, value):
-            return str(folder / Path(value).expanduser())
-        return None if value is False else value
-
-    return {key: located(key, value) for key, value in values.items()}
-
-
-def _disambiguate(runs: Sequence[Planned], path: Path) -> list[Planned]:
-    """Models of one name get the parts of their paths that differ as a prefix."""
-    parts: dict[int, tuple[str, ...]] = {}
-    models: dict[str, set[tuple[str, ...]]] = {}
-    for i, run in enumerate(runs):
+def _disambiguate(runs: Sequence[Planned], path: Path) -> None:
+    """Give models of one name a prefix: the parts of their paths that differ."""
+    by_model = defaultdict(list)
+    for run in runs:
         with suppress(LandwaterError):  # A model that is not found fails only its own runs.
-            paths = models.setdefault(run.spec.asker.name.lower(), set())
-            paths.add(parts.setdefault(i, Path(run.spec.options.model).parts))
-    prefixed = list(runs)
-    for i, path_parts in parts.items():
-        namesakes = models[runs[i].spec.asker.name.lower()]
-        telling = [part for part in path_parts[:-1] if not all(part in n for n in namesakes)]
-        prefixed[i] = replace(runs[i], prefix="-".join(telling))
-    for name, times in Counter(prefixed[i].name for i in parts).items():
+            name = run.spec.asker.name.lower()
+            by_model[name].append((run, Path(run.spec.options.model).parts))
+    for namesakes in by_model.values():
+        shared = set.intersection(*(set(parts) for _, parts in namesakes))
+        for run, parts in namesakes:
+            run.prefix = "-".join(part for part in parts[:-1] if part not in shared)
+    for name, times in Counter(run.name for some in by_model.values() for run, _ in some).items():
         if times > 1:
             raise InputError(f"{path} lists the run {name} twice; remove or rename one")
-    return prefixed

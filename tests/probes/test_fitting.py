@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import haversine_distances
 from landwater.probes import scores
 from landwater.probes.fitting import best_layer, fit_probes
 from landwater.probes.ridge import STRENGTHS, fit_ridge
-from landwater.probes.targets import unit_vectors
+from landwater.probes.scores import unit_vectors
 from landwater.store.activations import Activations
 
 

@@ -15,7 +15,7 @@ from landwater.geo.points import Points
 from landwater.probes.coordinates import kernel_features
 from landwater.probes.folds import FOLDS, Folds
 from landwater.probes.ridge import solve
-from landwater.probes.targets import unit_vectors
+from landwater.probes.scores import unit_vectors
 from landwater.probes.task_probe import TaskProbe, _answering, fit_task, folds_of
 from landwater.scoring.bootstrap import tile_of
 from landwater.store.activations import BLOCK, Activations

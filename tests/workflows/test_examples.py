@@ -13,6 +13,8 @@ from landwater.truth.choose import open_land_mask, open_surface
 from landwater.workflows.spec import RunSpec
 from tests.support.running import ROOT, record
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 FEW_SHOT = ROOT / "configs/few-shot.toml"
 
 
@@ -116,4 +118,4 @@ def test_unusable_examples_are_refused_before_any_asking(cli, tiny, more, words)
 )
 def test_a_wrong_example_is_named(cli, old, new, words):
     Path("own.toml").write_text(FEW_SHOT.read_text().replace(old, new))
-    cli("run", "--model", "absent.gguf", "--task", "own.toml").refused(words)
+    cli("run", "--model", "smollm2-135m", "--task", "own.toml").refused(words)

@@ -8,6 +8,8 @@ import pytest
 from landwater.store.record import to_json
 from tests.support.running import answers, record
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 
 @pytest.fixture
 def ask(cli, tiny):

@@ -9,6 +9,8 @@ from landwater.asking.prompts import Prompter
 from tests.support.folders import write_folder
 from tests.support.running import answers, record
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 
 def task(land, water, more=""):
     text = f"message = '{{lat}} {{lon}}'\n{more}\n[answers]\nland = '{land}'\nwater = '{water}'"

@@ -15,6 +15,8 @@ from landwater.geo.points import Points
 from tests.support.maps import noisy, saved
 from tests.support.running import answers
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 CITIES = pd.DataFrame({"lat": [-33.87, 48.8566, 15.0, 0.0], "lon": [151.21, 2.3522, -45.0, -78.5]})
 
 

@@ -67,7 +67,7 @@ def test_one_pass_gives_a_runs_answers_and_the_last_tokens_activations(probed, r
     backend, asked = choose_backend(str(tiny()), Compute(threads=1)), read_record(spoken)
     reader, prompter = (
         ActivationReader(backend, ["a"], bare=True),
-        ActivationAsker(backend, asked).prompter,
+        ActivationAsker(backend, asked).wordings[0].prompter,
     )
     lat, lon = pd.read_csv(spoken / "answers.csv").loc[17, ["lat", "lon"]]
     reader.tokens["a"] = prompter.tokens(asked.question.message_at(Point(lat, lon)))

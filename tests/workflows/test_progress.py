@@ -22,9 +22,11 @@ from landwater.figures import maps
 from landwater.store.draft import is_draft
 from landwater.store.folder import RunFolder
 from landwater.store.record import read_record, write_record
-from landwater.workflows.pace import Pace
+from landwater.workflows.progress import Pace
 from landwater.workflows.score import open_one
 from tests.support.running import answers
+
+pytestmark = pytest.mark.usefixtures("blank_maps")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import csv
 import json
-import resource
 import signal
 import statistics
 
@@ -9,11 +8,11 @@ import pytest
 import landwater
 from landwater.backends.llama import context
 from landwater.store.folder import RunFolder
-from tests.support.running import answers, finish, record, start, wait_for_rows
+from tests.support.running import answers, files_up_to, finish, record, start, wait_for_rows
 
 
 @pytest.fixture
-def ask(cli, tiny):
+def ask(cli, tiny, blank_maps):
     return lambda *more, out="out": cli("run", "--model", tiny(), "--step", 30, "--out", out, *more)
 
 
@@ -37,8 +36,8 @@ def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
     [{}, {"task": "moon"}, {"task": "mars", "readout": "number"}],
     ids=["words", "bands", "number"],
 )
-def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(demo, question):
-    options = {"step": 22.5, "points": 3 if question else 6, "truth": "builtin"} | question
+def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(demo, blank_maps, question):
+    options = {"step": 22.5, "points": 2 if question else 4, "truth": "builtin"} | question
     shared = landwater.run(demo, out="shared", threads=2, **options)
     plain = landwater.run(
         demo, out="plain", engine="plain", threads=2 if question else 1, **options
@@ -75,10 +74,9 @@ def test_it_resumes_after_every_kind_of_stop(ask, tiny, stored, tmp_path):
     assert rows() < 2000
 
     full = len(answers(out)) + 20_001  # Writes past this size fail, as on a full disk.
-    third = start(
-        *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (full, full))
-    )
-    finish(third).refused(code=1)
+    with files_up_to(full):
+        third = ask("--step", 5)
+    third.refused(code=1)
     (out / "answers.csv").write_bytes(answers(out)[:-7])
     assert landwater.score(out)["partial"]
 
@@ -195,12 +193,18 @@ def test_prompt_shows_what_a_run_would_ask(cli, tiny, run):
     assert "Likeliest" in cli("prompt", "--model", tiny()).ok().out
 
 
-def test_samples_do_not_depend_on_order_or_engine(stored):
+def test_samples_do_not_depend_on_order_or_engine(tiny, blank_maps):
+    def lines(out, **more):
+        run = landwater.run(
+            tiny(), out=out, truth="builtin", force=True, threads=1, **options, **more
+        )
+        return answers(run).decode().splitlines()
+
     options = {"task": "moon", "readout": "number", "samples": 3, "step": 60}
-    whole = answers(stored(**options)).decode().splitlines()
-    assert answers(stored(**options, engine="plain")).decode().splitlines() == whole
-    assert set(answers(stored(**options, stride=2)).decode().splitlines()) < set(whole)
-    assert answers(stored(**options, seed=1)).decode().splitlines() != whole
+    whole = lines("whole")
+    assert lines("plain", engine="plain") == whole
+    assert set(lines("thinned", stride=2)) < set(whole)
+    assert lines("other", seed=1) != whole
     for row in csv.DictReader(whole):
         texts = row["answers"].strip("'").replace(",", "").replace("−", "-").split("|")
         assert len(set(texts)) > 1

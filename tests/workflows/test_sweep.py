@@ -13,6 +13,8 @@ from landwater.workflows.sweep_file import read_sweep
 from tests.support.maps import raster
 from tests.support.running import ROOT, answers, record
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 
 @pytest.fixture
 def config(tiny, tmp_path):

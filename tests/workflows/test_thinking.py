@@ -17,6 +17,8 @@ from landwater.store.thoughts import Thought, read_thoughts
 from landwater.workflows import run as workflow
 from tests.support.running import answers, finish, record, start, wait_for_rows
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 THINK = ("--think", 6, "--samples", 2, "--temperature", 1, "--step", 60)
 
 

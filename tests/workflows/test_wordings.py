@@ -17,6 +17,8 @@ from tests.support.questions import load_question
 from tests.support.running import ROOT, answers, record
 from tests.support.wordings import assert_same_cells
 
+pytestmark = pytest.mark.usefixtures("blank_maps")
+
 ANSWERS = "\n[answers]\nland = 'Land'\nwater = 'Water'\n"
 PAIR = (
     "wordings = [{name = 'a', message = 'Land or Water? {lat} {lon}'}, "
@@ -177,7 +179,7 @@ def test_wordings_of_classes_and_numbers_share_the_truth():
     ],
 )
 def test_a_bad_task_file_is_refused_before_the_model_is_opened(cli, text, words):
-    cli("run", "--model", "absent.gguf", "--task", write(text)).refused(words)
+    cli("run", "--model", "smollm2-135m", "--task", write(text)).refused(words)
     assert not Path("runs").exists()
 
 
