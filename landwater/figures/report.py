@@ -1,6 +1,7 @@
 """The report: one HTML page that holds its data, script and style. Their sources are in page/."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from landwater.figures.page.grids import colours, grid_data
 from landwater.figures.page.packing import pack
 from landwater.figures.page.provenance import provenance
 from landwater.scoring.layers import Scale
-from landwater.scoring.leaderboard import Leaderboard, leaderboards
+from landwater.scoring.leaderboard import Leaderboard
 from landwater.scoring.scored import ScoredRun
 
 Strides = Sequence[ScoredRun]  # One run: whole, and then at each stride that the page offers.
@@ -49,10 +50,9 @@ def render(runs: Sequence[Strides], boards: Sequence[Leaderboard]) -> str:
 def _board(board: Leaderboard, runs: Sequence[ScoredRun]) -> dict[str, Any]:
     first, scores, lattice = board.task.metrics[0], board.scores, runs[0].answers.lattice
     where = f" in {scores['region']}" if scores["region"] else ""
-    # A headline gives the run's score on all its points, as the figures beside its map do.
-    alone = [leaderboards([run])[0] for run in runs] if runs[1:] else [board]
+    alone = {row["run"]: replace(board, scores=scores | {"runs": [row]}) for row in scores["runs"]}
     return {
-        "verdicts": {each.scores["runs"][0]["run"]: each.verdict for each in alone},
+        "verdicts": {name: each.verdict for name, each in alone.items()},
         "sizes": {run.name: len(run) for run in runs},
         "points": scores["points"],
         "label": f"{lattice.label} grid{where}" if lattice else f"No grid{where}",

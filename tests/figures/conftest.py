@@ -88,6 +88,7 @@ def asked(tmp_path_factory, tiny, stored, inside_run):
         LONG: stored(phrasing="all", step=90),
         "own": landwater.run(tiny(), at=places, out=folder / "at", force=True, threads=1),
         "thinks": stored(task="continents", **region),
+        "countries": stored(task="countries", region="-10,15,20,50", step=15),
         **dict.fromkeys(["coarse", "copy"], stored(task="continents", phrasing="signed", step=90)),
     }
     runs = {name: shutil.copytree(run, folder / name) for name, run in made.items()}

@@ -105,17 +105,20 @@ def test_it_opens_on_the_finest_land_or_water_map_with_other_tasks_in_sight(visi
 
 def test_the_headline_and_leaderboard_follow_the_run_and_give_it_one_figure(visit, atlas):
     page = visit(atlas[0])
-    for name, path in atlas[1].items():
+    for name in atlas[1]:
         page.select_option("#run", name)
-        assert texts(page, ".verdict") == [compare(path)[0]["verdict"]]
-        assert texts(page, ".entry[aria-current] .name") == [name]
-        [[figure, _], *_] = figures(page)[0].values()
-        assert f" {figure} against" in texts(page, ".verdict")[0]
-        assert table_rows(page, ".card")[0][1] == figure
+        [verdict], [entry] = texts(page, ".verdict"), texts(page, ".entry[aria-current]")
+        [ranked], [[figure, _], *_] = (
+            texts(page, "[aria-current] .score"),
+            figures(page)[0].values(),
+        )
+        assert verdict.startswith(name) and entry.startswith(name)
+        assert f" {ranked} against" in verdict and table_rows(page, ".card")[0][1] == figure
         if name == "votes":  # The other run of its grid lacks a point.
-            assert "On the 71 of its 72 points" in texts(page, ".entry[aria-current]")[0]
+            assert "On the 71 of its 72 points" in entry and "the 71 points" in verdict
         else:
-            assert texts(page, ".entry[aria-current] .score") == [figure]
+            assert ranked == figure
+    assert texts(visit(atlas[0]), ".verdict") == [compare(atlas[1]["fine"])[0]["verdict"]]
 
 
 def test_a_leaderboard_is_that_of_compare(visit, atlas, cli):
@@ -253,6 +256,16 @@ def test_classes_thoughts_and_jitter_in_a_region_across_180(visit, asked):
     assert (labels[0], labels[len(labels) // 2], labels[-1]) == ("120°E", "180°", "120°W")
     assert row["answer"] in texts(page, ".legend")[0] and page.locator("img").count() == 0
     assert_figures_are(figures(page)[0], score(run))
+
+
+def test_countries_have_the_colours_of_map_png(visit, asked):
+    run, page = open_one(asked[1]["countries"], ScoreOptions()), visit(asked[0], "run=countries")
+    truth = run.layers["truth"]
+    assert len(set(truth.values)) > 1
+    for lat, lon, country in zip(run["lat"], run["lon"], truth.values, strict=True):
+        open_view(page, f"run=countries&layer=truth&pin={lat},{lon}&view={lat},{lon},0.2")
+        assert readings(page)[0]["Truth"] == truth.scale.kinds[country]
+        assert colour_at_pin(page) == truth.scale.colours[country]
 
 
 def test_thoughts_that_a_page_cannot_hold_are_shortened_and_say_so(asked):

@@ -20,7 +20,7 @@ class Entry:
 
 def entries(board: Leaderboard) -> list[Entry]:
     """Best first, by the task's first metric. A run that only equals a baseline comes after it."""
-    metric, rows, runs = board.task.metrics[0], tables.entries(board), len(board.scores["runs"])
+    metric, rows, runs = board.task.metrics[0], board.entries, len(board.scores["runs"])
     marks: list[tuple[float, ...]] = []
     for row in rows:
         value = row[metric.key]

@@ -67,7 +67,7 @@ def _distinct(names: tuple[str, ...]) -> list[str]:
     return colours
 
 
-def class_scale(names: Sequence[str], land_classes: np.ndarray, _sizes: object = None) -> Scale:
+def class_scale(names: Sequence[str], land_classes: np.ndarray) -> Scale:
     """Colour the classes: water in blues, and land so that neighbouring countries differ."""
     land = tuple(compress(names, land_classes))
     palette = _distinct(land) if len(land) > len(_COLOURS) else _COLOURS
