@@ -96,7 +96,7 @@ class Draft:
         return page
 
     def blocks(self, run: ScoredRun, *, columns: int, lines: int) -> tuple[str, Segments]:
-        """The most telling layer's title, and its map with two pixels to a character."""
+        """The title and map of the featured layer, or else the answers, two pixels a character."""
         layer = next((each for each in run.layers.values() if each.featured), run.layers["map"])
         width, height = _fit(self._box, columns, 2 * lines)
         pixels = np.asarray(_map(run, layer, self._box, (width, height + height % 2))).tolist()

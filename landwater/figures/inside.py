@@ -19,7 +19,7 @@ _REVEALING = ("own-range", "centred", "log-odds", "map")
 
 
 def figures(run: ScoredRun, styling: FigureStyle = DEFAULT_STYLE) -> Iterator[tuple[str, Figure]]:
-    """Those that apply to the run, by name. The names are those of `Record.pictures`."""
+    """Draw the figures that apply to the run, named as in `Record.pictures`."""
     if "layers" in run.scores:
         yield "depth", depth(run, styling)
         layers = [_of_layer(number, each) for number, each in run.by_layer(SHOWN_LAYERS)]

@@ -45,7 +45,7 @@ def leaderboard(board: Leaderboard) -> Table:
     return Table(heading, [header, *rows], [board.verdict, key, *scores["notes"]])
 
 
-def _rivals(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
+def _comparisons(board: Leaderboard) -> Iterator[tuple[str, list[Scores | None]]]:
     """Name the reference, each baseline and the best run, with each run's difference from it."""
     runs, reference = board.scores["runs"], board.scores["reference"]
     if reference:
@@ -63,7 +63,7 @@ def differences(board: Leaderboard) -> Table:
     rows = [
         [run["run"], rival, *(m.with_interval(gap) for m in shown)]
         + [m.show(gap) if m.key in gap else "" for m in change]
-        for rival, gaps in _rivals(board)
+        for rival, gaps in _comparisons(board)
         for run, gap in zip(runs, gaps, strict=True)
         if gap
     ]

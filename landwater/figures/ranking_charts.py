@@ -101,9 +101,8 @@ def groups(board: Leaderboard, styling: FigureStyle = DEFAULT_STYLE) -> Figure:
     """A row for each of the largest groups, with each run's score and the baselines'."""
     metric, runs, inches = board.task.metrics[0], board.scores["runs"], styling.width or 6.5
     every = board.scores["groups"]
-    shown = {
-        n: g for n, g in tables.judged(board.scores).items() if g["runs"][0][metric.key] is not None
-    }
+    judged = tables.judged(board.scores).items()
+    shown = {name: group for name, group in judged if group["runs"][0][metric.key] is not None}
     largest = sorted(shown, key=lambda name: -shown[name]["points"])[:MOST_GROUPS]
     names, baselines = [name for name in shown if name in largest], board.strongest_baselines
     rows = len(names) * (0.22 + 0.1 * len(runs))

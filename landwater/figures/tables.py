@@ -6,7 +6,6 @@ from dataclasses import replace
 from landwater.errors import some
 from landwater.geo.grid import QUADRANTS
 from landwater.scoring.bootstrap import FEWEST_TILES, TILE_DEG
-from landwater.scoring.leaderboard import Leaderboard
 from landwater.scoring.lens import SHOWN_LAYERS, evenly
 from landwater.scoring.metrics import Metric, QuadrantRow, Scores, Table, show
 from landwater.scoring.routing import TARGETS
@@ -101,10 +100,6 @@ def quadrants(runs: Sequence[ScoredRun]) -> Table:
         if note
     ]
     return Table(heading, [["", *numbers], *rows], notes)
-
-
-def entries(board: Leaderboard) -> list[Scores]:
-    return board.entries
 
 
 def marked(entry: Scores, text: str) -> str:

@@ -28,7 +28,7 @@ class Points:
 
     @classmethod
     def of_grid(cls, grid: Grid) -> Self:
-        """The points of a grid that needs no more than its own settings."""
+        """The cell centres of a grid, sampled if it asks for that."""
         return cls.of(**grid.where).sample(grid)
 
     def __len__(self) -> int:

@@ -148,7 +148,7 @@ def _numeric_column(fields: Fields, names: tuple[str, ...]) -> str | None:
     read, unread = {}, []
     for name, values in possible_columns(fields).items():
         numeric = ~np.isnan(list(map(to_number, values)))
-        # `answers` lists each sample's number, in our own files and in MoonMapBench's.
+        # `answers` lists each sample's number, in landwater's files and in MoonMapBench's.
         if name == "answers" or is_metadata(name):
             continue
         if name in names or (numeric.any() and numeric.mean() > 0.5):
@@ -167,8 +167,8 @@ def _quantities(fields: Fields, question: Question | None) -> Reading | None:
         return None
     if not (column := chosen or _numeric_column(fields, (quantity,) if custom else HEIGHT_NAMES)):
         return None
-    said = read_quantity(fields, column, limit)
-    columns, answered = {quantity: said}, ~np.isnan(said)
+    estimate = read_quantity(fields, column, limit)
+    columns, answered = {quantity: estimate}, ~np.isnan(estimate)
     if "truth_m" in names and not custom:
         columns["truth_m"] = read_quantity(fields, "truth_m", limit)
         fields.refuse(answered & np.isnan(columns["truth_m"]), "is not a number", "truth_m")
@@ -179,7 +179,7 @@ def _quantities(fields: Fields, question: Question | None) -> Reading | None:
         options, readout = custom.candidates.logp_columns, custom.candidates.read_as
     if not (present := [name for name in options if column_name(name) in names]):
         where = {name: fields.numbers(name) for name in ("lat", "lon")}
-        columns["echo"], readout = echo_share(said[:, None].tolist(), **where), "number"
+        columns["echo"], readout = echo_share(estimate[:, None].tolist(), **where), "number"
     elif missing := [name for name in options if name not in present]:
         raise InputError(f"{fields.path} lacks {some(missing)}; add it, or drop all logp_ columns")
     if raw := present or [name for name in ["logp_number"] if name in names]:

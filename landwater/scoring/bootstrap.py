@@ -54,14 +54,14 @@ class Tiles:
         return ratio(self.total(values * weights), self.total(weights))
 
     def mean_deviation(self, values: np.ndarray) -> np.ndarray:
-        """The mean absolute difference from the mean, which each draw has its own of."""
+        """The mean absolute difference from the mean. Each draw has a different mean."""
         centre = self.mean(values)
         total = np.zeros(len(centre))
         for tile in range(self.count):
-            own = np.sort(values[self._tile == tile])
-            running = np.concatenate([[0], own.cumsum()])
-            below = np.searchsorted(own, centre)
-            away = running[-1] - 2 * running[below] + centre * (2 * below - len(own))
+            in_tile = np.sort(values[self._tile == tile])
+            running = np.concatenate([[0], in_tile.cumsum()])
+            below = np.searchsorted(in_tile, centre)
+            away = running[-1] - 2 * running[below] + centre * (2 * below - len(in_tile))
             total += self._times[:, tile] * away
         return ratio(total, self.total(np.ones(len(values))))
 
@@ -96,7 +96,7 @@ class Tiles:
         weights: np.ndarray | None = None,
         groups: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The share of positive-negative pairs ranked rightly, ties counting half.
+        """The share of positive-negative pairs ranked correctly, ties counting half.
 
         With `groups`, only pairs from one group count. Pairs are summed once for every two tiles,
         so that a draw costs a small matrix product and not a sort.

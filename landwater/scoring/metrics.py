@@ -34,7 +34,7 @@ class Metric:
 
     @property
     def difference(self) -> "Metric":
-        """The metric of a difference of two scores. That of percentages is in percentage points."""
+        """The metric of a difference of two scores. Percentages differ by percentage points."""
         return replace(self, form=percentage_points) if self.form is percent else self
 
     def label(self, weights: str) -> str:

@@ -36,22 +36,22 @@ def by_points(group: Sequence[ScoredRun], *, nested: bool = True) -> list[list[S
         alike.setdefault(shared_ids([run]).tobytes(), []).append(run)
     sets: list[list[ScoredRun]] = []
     for runs in sorted(alike.values(), key=lambda runs: (-len(runs), -len(runs[0]))):
-        if home := next((held for held in sets if _admits(held, runs[0], nested)), None):
-            home += runs
+        if joined := next((each for each in sets if _can_join(each, runs[0], nested)), None):
+            joined += runs
         else:
             sets.append(runs)
-    return [[run for run in group if run in held] for held in sorted(sets, key=len, reverse=True)]
+    return [[run for run in group if run in each] for each in sorted(sets, key=len, reverse=True)]
 
 
-def _admits(held: Sequence[ScoredRun], run: ScoredRun, nested: bool) -> bool:
-    before, after = shared_ids(held), shared_ids([*held, run])
+def _can_join(members: Sequence[ScoredRun], run: ScoredRun, nested: bool) -> bool:
+    before, after = shared_ids(members), shared_ids([*members, run])
     if 2 * len(after) < min(len(before), len(run)):
         return False
-    if not nested and len(after) < 0.9 * max(map(len, [*held, run])):
+    if not nested and len(after) < 0.9 * max(map(len, [*members, run])):
         return False
-    tiles, ids = tile_of(**held[0].answers.centres, size_deg=TILE_DEG), held[0].answers.ids
+    tiles, ids = tile_of(**members[0].answers.centres, size_deg=TILE_DEG), members[0].answers.ids
     covered, left = (len(np.unique(tiles[np.isin(ids, each)])) for each in (before, after))
-    return len(held) == 1 or 2 * left >= covered
+    return len(members) == 1 or 2 * left >= covered
 
 
 def on_shared_points(runs: Sequence[ScoredRun]) -> tuple[list[ScoredRun], ScoredRun]:

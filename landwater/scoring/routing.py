@@ -123,9 +123,9 @@ class Routing:
         control = self._statistics(digit_features(**run.answers.where, tile_deg=run.tiles.size_deg))
         scores["digits"] = summarise(control)
         for token, chosen in self._chosen.items():
-            own = self._statistics(chosen)
-            gains = {f"{key}_over_digits": own[key] - control[key] for key in own}
-            scores[token] = summarise(own | gains)
+            routed = self._statistics(chosen)
+            gains = {f"{key}_over_digits": routed[key] - control[key] for key in routed}
+            scores[token] = summarise(routed | gains)
         return scores
 
     @cached_property
@@ -145,15 +145,15 @@ class Routing:
     def _statistics(self, features: np.ndarray) -> dict[str, np.ndarray]:
         tiles, weights, true = self._sample.tiles, self._sample.weights, self._targets
         fold = np.random.RandomState(0).permutation(tiles.count)[self._tile] % FOLDS
-        said, lat = held_out(features, true, fold), true["latitude"][:, 0]
+        predicted, lat = held_out(features, true, fold), true["latitude"][:, 0]
         spread = (tiles.mean(lat**2, weights) - tiles.mean(lat, weights) ** 2).round(12)
-        error = tiles.mean((said["latitude"][:, 0] - lat) ** 2, weights)
+        error = tiles.mean((predicted["latitude"][:, 0] - lat) ** 2, weights)
         statistics = {"latitude": 1 - ratio(error, spread)}
         if "land" not in true:
             return statistics
-        right = said["continent"].argmax(axis=1) == true["continent"].argmax(axis=1)
+        right = predicted["continent"].argmax(axis=1) == true["continent"].argmax(axis=1)
         return {
-            "land": tiles.auc(said["land"][:, 0], true["land"][:, 0], weights),
+            "land": tiles.auc(predicted["land"][:, 0], true["land"][:, 0], weights),
             "continent": tiles.mean(right, weights * true["continent"].any(axis=1)),
         } | statistics
 
@@ -211,15 +211,15 @@ def held_out(
 
     sums = [((x := centred(part)).T @ x, x.T @ (true[part] - mean)) for part in parts]
     all_xx, all_xy = map(sum, zip(*sums, strict=True))
-    said = np.empty((len(_PENALTIES), *true.shape))
+    predicted = np.empty((len(_PENALTIES), *true.shape))
     for part, (xx, xy) in zip(parts, sums, strict=True):
         x = centred(part)
         for i, penalty in enumerate(_PENALTIES):
             factor = cho_factor(all_xx - xx + penalty * np.eye(len(kept)), check_finite=False)
-            said[i, part] = x @ cho_solve(factor, all_xy - xy, check_finite=False) + mean
-    said = said.round(6)  # The last bits vary with the BLAS, and would break ties.
+            predicted[i, part] = x @ cho_solve(factor, all_xy - xy, check_finite=False) + mean
+    predicted = predicted.round(6)  # The last bits vary with the BLAS, and would break ties.
     ends = np.cumsum([each.shape[1] for each in targets.values()])[:-1]
-    return {
-        name: tries[((tries - target) ** 2).sum(axis=(1, 2)).argmin()]
-        for (name, target), tries in zip(targets.items(), np.split(said, ends, axis=2), strict=True)
-    }
+    best = {}
+    for (name, target), tries in zip(targets.items(), np.split(predicted, ends, 2), strict=True):
+        best[name] = tries[((tries - target) ** 2).sum(axis=(1, 2)).argmin()]
+    return best

@@ -37,9 +37,9 @@ class Wordings:
         """The run of one wording, at the points in the mask `keep`."""
         table = self.run.answers.table
         of_wordings = {column: column.partition(":") for column in table if ":" in column}
-        own = {column: end for column, (start, _, end) in of_wordings.items() if start == name}
-        readings = {*of_wordings, *(end for _, _, end in of_wordings.values())} - set(own)
-        table = table[[column for column in table if column not in readings]].rename(columns=own)
+        renamed = {column: end for column, (start, _, end) in of_wordings.items() if start == name}
+        readings = {*of_wordings, *(end for _, _, end in of_wordings.values())} - set(renamed)
+        table = table.drop(columns=list(readings), errors="ignore").rename(columns=renamed)
         answers = replace(self.run.answers, table=table).keeping(keep)
         return replace(self.run, answers=answers, paired_with=self.run if keep.all() else None)
 
@@ -91,12 +91,12 @@ class Wordings:
         effects = []
         for pair in pairs:
             runs = [self._runs[name] if keep.all() else self._alone(name, keep) for name in pair]
-            usual, other = (
+            forward, other = (
                 self._statistics[name] if keep.all() else self.task.statistics(run)
                 for name, run in zip(pair, runs, strict=True)
             )
             change = runs[0].tiles.mean(1.0 * self.task.differences(*runs))
-            gains = {m.key: other[m.key] - usual[m.key] for m in self.task.metrics}
+            gains = {m.key: other[m.key] - forward[m.key] for m in self.task.metrics}
             effects.append({self.task.change.key: change} | gains)
         means = {key: np.mean([each[key] for each in effects], axis=0) for key in effects[0]}
         return {"pairs": len(pairs), "points": int(keep.sum())} | summarise(means)

@@ -77,8 +77,11 @@ def _builtin(task: Task, phrasing: str | None, readout: str | None) -> Question:
 
 def _combined(name: str, wordings: list[Question], where: object = "") -> Question:
     """One question that asks all these. The settings of their truth are kept once."""
-    first, bare = wordings[0], [each.model_copy(update={"truth": None}) for each in wordings]
-    return Question.of(dict(first) | {"name": name, "wordings": bare}, where)
+    first, without_truth = (
+        wordings[0],
+        [each.model_copy(update={"truth": None}) for each in wordings],
+    )
+    return Question.of(dict(first) | {"name": name, "wordings": without_truth}, where)
 
 
 def is_builtin(question: Question) -> bool:

@@ -26,7 +26,7 @@ from landwater.truth.vectors import (
 
 
 class ClassMap(Protocol):
-    names: tuple[str, ...]  # The classes that the source holds, in its own spelling.
+    names: tuple[str, ...]  # The classes that the source holds, as it spells them.
     files: list[Path]  # What to hash.
     points: dict[str, np.ndarray] | None  # `lat` and `lon` in file order, for a truth of points.
 

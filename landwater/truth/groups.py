@@ -1,7 +1,7 @@
 """What `--by` names: groups of places, such as continents or a column of a file."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,6 +76,7 @@ def open_groups(spec: str) -> Groups:
     return Groups(open_classes(path, column=column))
 
 
+@cache
 def _coasts(path: Path) -> dict[str, np.ndarray]:
     """Find the built-in raster's pixels of land that touch water."""
     with rasterio.open(path) as file:

@@ -1,3 +1,5 @@
+import re
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -70,7 +72,14 @@ def test_the_order_costs_few_tokens_and_the_plan_keeps_it(demo, phrasing):
     points, question = Points.of_grid(Grid()), load_question("land-water", phrasing)
     prompter = Prompter(Model(demo, weights=False), PromptOptions())
     everything = np.arange(len(points))
-    prompts = (prompter.tokens(question.message_at(point)) for point in points.at(everything))
+    messages, encode = (
+        list(map(question.message_at, points.at(everything))),
+        cache(prompter.model.tokenize),
+    )
+    # Tokens do not span words here, and tokenizing each prompt whole would take ten seconds.
+    head, tail = map(encode, prompter.text("@@").split("@@"))
+    prompts = [sum(map(encode, re.split("(?= )", each)), head) + tail for each in messages]
+    assert prompts[::997] == list(map(prompter.tokens, messages[::997]))
     requests = [SimpleNamespace(prompt=p, tokens=p, open_ended=False) for p in prompts]
 
     def planned(cut):

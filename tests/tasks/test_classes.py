@@ -59,6 +59,12 @@ def test_recall_confusion_and_baselines():
     assert on_land["latitude_only"] == pytest.approx(by_area(land, commonest / in_row))
 
 
+def test_centred_scores_of_one_class_are_called_meaningless(cli, continents):
+    for command in ("score", "compare"):
+        assert "mean nothing" not in cli(command, continents, "--json").out
+        assert "mean nothing" in cli(command, continents, "--region", "Africa", "--json").out
+
+
 def test_plain_writes_the_same_bytes(stored):
     shared, plain = (stored(task="continents", step=60, engine=e) for e in ("shared", "plain"))
     assert answers(shared) == answers(plain)

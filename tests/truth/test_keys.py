@@ -202,9 +202,9 @@ def test_a_mask_that_marks_water_is_refused_until_the_user_says_so(cli, make):
 
 
 def test_a_run_remembers_that_its_mask_marks_water(cli, tiny):
-    command = ("run", "--model", tiny(), "--step", 10, "--force", "--out", "out")
+    command = ("run", "--model", tiny(), "--step", 30, "--force", "--out", "out")
     cli(*command, "--truth", f"{water_mask()}:water").ok()
-    true = earth(10)["is_land"].to_numpy().reshape(18, 36)[::2, ::2].sum()
+    true = earth(30)["is_land"].to_numpy().reshape(6, 12)[::2, ::2].sum()
     assert landwater.score("out", stride=2)["true_land_points"] == true
     cli("verify", "out").ok()
 

@@ -87,9 +87,11 @@ def statistics(run: JoinedRun, classes: ClassList) -> Statistics:
         return _accuracies(run, *(credit(chosen, run["true_class"]) for chosen in choices))
 
     logp = support(run, classes)
-    plain, level = accuracies(logp), centred(logp)
-    other = {key: np.nan * plain[key] for key in plain} if level is None else accuracies(level)
-    return plain | {
+    uncentred = accuracies(logp)
+    other = {key: np.nan * each for key, each in uncentred.items()}
+    if (centred_logp := centred(logp)) is not None:
+        other = accuracies(centred_logp)
+    return uncentred | {
         "accuracy_centred_weighted": other["accuracy_weighted"],
         "accuracy_on_land_centred_weighted": other["accuracy_on_land_weighted"],
     }
@@ -103,8 +105,14 @@ def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
     }
 
 
+def centring_notes(run: JoinedRun) -> list[str]:
+    one_class = "Centred scores mean nothing here: all the land has one class, so subtracting each "
+    one_class += "class's mean removes the right answer too."
+    return [one_class] * (len(np.unique(run["true_class"][run["land"]])) == 1)
+
+
 def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
-    """`confusion[true][said]` is a share of the true class, and leaves out what never happens."""
+    """`confusion[true][answered]` is a share of the true class, without what never happens."""
     logp = support(run, classes)
     names, true, chosen = classes.names, run["true_class"], choice(logp)
     chosen, called = np.column_stack([chosen, ~chosen.any(axis=1)]), (*names, NO_CLASS)
@@ -131,6 +139,8 @@ def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
         notes.append("Accuracy on land is undefined: no point is on land.")
     if centred(logp) is None:
         notes.append("Centred scores are undefined: they need every class's log-probability.")
+    else:
+        notes += centring_notes(run)
     if len(recall) < len(names):
         notes.append(f"Classes with no point, and so no recall: {len(names) - len(recall)}.")
     if run.answers.record and run.answers.record.grid.at == run.truth.used.name:

@@ -93,7 +93,7 @@ def _errors(run: JoinedRun) -> Scores | None:
 
 
 def _stray_rows(run: JoinedRun) -> int:
-    """How many latitudes the points lie on, unless those are plainly a grid's rows."""
+    """Count the latitudes that the points lie on, or give 0 if they are a grid's rows."""
     answers = run.answers
     rows = np.unique(answers.centres["lat"])
     sparse = not answers.record and 2 * len(answers) < (answers.grid_points or 0)
@@ -119,14 +119,14 @@ def details(run: JoinedRun, scores: Scores) -> Scores:
     if rows := _stray_rows(run):
         paired = f"The points lie on {rows:,} latitudes. AUC within rows pairs only points of "
         notes.append(Caveat(paired + "exactly one latitude, so it does not compare with a grid's."))
-    plain = np.ones(len(land))
+    equal = np.ones(len(land))
     return {
         "threshold": run.options.threshold,
         "true_land_points": int(land.sum()),
         "accuracy_at_true_share_weighted": number(
             accuracy_at_true_share(log_odds, land, run.weights)
         ),
-        "accuracy_at_true_share": number(accuracy_at_true_share(log_odds, land, plain)),
+        "accuracy_at_true_share": number(accuracy_at_true_share(log_odds, land, equal)),
         "errors": _errors(run),
         "lakes": {
             "counted_as": run.options.lakes,

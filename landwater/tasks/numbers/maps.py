@@ -20,7 +20,7 @@ def labelled(label: str, unit: str) -> str:
 
 def layers(
     run: JoinedRun,
-    said: np.ndarray,
+    estimate: np.ndarray,
     true: np.ndarray,
     scale: Scale,
     unit: str,
@@ -28,21 +28,23 @@ def layers(
 ) -> Layers:
     """`scale` is the truth's. A `rating` has a scale of its own, and errors in rank."""
     shown, span = rating or scale, scale.high - scale.low
-    fitted = Scale.fitted(labelled("Answer", "rating" if rating else unit), said, shown.form)
+    fitted = Scale.fitted(labelled("Answer", "rating" if rating else unit), estimate, shown.form)
     narrow = fitted.high - fitted.low < _NARROW * (shown.high - shown.low)
-    clipped = np.mean((said < shown.low) | (said > shown.high)) > _CLIPPED
-    hidden = bool(np.ptp(said) and (narrow or clipped))
+    clipped = np.mean((estimate < shown.low) | (estimate > shown.high)) > _CLIPPED
+    hidden = bool(np.ptp(estimate) and (narrow or clipped))
     meaning = "The usual colour scale hides the answers' pattern. " * hidden
     meaning += "The colours span only this run's range."
     error = Scale(labelled("Answer minus truth", unit), "RdBu_r", -span / 2, span / 2, scale.form)
-    errors = Layer("Errors", said - true, error, plotted=True)
+    errors = Layer("Errors", estimate - true, error, plotted=True)
     if rating:
         error = Scale("Answer's percentile minus the truth's", "RdBu_r", -100, 100, "{:.0f}".format)
-        errors = replace(errors, values=percentile_errors(said, true), scale=error, relative=True)
+        errors = replace(
+            errors, values=percentile_errors(estimate, true), scale=error, relative=True
+        )
     layers = {
-        "map": Layer("Answers", said, shown, plotted=True),
+        "map": Layer("Answers", estimate, shown, plotted=True),
         "own-range": Layer(
-            "Answers, on their own colour scale", said, fitted, featured=hidden, meaning=meaning
+            "Answers, on their own colour scale", estimate, fitted, featured=hidden, meaning=meaning
         ),
         "truth": Layer("Truth", true, scale),
         "errors": errors,
@@ -54,9 +56,9 @@ def layers(
     return layers
 
 
-def percentile_errors(said: np.ndarray, true: np.ndarray) -> np.ndarray:
+def percentile_errors(estimate: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Each answer's percentile among the answers, minus its true value's among the true values."""
-    return _percentiles(said) - _percentiles(true)
+    return _percentiles(estimate) - _percentiles(true)
 
 
 def _percentiles(values: np.ndarray) -> np.ndarray:
