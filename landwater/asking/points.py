@@ -56,9 +56,7 @@ class PointAsker:
         examples = [wording.requests_at(EXAMPLE) for wording in self.wordings]
         length = max(len(first.prompt) + first.room for first, *_ in examples)
         self.lanes = 1 if self._engine == "plain" else self.backend.lanes(length)
-        # Open-ended requests are asked a wording at a time.
-        turns = len(self.wordings) if examples[0][0].open_ended else 1
-        self.points_at_once = max(1, self.lanes // len(examples[0]) // turns)
+        self.points_at_once = max(1, self.lanes // sum(map(len, examples)))
 
     def _wording_of(self, thought: Thought) -> Wording:
         return self.wordings[thought.sample // self._samples]
