@@ -13,13 +13,13 @@ from landwater.asking.points import PointAsker
 from landwater.audit.agreement import Outcome, Verdict, compare_arrays, compare_rows, worst
 from landwater.audit.answers import AnswersAudit
 from landwater.backends.base import Backend
+from landwater.base.progress_bar import progress_bar
 from landwater.errors import LandwaterError, some
 from landwater.store.arithmetic import PORTABLE, Origin
 from landwater.store.arrays import array_files
 from landwater.store.read import Rows
 from landwater.store.record import RECORD, THOUGHTS
 from landwater.store.thoughts import Thought, ThoughtFile
-from landwater.workflows.collect import progress_bar
 
 log = logging.getLogger(__name__)
 

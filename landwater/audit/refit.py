@@ -5,25 +5,26 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from landwater.asking.activations import ActivationAsker
 from landwater.audit.agreement import Outcome, Verdict, compare_rows, worst
 from landwater.audit.checks import mismatches
 from landwater.audit.probe import ProbeAudit, TaskProbeAudit
 from landwater.backends.base import Backend
+from landwater.base.progress_bar import progress_bar
 from landwater.errors import LandwaterError, some
 from landwater.probes import scores
 from landwater.probes.fitting import Fit
 from landwater.probes.results import Probe, layer_fits, rounded
+from landwater.probes.task_probe import fit_task
 from landwater.readouts.base import Row
 from landwater.store.activations import Activations
 from landwater.store.arithmetic import PORTABLE, STOCK
 from landwater.store.record import ProbeRecord
-from landwater.workflows.collect import progress_bar
 from landwater.workflows.probe import fit_places
 from landwater.workflows.probe_activations import read_activations
 from landwater.workflows.probe_folder import ProbeFolder
-from landwater.workflows.probe_task import fit_points
 
 # The fit is made by the linear algebra library, which rounds by the CPU and the number of threads.
 R2_ROUNDING = 1e-3
@@ -110,9 +111,8 @@ def fit_task_again(audit: TaskProbeAudit, backend: Backend) -> Outcome:
         same = not activations.missing() and activations.sha256() == reading.sha256
         if portable and not same:
             raise LandwaterError("read again, the activations do not have the recorded sha256")
-        table, fitting = fit_points(
-            activations, probe.truth, probe.fitting.seed, audit.options.threads
-        )
+        with threadpool_limits(backend.threads):
+            table, fitting = fit_task(activations, probe.truth, probe.fitting.seed)
     detail = f"all {count:,} points asked again ({spoken.detail}) and fitted again"
     stored, fresh = (each.iloc[:, 3:].to_numpy(float) for each in (probe.predictions, table))
     if same and fitting == probe.fitting and np.array_equal(stored, fresh):

@@ -6,13 +6,13 @@ names them. This module loads no heavy library, so that `--help` is quick.
 
 import datetime
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
-from landwater.errors import InputError
+from landwater.base.keywords import Flag, Options
 
 PathLike = str | os.PathLike[str]
 MAX_SAMPLES = 4096
@@ -22,58 +22,6 @@ MODEL = (
     "OWNER/REPO[:QUANT][@REVISION] on Hugging Face, a name from `landwater models list`, "
     "a GGUF's path, or a safetensors folder."
 )
-
-
-@dataclass(frozen=True)
-class Flag:
-    """How a field looks on the command line. `name` defaults to the field's."""
-
-    help: str
-    metavar: str | None = None
-    name: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    __pydantic_config__: ClassVar = {"extra": "forbid"}
-
-    @classmethod
-    def of(cls, values: Mapping[str, Any], where: object = "") -> Self:
-        """Validate, or raise a one-line InputError. A value of None means the default."""
-        from landwater.base.settings import validated
-
-        plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in values.items()}
-        options = validated(cls, plain, [field.name for field in fields(cls)], where)
-        object.__setattr__(options, "_named", frozenset(values))
-        return options
-
-    @property
-    def given(self) -> dict[str, Any]:
-        """The options that the user set, even to their default. None, False and {} set nothing."""
-        named = getattr(self, "_named", ())
-        return {
-            field.name: value
-            for field in fields(self)
-            if (value := getattr(self, field.name)) is not None and value is not False
-            if not (isinstance(value, Mapping) and len(value) == 0)
-            if field.name in named or value != field.default
-        }
-
-    def refuse(self, names: Iterable[str], reason: str) -> None:
-        """Raise if one of these options is given. `reason` says why it would do nothing."""
-        if name := next((name for name in names if name in self.given), None):
-            raise InputError(f"{self.flag(name)} {reason}; drop it")
-
-    @classmethod
-    def flag(cls, name: str) -> str:
-        """What the command line calls a field."""
-        notes = next(get_args(field.type) for field in fields(cls) if field.name == name)
-        custom = next(note.name for note in notes if isinstance(note, Flag))
-        return f"--{custom or name.replace('_', '-')}"
-
-    def pick(self, *names: str, **renamed: str) -> dict[str, Any]:
-        keys = dict(zip(names, names, strict=True)) | renamed
-        return {key: getattr(self, name) for key, name in keys.items()}
 
 
 Truth = Annotated[
@@ -87,7 +35,7 @@ Truth = Annotated[
 Threads = Annotated[
     int | None, Flag("Default: the performance cores that this process may use.", "N")
 ]
-Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th row and column.", "K")]
+Stride = Annotated[int, Interval(ge=1, le=720), Flag("Keep every K-th grid row and column.", "K")]
 OVERWRITE = "Replace what is at --out, even if landwater did not write it or it differs."
 Overwrite = Annotated[bool, Flag(OVERWRITE)]
 Region = Annotated[
@@ -106,14 +54,17 @@ class AskOptions(Options):
     phrasing: Annotated[
         str | None,
         Flag(
-            "hemisphere (default), signed or all; land-water: nsew, deg, names; elevation: "
-            "insistent. NAME-reversed gives the answers in reverse order.",
+            "The question's wording: hemisphere (default), signed or all; land-water: nsew, deg, "
+            "names; elevation: insistent. NAME-reversed gives the answers in reverse order.",
             "P",
         ),
     ] = None
     readout: Annotated[
         str | None,
-        Flag("whole, first-token or votes. For elevation also bands or number.", "KIND"),
+        Flag(
+            "How to read answers: whole, first-token, votes or top-k; heights: bands, number.",
+            "KIND",
+        ),
     ] = None
 
     step: Annotated[float, Flag("Grid spacing in degrees. It must divide 180.", "DEG")] = 2
@@ -125,7 +76,7 @@ class AskOptions(Options):
     ] = None
     jitter: Annotated[bool, Flag("Ask at a random point inside each grid cell.")] = False
     truth: Truth = None
-    force: Annotated[bool, Flag("Go on when the answers hold almost no probability.")] = False
+    force: Annotated[bool, Flag("Continue even if allowed answers are rare.")] = False
 
     completion: Annotated[bool, Flag("Use no chat template, as for a base model.")] = False
     template: Annotated[
@@ -143,7 +94,7 @@ class AskOptions(Options):
     ] = None
 
     kernels: Annotated[
-        str, Flag("own, which give the same bits on every CPU, or stock for llama.cpp's.", "NAME")
+        str, Flag("own (landwater's: bit-identical on every CPU) or stock (llama.cpp's).", "NAME")
     ] = "own"
     threads: Threads = None
     lanes: Annotated[
@@ -181,7 +132,7 @@ class RunOptions(AskOptions):
     ] = None
     temperature: Annotated[
         float | None,
-        Flag("Of sampled text; 0 is greedy. Default: 1, or with --think the maker's.", "T"),
+        Flag("For sampling; 0 is greedy. Default: 1, or with --think the recommended.", "T"),
     ] = None
     top_p: Annotated[
         float | None, Flag("Sample from the likeliest tokens that hold this share.", "P")
@@ -195,13 +146,18 @@ class RunOptions(AskOptions):
         int, Flag("Seeds --points, --jitter, --examples and every sampled reply.", "N")
     ] = 0
     out: Annotated[PathLike | None, Flag("The run folder. Default: under runs/.", "DIR")] = None
-    reuse: Annotated[PathLike | None, Flag("Take the points that this run has.", "RUN")] = None
+    reuse: Annotated[
+        PathLike | None, Flag("Copy this run's answers where the points match.", "RUN")
+    ] = None
 
-    engine: Annotated[str, Flag("shared, or plain to ask each prompt alone.", "NAME")] = "shared"
+    engine: Annotated[
+        str, Flag("shared (batch prompts and reuse prefixes) or plain (one at a time).", "NAME")
+    ] = "shared"
     scheduler: Annotated[str | None, Flag("Ask on the Dask cluster at this address.", "URL")] = None
 
     base_url: Annotated[
-        str | None, Flag("The server of a model such as openai:NAME. Default: the maker's.", "URL")
+        str | None,
+        Flag("The server of a model such as openai:NAME. Default: the service's.", "URL"),
     ] = None
     key_env: Annotated[
         str | None, Flag("The variable that holds the key to send to --base-url.", "NAME")
@@ -252,7 +208,7 @@ class ProbeOptions(AskOptions):
 
     hold_out: Annotated[
         Literal["names", "countries", "file"] | None,
-        Flag("names, countries, or file for its is_test. Default: file if it has one.", "KIND"),
+        Flag("names, countries or file (its is_test column, the default if present).", "KIND"),
     ] = None
     target: Annotated[
         Literal["degrees", "sphere"], Flag("Fit degrees, or sphere for a unit vector.", "KIND")
@@ -321,7 +277,7 @@ class PlotOptions(CompareOptions):
     format: Annotated[str, Flag("png, svg or pdf.", "NAME")] = "png"
     layers: Annotated[
         Sequence[str] | None,
-        Flag("Draw only this layer, such as map, log-odds or errors. Repeatable.", "NAME", "layer"),
+        Flag("Draw only this map layer, such as log-odds or errors. Repeatable.", "NAME", "layer"),
     ] = None
     against: Annotated[
         str | None,
@@ -330,7 +286,7 @@ class PlotOptions(CompareOptions):
     projection: Annotated[
         Literal["plate-carree", "equal-area"], Flag("plate-carree or equal-area.", "NAME")
     ] = "plate-carree"
-    width: Annotated[Inches, Flag("Of every figure. Text keeps its size.", "INCHES")] = None
+    width: Annotated[Inches, Flag("Each figure's width. Text keeps its size.", "INCHES")] = None
     height: Annotated[Inches, Flag("Default: to suit the width.", "INCHES")] = None
     dpi: Annotated[int, Interval(ge=30, le=1200), Flag("Dots an inch.", "N")] = 160
     no_titles: Annotated[bool, Flag("Leave the titles to a caption.")] = False

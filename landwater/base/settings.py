@@ -3,6 +3,7 @@
 import datetime
 import tomllib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -16,6 +17,7 @@ MAX_LANES = 127  # llama.cpp allows 256 sequences; a lane may need a spare, and 
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 T = TypeVar("T")
+_adapter: Any = cache(TypeAdapter)  # Making one builds its whole schema.
 
 
 class Settings(BaseModel):
@@ -37,7 +39,7 @@ def optional(default: Any, **limits: Any) -> Any:
 def validated(kind: type[T], values: dict[str, Any], known: Iterable[str], where: object = "") -> T:
     try:
         given = {key: value for key, value in values.items() if value is not None}
-        return TypeAdapter(kind).validate_python(given)
+        return _adapter(kind).validate_python(given)
     except ValidationError as error:
         first = min(error.errors(), key=lambda each: each["type"] not in _UNKNOWN_KEY)
         key = ".".join(map(str, first["loc"]))

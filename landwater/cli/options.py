@@ -9,7 +9,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 from typer import Argument, Context, Option
 
-from landwater.base.options import OVERWRITE, Flag, Options
+from landwater.base.keywords import Flag, Options
+from landwater.base.options import OVERWRITE
 from landwater.errors import InputError
 
 Command = Callable[..., None]

@@ -20,14 +20,14 @@ def score(run: Run, options: ScoreOptions, as_json: Json = False) -> None:
     landwater score runs/smollm3-3b-land-water-hemisphere-4deg --by continent
     landwater score points.csv --task moon --truth builtin
     """
-    from landwater.figures import groups, tables
+    from landwater.figures import tables
     from landwater.workflows.score import open_one
 
     scored = open_one(run, options)
     if as_json:
         output.print_json(scored.scores)
     else:
-        output.print_tables(tables.score_tables(scored) + groups.run_tables(scored))
+        output.print_tables(tables.score_tables(scored))
 
 
 @flags(ScoreOptions, without=["by"])

@@ -1,12 +1,13 @@
 """Fit every layer and the controls. The test places' positions never enter this module."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from landwater.base.progress_bar import progress_bar
 from landwater.probes.comparisons import by_mlp, by_spelling
 from landwater.probes.places import same_name
 from landwater.probes.ridge import fit_ridge
@@ -59,20 +60,19 @@ def fit_probes(
     target: str,
     mlp: bool,
     seed: int,
-    advance: Callable[[], object] = lambda: None,
 ) -> Fit:
-    """`train` has `name`, `lat` and `lon`. `advance` is called after each layer."""
+    """`train` has `name`, `lat` and `lon`."""
     targets = _Targets(train[["lat", "lon"]].to_numpy(), sphere=target == "sphere")
     shuffled = np.random.RandomState(seed).permutation(targets.values)
     both = np.stack([targets.values, shuffled], axis=1)
     rows, test_rows = activations.rows(train["name"].tolist()), activations.rows(test_names)
     predicted, r2_train, alphas = [], [], []
-    for layer in range(1, activations.layers + 1):
+    layers = range(1, activations.layers + 1)
+    for layer in progress_bar(len(layers), unit="layers", items=layers):
         ridge = fit_ridge(partial(activations.read, layer, rows), both, same=rows)
         predicted.append(ridge.predict(activations.read(layer, test_rows), len(test_rows)))
         r2_train.append(round(1 - float(ridge.error[0]), 6))
         alphas.append(float(f"{ridge.alpha[0]:.4g}"))
-        advance()
 
     best, tuning = best_layer(r2_train), draw(same_name(train["name"]), _TUNING_SHARE, seed)
     others = {

@@ -42,7 +42,7 @@ class Folds:
         return nested[self.fold, np.arange(len(self.fold))]
 
     def choose_layer(
-        self, layers: Iterable[Reader], each: Callable[[np.ndarray], object]
+        self, layers: Iterable[Reader], each: Callable[[np.ndarray], object] = lambda _: None
     ) -> tuple[np.ndarray, list[int]]:
         """Return nested predictions from each fold's best layer, and those layers, from 1.
 

@@ -1,7 +1,7 @@
 """A probe of a task's truth: its fit, and its scores beside the control and the spoken answers."""
 
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from landwater.base.progress_bar import progress_bar
 from landwater.errors import InputError
-from landwater.probes.coordinates import kernel_features
+from landwater.probes.coordinates import KERNELS, kernel_features
 from landwater.probes.folds import FOLDS, Folds, deal
-from landwater.probes.ridge import Blocks
 from landwater.scoring.bootstrap import FEWEST_TILES, Tiles, interval, number, summarise, tile_of
 from landwater.scoring.metrics import Metric, Scores
 from landwater.scoring.pairing import on_shared_points
@@ -73,16 +73,9 @@ def _metrics(run: ScoredRun, suffix: str = "") -> Statistics:
 
 
 def fit_task(
-    activations: Activations,
-    index: np.ndarray,
-    truth: ScoredRun,
-    seed: int,
-    advance: Callable[[], object],
+    activations: Activations, truth: ScoredRun, seed: int
 ) -> tuple[pd.DataFrame, TaskFitting]:
-    """Return the table of predictions.csv, and the fit's record.
-
-    `index` is each point's row of the activations. `advance` is called after each layer or kernel.
-    """
+    """Return the table of predictions.csv, and the fit's record."""
     folds, layers = folds_of(truth, seed), []
     decimals = _DIGITS - int(np.floor(np.log10(folds.targets.std(axis=0).max())))
 
@@ -91,16 +84,14 @@ def fit_task(
 
     def score_layer(predicted: np.ndarray) -> None:
         layers.append(summarise(_metrics(_answering(truth, rounded(predicted)))))
-        advance()
 
-    def read(layer: int, points: np.ndarray) -> Blocks:
-        return activations.read(layer, index[points])
-
-    readers = (partial(read, i) for i in range(1, activations.layers + 1))
-    probe, chosen = folds.choose_layer(readers, score_layer)
+    readers = [partial(activations.read, i) for i in range(1, activations.layers + 1)]
+    probe, chosen = folds.choose_layer(
+        progress_bar(len(readers), unit="layers", items=readers), score_layer
+    )
     where, tile_deg = truth.answers.where, truth.tiles.size_deg
     kernels = kernel_features(**where, tile_deg=tile_deg, width=activations.width)
-    control, _ = folds.choose_layer(kernels, lambda _: advance())
+    control, _ = folds.choose_layer(progress_bar(len(KERNELS), unit="kernels", items=kernels))
     combined, shares = folds.blend(control, probe)
     tables = [pd.DataFrame(where | {"fold": folds.fold + 1})] + [
         pd.DataFrame(rounded(folds.held_out(nested)), columns=prediction_columns(truth, fit))

@@ -83,7 +83,7 @@ class Fields:
         self, column: str, low: float = -1e30, high: float = 1e30, *, gaps: bool = False
     ) -> np.ndarray:
         """With `gaps`, a cell that `is_gap` is NaN."""
-        cells = self.text[column]
+        cells = self.text[column].to_numpy()
         values = np.fromiter(map(to_number, cells.tolist()), float, len(cells))
         bad = np.isnan(values)
         if gaps:

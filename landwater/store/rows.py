@@ -47,13 +47,11 @@ def parse_lines(
     fields = Fields.of(path, ["lat", "lon", *columns], texts, numbers)
 
     def values(name: str, kind: Kind) -> np.ndarray:
+        cells = fields.text[name].to_numpy()
         if kind == "text":
-            return fields.text[name].to_numpy()
-        if kind == "number":
-            return fields.numbers(name)
-        filled = (fields.text[name] != "").to_numpy()
-        parsed = np.full(len(lines), np.nan)
-        parsed[filled] = Fields(path, fields.text.loc[filled, [name]]).numbers(name)
+            return cells
+        parsed = fields.numbers(name, gaps=kind != "number")
+        fields.refuse(np.isnan(parsed) & (cells != ""), "is not a number", name)
         return parsed
 
     table = {"lat": fields.numbers("lat", -90, 90), "lon": fields.numbers("lon", -180, 180)}

@@ -1,14 +1,12 @@
 """Collect rows into a run folder, from an earlier run and from a model, keeping its record true."""
 
 import logging
-import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
-from tqdm import tqdm
 
 from landwater.asking.base import Batch
 from landwater.errors import InputError
@@ -113,30 +111,4 @@ def _combined(one: SelfCheck | None, other: SelfCheck) -> SelfCheck:
         points=one.points + other.points,
         largest_difference=max(one.largest_difference, other.largest_difference),
         passed=one.passed and other.passed,
-    )
-
-
-class _Lines(tqdm):
-    """A progress bar for a log file: plain lines, with no carriage returns."""
-
-    def display(self, msg: str | None = None, pos: int | None = None) -> None:
-        print(self, file=sys.stderr)
-
-
-def progress_bar(
-    total: int, *, done: int = 0, unit: str = "points", items: Iterable[object] | None = None
-) -> tqdm:
-    """On stderr. A log file gets an update every 15 s."""
-    kind, every_s, bar = (tqdm, 0.2, " {bar}") if sys.stderr.isatty() else (_Lines, 15, "")
-    return kind(
-        items,
-        total=total,
-        initial=done,
-        unit=f" {unit}",
-        smoothing=0,
-        mininterval=every_s,
-        maxinterval=60,
-        bar_format="{percentage:3.0f}%"
-        + bar
-        + " {n:,}/{total:,}, {rate_noinv_fmt}, {remaining} left",
     )

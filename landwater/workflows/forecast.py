@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
+from os.path import commonprefix
 
 import numpy as np
 import psutil
@@ -84,28 +86,28 @@ def _measure(
 def _time(asker: PointAsker, points: Sequence[Point], engine: str, limit_s: float) -> float:
     """Estimate the seconds that these points take, from about `limit_s` of asking them.
 
-    Fixed answers are read in a known number of steps, which for countries is hundreds a point, so
-    the steps are timed. Other replies have no known length, so whole requests are.
+    Fixed answers take a known number of tokens, which for countries is hundreds a point, so the
+    work is counted in tokens. Other replies have no known length, so it is counted in requests.
     """
-    started, record = time.perf_counter(), asker.record
+    started, backend = time.perf_counter(), asker.backend
     requests = [r for each in asker.wordings for point in points for r in each.requests_at(point)]
-    times: list[float]  # When each step or request ended.
-    fixed = asker.readout.request not in ("number", "text") and not record.think
-    if fixed:  # A step for each proper prefix of an answer.
-        answers = (each.prompt.answers for each in record.each_wording)
-        steps = sum(len({a[:i] for a in each for i in range(len(a))}) for each in answers)
-        total, fewest, times = steps * len(points), 2, []
+    # Each mark is a time, and the work done by then.
+    if fixed := asker.readout.request not in ("number", "text") and not asker.record.think:
+        total, least = backend.decoded_tokens + _tokens(asker.record, requests, engine), 1
+        marks = []
     else:
-        total, fewest, times = len(requests) + 1, 2 * asker.lanes + 1, [started]
+        total, least = len(requests), 2 * asker.lanes
+        marks = [(started, 0)]
 
     def is_over() -> bool:
-        return len(times) >= fewest and times[-1] - times[0] > limit_s
+        seconds, work = np.subtract(marks[-1], marks[0]) if marks else (0, 0)
+        return seconds > limit_s and work >= least
 
     def timed(request: Request) -> Steps[None]:
         while request.tokens and not is_over():
             request.send((yield request.step))
             if (fixed or not request.tokens) and not is_over():
-                times.append(time.perf_counter())
+                marks.append((time.perf_counter(), backend.decoded_tokens if fixed else len(marks)))
 
     timers = [
         Request(
@@ -113,8 +115,18 @@ def _time(asker: PointAsker, points: Sequence[Point], engine: str, limit_s: floa
         )
         for r in requests
     ]
-    for _ in asker.backend.run(timers, engine):
+    for _ in backend.run(timers, engine):
         if is_over():
-            break
-    each_s = (times[-1] - times[0]) / max(1, len(times) - 1)
-    return times[-1] - started + each_s * (total - len(times))
+            (first_s, first), (last_s, last) = marks[0], marks[-1]
+            return last_s - started + (last_s - first_s) / (last - first) * max(0, total - last)
+    return time.perf_counter() - started
+
+
+def _tokens(record: Record, requests: Sequence[Request], engine: str) -> int:
+    """Count the tokens to decode: the prompts, and each proper prefix of an answer after each."""
+    prompts = sorted(request.prompt for request in requests)
+    shared = sum(len(commonprefix(pair)) for pair in pairwise(prompts))  # noqa: RUF071
+    shared *= engine == "shared"
+    answers = [each.prompt.answers for each in record.each_wording]
+    prefixes = sum(len({a[:i] for a in each for i in range(1, len(a))}) for each in answers)
+    return sum(map(len, prompts)) - shared + prefixes * len(requests) // len(answers)

@@ -32,7 +32,6 @@ from landwater.store.record import (
     kind_of,
     read_record_as,
 )
-from landwater.workflows.collect import progress_bar
 from landwater.workflows.probe_activations import (
     open_activations,
     read_activations,
@@ -158,14 +157,6 @@ def fit_places(
 ) -> Fit:
     shown = places.assign(name=shown_names(places, inputs))
     log.info("Fitting a probe to each layer")
-    with (
-        threadpool_limits(threads or usable_cores()),
-        progress_bar(activations.layers, unit="layers") as bar,
-    ):
-        return fit_probes(
-            activations,
-            shown[sides == TRAIN],
-            shown["name"][sides == TEST].tolist(),
-            advance=bar.update,
-            **method.model_dump(exclude={"hold_out"}),
-        )
+    train, test = shown[sides == TRAIN], shown["name"][sides == TEST].tolist()
+    with threadpool_limits(threads or usable_cores()):
+        return fit_probes(activations, train, test, **method.model_dump(exclude={"hold_out"}))

@@ -9,12 +9,12 @@ import pandas as pd
 from landwater.asking.activations import ActivationReader
 from landwater.backends.base import Backend
 from landwater.base.files import to_json, write_text
+from landwater.base.progress_bar import progress_bar
 from landwater.probes.places import prompted, read_places, with_region_first
 from landwater.store.activations import Activations
 from landwater.store.arithmetic import STOCK
 from landwater.store.probe_settings import Inputs, Reading
 from landwater.store.record import ProbeRecord, Worker, read_json
-from landwater.workflows.collect import progress_bar
 from landwater.workflows.probe_folder import (
     ACTIVATIONS,
     ProbeFolder,

@@ -23,13 +23,11 @@ from landwater.errors import InputError
 from landwater.figures.probe_task import layer_chart, predicted_maps
 from landwater.geo.grid import Grid
 from landwater.geo.points import Points
-from landwater.probes.coordinates import KERNELS
 from landwater.probes.task_probe import TaskProbe, fit_task, require_fittable
-from landwater.scoring.scored import ScoredRun
 from landwater.store.activations import BLOCK, Activations
 from landwater.store.columns import stored_points
 from landwater.store.folder import claim
-from landwater.store.probe_settings import TaskFitting, TaskReading
+from landwater.store.probe_settings import TaskReading
 from landwater.store.read import unread_answers
 from landwater.store.record import (
     ANSWERS,
@@ -41,7 +39,6 @@ from landwater.store.record import (
     read_record,
     read_record_as,
 )
-from landwater.workflows.collect import progress_bar
 from landwater.workflows.probe_folder import ACTIVATIONS, ProbeFolder, require_no_activations
 from landwater.workflows.probe_scoring import open_spoken, open_task_probe
 from landwater.workflows.run import run
@@ -74,8 +71,10 @@ def probe_task(options: ProbeOptions) -> TaskProbe:
         folder = _ask(spec, path, held, options) if spec else _reuse(source, path, held, options)
         _, truth = open_spoken(path, folder.record)
         if not _has_fit(folder, truth.truth.used, options):
-            folder.check(activations := _activations(source, folder.record.reading, _points(truth)))
-            folder.store_fit(*fit_points(activations, truth, options.seed, options.threads))
+            folder.check(activations := _activations(source, folder.record.reading, len(truth)))
+            log.info("Fitting a probe to each layer, and the control to the coordinates")
+            with threadpool_limits(options.threads or usable_cores()):
+                folder.store_fit(*fit_task(activations, truth, options.seed))
         result = open_task_probe(path)
         folder.finish(result.scores, lambda: (predicted_maps(result), layer_chart(result)))
     return result
@@ -92,13 +91,8 @@ def _spec(options: ProbeOptions) -> RunSpec:
     return spec
 
 
-def _activations(folder: Path, reading: TaskReading, points: Points) -> Activations:
-    return Activations(folder / ACTIVATIONS, range(len(points)), reading.layers, reading.width)
-
-
-def _points(truth: ScoredRun) -> Points:
-    assert truth.answers.folder and truth.answers.record
-    return stored_points(truth.answers.folder, truth.answers.record)
+def _activations(folder: Path, reading: TaskReading, count: int) -> Activations:
+    return Activations(folder / ACTIVATIONS, range(count), reading.layers, reading.width)
 
 
 def _has_fit(folder: TaskFolder | None, truth: TruthUsed, options: ProbeOptions) -> bool:
@@ -167,7 +161,7 @@ class _ProbeAsker(LocalAsker):
     def answer(self, record: Record, points: Points, missing: np.ndarray) -> Iterator[Batch]:
         """Ask each block that lacks a row or its activations. Only missing rows are yielded."""
         reading = self.folder.record.reading if self.folder else TaskReading(layers=0, width=0)
-        store = _activations(self._path, reading, points)
+        store = _activations(self._path, reading, len(points))
         if not (blocks := sorted({*store.missing(), *(missing // BLOCK).tolist()})):
             return
         asker = ActivationAsker(self.backend, record)
@@ -203,18 +197,6 @@ class _ProbeAsker(LocalAsker):
         new = TaskProbeRecord(model=record.model, reading=reading)
         self.folder = self.folder or ProbeFolder(self._path, new)
         self.folder.save(reading=reading)
-        store = _activations(self._path, reading, points)
+        store = _activations(self._path, reading, len(points))
         store.require_room(sum(len(store.texts_of(block)) for block in store.missing()))
         return store
-
-
-def fit_points(
-    activations: Activations, truth: ScoredRun, seed: int, threads: int | None
-) -> tuple[pd.DataFrame, TaskFitting]:
-    log.info("Fitting a probe to each layer, and the control to the coordinates")
-    index = _points(truth).find(**truth.answers.where)
-    with (
-        threadpool_limits(threads or usable_cores()),
-        progress_bar(activations.layers + len(KERNELS), unit="fits") as bar,
-    ):
-        return fit_task(activations, index, truth, seed, bar.update)

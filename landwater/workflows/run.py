@@ -62,6 +62,8 @@ def run(spec: RunSpec, *, finished: bool = False) -> Path:
             origin = _settle_arithmetic(folder, asker)
             record, reuse = folder.record, options.reuse
             earlier = collect.EarlierRun(Path(reuse), record, points, origin) if reuse else None
+            if record.think:
+                log.info("Trying a few points first, to see that the model answers after a thought")
             previews = asker.preview(record, points.spread(preview.PREVIEW_POINTS))
             preview.require_answers(previews, force=options.force)
             score = partial(_score_so_far, folder, spec.task, truth, true_columns)

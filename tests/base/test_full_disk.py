@@ -36,7 +36,7 @@ def test_the_old_file_is_left_whole(cli, command, name):
     assert list(old.parent.iterdir()) == [old] and old.read_text() == "the old one"
 
 
-def test_a_run_stops_and_resumes(cli, tiny):
+def test_a_run_stops_and_resumes(cli, tiny, blank_maps):
     command = ("run", "--model", tiny(), "--step", 15, "--force", "--out", "out")
     with files_up_to(10_000):
         result = cli(*command)

@@ -60,7 +60,7 @@ def test_other_commands(cli, run, command, named):
     cli(*command.split()).refused(named)
 
 
-def test_a_step_of_2_is_not_passed_over_for_a_truth_of_points(cli, tiny):
+def test_a_step_of_2_is_not_passed_over_for_a_truth_of_points(cli, tiny, blank_maps):
     Path("sites.csv").write_text("lat,lon,kind\n1,1,Land\n3,5,Water\n10.5,20.5,Water\n")
     Path("sites.toml").write_text(
         "message = '{lat} {lon}'\nanswers = ['Land', 'Water']\ntruth.file = 'sites.csv'"

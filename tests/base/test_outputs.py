@@ -58,7 +58,7 @@ def test_a_figures_name_keeps_its_vowels(cli):
 
 
 @pytest.fixture
-def ask(cli, tiny):
+def ask(cli, tiny, blank_maps):
     return lambda out, *more: cli("run", "--model", tiny(), "--step", 30, "--out", out, *more)
 
 

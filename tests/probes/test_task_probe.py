@@ -40,7 +40,7 @@ def stored(folder, layers):
 
 
 def probed(folder, truth, layers):
-    table, fitting = fit_task(stored(folder, layers), np.arange(len(truth)), truth, 0, lambda: 0)
+    table, fitting = fit_task(stored(folder, layers), truth, 0)
     spoken = _answering(truth, np.zeros_like(folds_of(truth, 0).targets))
     return TaskProbe(Path(), fitting, table, spoken, truth).scores
 
@@ -92,8 +92,8 @@ def test_a_folds_truth_decides_nothing_about_its_predictions(tmp_path):
     readers = [partial(stored(tmp_path, layers).read, layer) for layer in (1, 2, 3)]
 
     def fit(folds):
-        probe, chosen = folds.choose_layer(readers, lambda _: 0)
-        blended, _ = folds.blend(folds.choose_layer(readers[1:], lambda _: 0)[0], probe)
+        probe, chosen = folds.choose_layer(readers)
+        blended, _ = folds.blend(folds.choose_layer(readers[1:])[0], probe)
         return folds.held_out(blended), chosen
 
     (honest, chosen), (misled, other) = fit(folds), fit(replace(folds, targets=lie))
@@ -114,13 +114,13 @@ def test_memory_does_not_grow_with_the_points(tmp_path, monkeypatch):
     monkeypatch.setattr("landwater.probes.coordinates.FEWEST_LANDMARKS", 1)
     monkeypatch.setattr("landwater.probes.coordinates.KERNELS", [(1, 1)])
     random, width, peaks = np.random.default_rng(0), 160, []
-    for count in (6 * BLOCK, 12 * BLOCK):
+    for count in (5 * BLOCK, 10 * BLOCK):
         lat, lon, y = random.uniform(-90, 90, (3, count))
         folds = Folds(np.arange(count) // BLOCK % FOLDS, y[:, None], np.ones(count))
         activations = stored(tmp_path, random.normal(size=(1, count, width)))
         tracemalloc.start()
-        folds.choose_layer([partial(activations.read, 1)], lambda _: 0)
-        folds.choose_layer(kernel_features(lat=lat, lon=lon, tile_deg=30, width=width), lambda _: 0)
+        folds.choose_layer([partial(activations.read, 1)])
+        folds.choose_layer(kernel_features(lat=lat, lon=lon, tile_deg=30, width=width))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert (peaks[1] - peaks[0]) / (6 * BLOCK) < 4 * width / 2
+    assert (peaks[1] - peaks[0]) / (5 * BLOCK) < 4 * width / 2

@@ -19,6 +19,7 @@ from PIL import Image
 import landwater
 from landwater.base.options import ScoreOptions
 from landwater.figures import maps
+from landwater.geo.coverage import is_uneven
 from landwater.store.draft import is_draft
 from landwater.store.folder import RunFolder
 from landwater.store.record import read_record, write_record
@@ -32,7 +33,7 @@ pytestmark = pytest.mark.usefixtures("blank_maps")
 @pytest.fixture
 def ask(cli, tiny):
     return lambda *more: cli(
-        "run", "--model", tiny(), "--step", 5, "--out", "out", "--force", *more
+        "run", "--model", tiny(), "--threads", 1, "--step", 5, "--out", "out", "--force", *more
     )
 
 
@@ -88,6 +89,21 @@ def test_a_stopped_run_has_a_map_of_the_world_and_a_score_and_resumes(ask, stop_
 def test_any_stopped_run_is_drawn(ask, stop_after, options):
     stop_after(20)
     assert "The picture is" in ask(*options).err and is_draft(Path("out/map.png"))
+
+
+def test_a_run_of_several_wordings_is_even_wherever_it_stops(ask, stop_after, monkeypatch):
+    wordings = [f"{word} {{lat}} {{lon}}" for word in "abcdefghij"]
+    Path("own.toml").write_text(f"wordings = {wordings}\nanswers = {{land = 'L', water = 'W'}}")
+    append, uneven = RunFolder.append, []
+
+    def checking(folder, *batch):
+        append(folder, *batch)
+        answered = folder.points.keeping(folder.lines != "")
+        uneven.extend([len(answered)] * is_uneven(answered.centres, folder.points.centres))
+
+    monkeypatch.setattr(RunFolder, "append", checking)
+    stop_after(150)
+    assert ask("--task", "own.toml", "--step", 10).code == 130 and uneven == []
 
 
 def test_an_edited_draft_is_not_replaced(ask, stop_after):

@@ -36,7 +36,10 @@ def test_a_run_stores_scores_and_draws(cli, tiny, tmp_path):
     [{}, {"task": "moon"}, {"task": "mars", "readout": "number"}],
     ids=["words", "bands", "number"],
 )
-def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(demo, blank_maps, question):
+def test_the_demo_model_gives_the_same_bytes_however_it_is_asked(
+    demo, blank_maps, monkeypatch, question
+):
+    monkeypatch.setattr("landwater.workflows.preview.PREVIEW_POINTS", 1)
     options = {"step": 22.5, "points": 2 if question else 4, "truth": "builtin"} | question
     shared = landwater.run(demo, out="shared", threads=2, **options)
     plain = landwater.run(

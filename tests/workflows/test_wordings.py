@@ -31,14 +31,24 @@ def write(text):
     return "own.toml"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick():
+    """Previews and self-checks ask every wording again, which is most of a small run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("landwater.workflows.preview.PREVIEW_POINTS", 1)
+        patch.setattr("landwater.asking.local.SELF_CHECK_POINTS", 2)
+        yield
+
+
 @pytest.fixture
 def undrawn(monkeypatch):
     monkeypatch.setattr(workflow, "_score_and_draw", lambda *_: None)
 
 
 @pytest.fixture(scope="module")
-def combined(stored):
-    return stored(phrasing="all", step=60)
+def combined(tiny, tmp_path_factory):
+    options = {"phrasing": "all", "step": 60, "force": True, "threads": 1}
+    return landwater.run(tiny(), out=tmp_path_factory.mktemp("all") / "run", **options)
 
 
 def test_all_is_balanced_and_keeps_the_published_words():

@@ -1,0 +1,1 @@
+from tests.workflows.conftest import blank_maps  # noqa: F401
