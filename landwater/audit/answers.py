@@ -49,7 +49,7 @@ class AnswersAudit(Audit[Record]):
         task = task_of(self.record.question, self.folder / RECORD)
         answers = answers_of(self.folder, self.record, rows, recount=not earlier)
         run = self._scorer.score(task, answers, ScoreOptions(truth=self.options.truth))
-        return replace(run, class_tiles=not earlier)
+        return replace(run, earlier_rules=earlier)
 
     @cached_property
     def _scorer(self) -> Scorer:

@@ -18,14 +18,14 @@ class JoinedRun:
     """What a task scores. `answers` has the columns of `Task.join`, also at unanswered points.
 
     `paired_with` is a run on the same points, whose tiles and weights this one takes.
-    Without `class_tiles`, a class's interval resamples the whole map, as in earlier releases.
+    `earlier_rules` repeats an earlier release's scores for the audit; see `store/upgrade.py`.
     """
 
     answers: Answers
     truth: Truth
     options: ScoreOptions
     paired_with: "JoinedRun | None" = None
-    class_tiles: bool = True
+    earlier_rules: bool = False
     group: str | None = None  # Set if these are the points of one group of `--by`.
 
     def __getitem__(self, column: str) -> np.ndarray:

@@ -46,8 +46,9 @@ def is_same_header(stored: str, current: str) -> bool:
 
 
 def may_use_earlier_scoring(format_version: int) -> bool:
-    """Whether scores.json may predate today's reading of replies and intervals of classes.
+    """Whether scores.json may predate today's reading of replies and scores of classes.
 
-    It then takes each row's counts as stored, and resamples the whole map for a class.
+    It then takes each row's counts as stored, resamples the whole map for a class's interval, and
+    has centred scores even where the truth is one class.
     """
     return format_version < 3

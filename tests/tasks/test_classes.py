@@ -59,10 +59,17 @@ def test_recall_confusion_and_baselines():
     assert on_land["latitude_only"] == pytest.approx(by_area(land, commonest / in_row))
 
 
-def test_centred_scores_of_one_class_are_called_meaningless(cli, continents):
-    for command in ("score", "compare"):
-        assert "mean nothing" not in cli(command, continents, "--json").out
-        assert "mean nothing" in cli(command, continents, "--region", "Africa", "--json").out
+def test_centred_scores_of_one_class_are_undefined(cli, continents):
+    keys = "accuracy_on_land_centred_weighted", "accuracy_centred_weighted"
+
+    def defined(*options):
+        scores = cli("score", continents, "--json", *options).json
+        return [scores[key] is not None for key in keys]
+
+    assert defined() == [True, True]
+    assert defined("--region", "Africa") == [False, False]
+    [board] = cli("compare", continents, "--region", "Africa", "--json").json
+    assert board["runs"][0][keys[0]] is None
 
 
 def test_plain_writes_the_same_bytes(stored):

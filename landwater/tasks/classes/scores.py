@@ -89,12 +89,17 @@ def statistics(run: JoinedRun, classes: ClassList) -> Statistics:
     logp = support(run, classes)
     uncentred = accuracies(logp)
     other = {key: np.nan * each for key, each in uncentred.items()}
-    if (centred_logp := centred(logp)) is not None:
-        other = accuracies(centred_logp)
+    if (level := centred(logp)) is not None and (run.earlier_rules or not _has_one_class(run)):
+        other = accuracies(level)
     return uncentred | {
         "accuracy_centred_weighted": other["accuracy_weighted"],
         "accuracy_on_land_centred_weighted": other["accuracy_on_land_weighted"],
     }
+
+
+def _has_one_class(run: JoinedRun) -> bool:
+    """Subtracting each class's mean would then remove the right answer along with the bias."""
+    return len(np.unique(run["true_class"])) == 1
 
 
 def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
@@ -103,12 +108,6 @@ def baselines(run: JoinedRun) -> dict[str, Statistics | None]:
         name: _accuracies(run, 1.0 * (run[name] == true), 1.0 * (run[f"{name}_on_land"] == true))
         for name in BASELINES
     }
-
-
-def centring_notes(run: JoinedRun) -> list[str]:
-    one_class = "Centred scores mean nothing here: all the land has one class, so subtracting each "
-    one_class += "class's mean removes the right answer too."
-    return [one_class] * (len(np.unique(run["true_class"][run["land"]])) == 1)
 
 
 def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
@@ -121,9 +120,9 @@ def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
     for i, name in enumerate(names):
         if (in_class := true == i).any():
             # The class's own tiles give it the interval that --region gives the same points.
-            kept = in_class if run.class_tiles else np.ones(len(run), bool)
+            kept = np.ones(len(run), bool) if run.earlier_rules else in_class
             where = {axis: values[kept] for axis, values in centres.items()}
-            tiles = Tiles(**where, regional=True) if run.class_tiles else run.tiles
+            tiles = run.tiles if run.earlier_rules else Tiles(**where, regional=True)
             shares, weights = said[kept], (run.weights * in_class)[kept]
             answered = np.flatnonzero(chosen[in_class].any(axis=0))
             confusion[name] = {called[j]: tiles.mean(shares[:, j], weights) for j in answered}
@@ -139,8 +138,8 @@ def details(run: JoinedRun, classes: ClassList, scores: Scores) -> Scores:
         notes.append("Accuracy on land is undefined: no point is on land.")
     if centred(logp) is None:
         notes.append("Centred scores are undefined: they need every class's log-probability.")
-    else:
-        notes += centring_notes(run)
+    elif _has_one_class(run):
+        notes.append("Centred scores are undefined: all the points have one true class.")
     if len(recall) < len(names):
         notes.append(f"Classes with no point, and so no recall: {len(names) - len(recall)}.")
     if run.answers.record and run.answers.record.grid.at == run.truth.used.name:

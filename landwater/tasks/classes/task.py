@@ -218,9 +218,6 @@ class Classes(Task):
             )
         return lines
 
-    def ranking_notes(self, runs: Sequence[JoinedRun]) -> list[str]:
-        return next(filter(None, map(class_scores.centring_notes, runs)), [])
-
     def tables(self, scores: Scores) -> list[Table]:
         return [class_scores.class_table(scores)]
 
