@@ -1,6 +1,6 @@
 """The CPU time of commands that ask no model, in this checkout and in another.
 
-    git worktree add ../before COMMIT
+    git worktree add ../before 97e87b0   # The runs named below are those of this commit.
     python -m benchmarks.commands ../before
 
 Both run in this interpreter's environment, in turn, on the other checkout's runs and configs.
