@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from functools import cache
@@ -19,6 +20,10 @@ settings.load_profile("seeded")
 
 _DATA = os.environ.get("LANDWATER_TEST_DATA") and Path(os.environ["LANDWATER_TEST_DATA"]).resolve()
 _PULLED = models_folder().resolve() if find_source("smollm2-135m").is_here else None
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector need not walk the imported libraries again and again.
 
 
 @pytest.fixture(scope="session", autouse=True)
