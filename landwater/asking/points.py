@@ -133,6 +133,8 @@ class PointAsker:
             if left := left - len(batch.rows):
                 yield batch
         if checks:  # After the loop, which holds the lanes' memory.
+            if checks > 1 and (self.record.think or len(self.wordings) > 1):  # It takes minutes.
+                log.info("Self-check: asking %d points again, one prompt at a time", checks)
             again = list(self.replay(list(rows), thoughts.__getitem__))
             distance = self.readout.distance(pd.DataFrame(rows.values()), pd.DataFrame(again))
             largest = max(float(distance.largest.max()), *map(array_distance, rows.values(), again))
