@@ -21,24 +21,24 @@ help: ## List the targets
 
 setup: .venv/.engine ## Make .venv and install landwater into it
 
-demo: .venv/.engine ## Ask a small real model at 648 points, probe it, and draw both maps
-	rm -rf out/demo out/demo-probe
+demo: .venv/.engine ## Draw a small model's Land or Water map, and audit a committed run
+	rm -rf out/demo
 	$(BIN)/landwater run --model smollm2-135m --step 10 --out out/demo
-	@printf '\nA model this small cannot say what it knows, so next we read its activations.\n'
-	$(BIN)/landwater probe --model smollm2-135m --out out/demo-probe
-	@printf '\nlandwater works. The pictures are out/demo/map.png and out/demo-probe/map.png.\n'
-	@printf 'For a model that can answer (3.4 GB, and a few minutes):\n'
-	@printf '  $(BIN)/landwater run --model smollm2-1.7b --task continents --step 10 --out out/continents\n'
+	$(BIN)/landwater verify runs/smollm2-135m-continents-hemisphere-10deg --model smollm2-135m --sample 20 --exact
+	@printf '\nA 135M model, too small to know the world, drew out/demo/map.png, and your CPU repeated a committed run bit for bit.\n'
+	@printf 'Next, a model that knows some land: $(BIN)/landwater run --model HuggingFaceTB/SmolLM3-3B --step 10 --out out/land\n'
 
 full-grid: .venv/.engine ## The 2° grid, scores and figures (MODEL= THREADS= PHRASING= OUT= ARGS=)
 	$(BIN)/landwater run --model '$(GRID_MODEL)' --phrasing $(PHRASING) --out '$(OUT)' $(THREADS_FLAG) $(ARGS)
 	$(BIN)/landwater quadrants '$(OUT)'
 	$(BIN)/landwater plot '$(OUT)'
 
-# The tests share the cores, so llama.cpp's idle threads must sleep and not spin.
+# The tests share the cores, so idle threads of llama.cpp and NumPy must not spin.
+# Many start a new process, which should not compile the package again.
 test: .venv/.dev ## Run the tests
 	$(BIN)/landwater models pull smollm2-135m
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/python -m compileall -q landwater
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-slow: .venv/.dev ## The tests that compile: sanitizers, Clang, emulated CPUs and a wheel
 	$(BIN)/landwater models pull smollm2-135m
