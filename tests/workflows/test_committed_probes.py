@@ -19,6 +19,6 @@ def test_the_demo_model_places_names_better_than_their_spelling(cli):
 @pytest.mark.parametrize("folder", PROBES, ids=lambda folder: folder.name)
 def test_each_has_the_config_that_repeats_it(folder):
     record = json.loads((folder / "probe.json").read_text())
-    model, prompt = record["inputs"]["model"]["name"], record["inputs"]["prompt"]
+    model, prompt = record["model"]["name"], record["inputs"]["prompt"]
     config = read_toml(ROOT / f"configs/probe-{model}.toml")
     assert config == {"model": model, "prompt": prompt, **record["fitting"]["method"]}
