@@ -23,8 +23,9 @@ def printed(*arguments: str) -> str:
 
 
 def leaderboards(runs: list[str]) -> str:
-    """One set for each step, so that no run is scored on a coarser one's points."""
-    steps = {run: read_record(Path(run)).grid.step_deg for run in sorted(runs)}
+    """One set for each step and stride, so that no run is scored on a coarser one's points."""
+    grids = {run: read_record(Path(run)).grid for run in sorted(runs)}
+    steps = {run: (grid.step_deg, grid.stride) for run, grid in grids.items()}
     groups = ([run for run in steps if steps[run] == step] for step in sorted({*steps.values()}))
     return "\n".join(printed("compare", *group, "--format", "markdown") for group in groups)
 

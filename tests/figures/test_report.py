@@ -290,3 +290,10 @@ def test_a_layer_that_depends_on_all_points_is_not_compared_across_grids(visit, 
     for other, said in {"thinks": "have different points", "copy": "differ at 0 of the 8"}.items():
         page.select_option("#versus", other)
         assert said in page.inner_text("figcaption")
+
+
+def test_two_grids_of_one_spacing_have_buttons_that_differ(cli, stored, tmp_path):
+    runs = stored(), stored(step=15, stride=2)
+    cli("report", *runs, "--label", "whole", "--label", "thinned", "--out", "page.html").ok()
+    page = (tmp_path / "page.html").read_text()
+    assert "30° grid, whole" in page and "30° grid, thinned" in page
