@@ -1,6 +1,7 @@
 """What the page says, against what the commands say."""
 
 import json
+import shutil
 from functools import reduce
 from urllib.parse import quote
 
@@ -293,7 +294,8 @@ def test_a_layer_that_depends_on_all_points_is_not_compared_across_grids(visit, 
 
 
 def test_two_grids_of_one_spacing_have_buttons_that_differ(cli, stored, tmp_path):
-    runs = stored(), stored(step=15, stride=2)
-    cli("report", *runs, "--label", "whole", "--label", "thinned", "--out", "page.html").ok()
+    shutil.copytree(stored(), "whole")
+    shutil.copytree(stored(step=15, stride=2), "thinned")
+    cli("report", "whole", "thinned", "--out", "page.html").ok()
     page = (tmp_path / "page.html").read_text()
     assert "30° grid, whole" in page and "30° grid, thinned" in page

@@ -10,12 +10,17 @@ from tests.support.running import ROOT
 RUNS = ROOT / "runs"
 
 
+def wordings(question):
+    """Without their readouts, which a run chooses once it has the model's tokenizer."""
+    return [each.model_dump(exclude={"readout"}) for each in question.each_wording]
+
+
 def test_the_configs_of_results_repeat_the_committed_runs():
     planned = [run for file in ROOT.glob("configs/results-*") for run in read_sweep(file, {})]
     assert len(planned) >= 16
     for run in planned:
         stored, asked = read_record(RUNS / run.name), run.spec
-        assert (stored.question, stored.grid) == (asked.question, asked.grid)
+        assert (wordings(stored.question), stored.grid) == (wordings(asked.question), asked.grid)
         assert (stored.model.name, stored.think) == (asked.options.model, asked.options.think)
         assert stored.arithmetic == "portable-1"
 
