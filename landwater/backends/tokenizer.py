@@ -40,3 +40,10 @@ class Tokenizer(ABC):
     def compile_template(self, source: str, today: date) -> Callable[..., str]:
         """A function from `messages` and a chat template's variables to the prompt."""
         raise NotImplementedError("this model takes none")
+
+
+def shared_length(a: Tokens, b: Tokens) -> int:
+    """Count the tokens that both start with."""
+    if b[: len(a)] == a:  # The usual case, and a long one in a thought.
+        return len(a)
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from os.path import commonprefix
 
 import numpy as np
 import psutil
@@ -16,6 +15,7 @@ from landwater.asking.local import SELF_CHECK_POINTS, LocalAsker
 from landwater.asking.points import PointAsker
 from landwater.backends.base import Backend, Request, Steps
 from landwater.backends.memory import least_memory
+from landwater.backends.tokenizer import shared_length
 from landwater.geo import order
 from landwater.geo.grid import Point
 from landwater.geo.points import Points
@@ -125,7 +125,7 @@ def _time(asker: PointAsker, points: Sequence[Point], engine: str, limit_s: floa
 def _tokens(record: Record, requests: Sequence[Request], engine: str) -> int:
     """Count the tokens to decode: the prompts, and each proper prefix of an answer after each."""
     prompts = sorted(request.prompt for request in requests)
-    shared = sum(len(commonprefix(pair)) for pair in pairwise(prompts))  # noqa: RUF071
+    shared = sum(shared_length(a, b) for a, b in pairwise(prompts))
     shared *= engine == "shared"
     answers = [each.prompt.answers for each in record.each_wording]
     prefixes = sum(len({a[:i] for a in each for i in range(1, len(a))}) for each in answers)

@@ -7,8 +7,8 @@ import numpy as np
 from landwater.asking.prompts import Prompter
 from landwater.asking.requests import score_answers
 from landwater.backends.base import Output, Request
-from landwater.backends.llama.plan import shared_length
 from landwater.backends.llama.runner import Runner
+from landwater.backends.tokenizer import shared_length
 from landwater.base.settings import Compute, PromptOptions
 from tests.support.questions import grid_points, load_question
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from landwater.backends.base import Request
-from landwater.backends.tokenizer import Tokens
+from landwater.backends.tokenizer import shared_length
 
 # A decode reads the weights once whatever its size. The plan counts that as this many tokens.
 DECODE_COST_TOKENS = 24
@@ -35,12 +35,6 @@ class Plan:
     root: int
     routes: list[Route]
     cost: int
-
-
-def shared_length(a: Tokens, b: Tokens) -> int:
-    if b[: len(a)] == a:  # The usual case, and a long one in a thought.
-        return len(a)
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))
 
 
 def make_plan(requests: Sequence[Request], *, lanes: int, rewinds: bool) -> Plan:

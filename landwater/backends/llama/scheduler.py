@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from landwater.backends.base import Request
 from landwater.backends.llama.context import Context
-from landwater.backends.llama.plan import Plan, Route, make_plan, shared_length
+from landwater.backends.llama.plan import Plan, Route, make_plan
 from landwater.backends.threads import ThreadPool
-from landwater.backends.tokenizer import Tokens
+from landwater.backends.tokenizer import Tokens, shared_length
 
 
 def _reusable(context: Context, held: Tokens, wanted: Tokens) -> int:
